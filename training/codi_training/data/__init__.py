@@ -1,0 +1,1 @@
+"""From labelled pictures and cut-outs to batches of cached backbone features."""

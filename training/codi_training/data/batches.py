@@ -1,0 +1,119 @@
+"""Batches in which some pictures are counted with the exemplars of others."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from codi_training.data.cache import Cache
+from codi_training.data.composites import ORIGIN
+from codi_training.data.crops import CELLS, SIDE
+from codi_training.data.sets import VEHICLE, Array, sides
+from codi_training.data.targets import targets
+from codi_training.model.diffusion import PURE_NOISE
+from codi_training.model.pooling import zoomed
+from codi_training.model.small import Exemplars, map_to_cells
+
+OWN_EXEMPLARS = 10
+BORROWED_EXEMPLARS = 4
+LACKING_THE_KIND = 2
+BATCH = OWN_EXEMPLARS + BORROWED_EXEMPLARS + LACKING_THE_KIND
+EXEMPLARS = 3
+PURE_NOISE_SHARE = 0.85
+NO_BOXES = np.zeros((0, 4), np.float32)
+
+
+@dataclass
+class Batch:
+    features: Tensor
+    exemplars: Exemplars
+    timesteps: Tensor
+    heat: Tensor
+    occupied: Tensor
+    weight: Tensor
+
+
+class Batches:
+    def __init__(self, cache: Cache, dtype: torch.dtype) -> None:
+        self.cache, self.dtype = cache, dtype
+        self.labels = cache.labels
+        self.anchors = [i for i, row in enumerate(self.labels) if any(map(len, row.boxes.values()))]
+        self.real = [i for i, row in enumerate(self.labels) if row.origin != ORIGIN]
+        self.labelled_for: dict[str, list[int]] = defaultdict(list)
+        for crop, labels in enumerate(self.labels):
+            for kind in labels.boxes:
+                self.labelled_for[kind].append(crop)
+
+    def draw(self, rng: Generator) -> Batch:
+        crops = [_pick(rng, self.anchors) for _ in range(OWN_EXEMPLARS)]
+        kinds = [self._kind(rng, crop) for crop in crops]
+        objects = [self.labels[crop].boxes[kind] for crop, kind in zip(crops, kinds, strict=True)]
+        boxes = [_exemplars(rng, rows) for rows in objects]
+        source = [*range(OWN_EXEMPLARS), *range(BATCH - OWN_EXEMPLARS)]
+        for slot in source[OWN_EXEMPLARS:]:
+            anchor, kind = crops[slot], kinds[slot]
+            if slot < BORROWED_EXEMPLARS:
+                crops.append(self._same_kind(rng, anchor, kind, sides(boxes[slot]).mean()))
+            else:
+                crops.append(self._lacking(rng, anchor, kind))
+            objects.append(self.labels[crops[-1]].boxes.get(kind, NO_BOXES))
+
+        maps = [
+            targets(rows, self.labels[crop].known) for crop, rows in zip(crops, objects, strict=True)
+        ]
+        heat, occupied, weight = map(map_to_cells, torch.from_numpy(np.stack(maps, 1)))
+        # Below the middle of the schedule the latent all but shows the answer.
+        noisy = (PURE_NOISE * rng.beta(2.0, 1.6, OWN_EXEMPLARS)).astype(int)
+        timesteps = np.where(rng.random(OWN_EXEMPLARS) < PURE_NOISE_SHARE, PURE_NOISE, noisy)
+        return Batch(
+            self.cache.features(crops, self.dtype),
+            Exemplars.from_boxes(source, boxes, CELLS // 2, CELLS // 2),
+            torch.from_numpy(timesteps[source]),
+            heat,
+            occupied,
+            weight,
+        )
+
+    def _kind(self, rng: Generator, crop: int) -> str:
+        boxes = self.labels[crop].boxes
+        weights = np.sqrt([len(rows) for rows in boxes.values()])
+        return list(boxes)[rng.choice(len(boxes), p=weights / weights.sum())]
+
+    def _same_kind(self, rng: Generator, anchor: int, kind: str, side: float) -> int:
+        """Another crop labelled for `kind`, with objects of about the exemplars' size."""
+        others = [crop for crop in self.labelled_for[kind] if crop != anchor] or [anchor]
+
+        def mismatch(crop: int) -> float:
+            boxes = self.labels[crop].boxes[kind]
+            return float(abs(np.log(np.median(sides(boxes)) / side))) if len(boxes) else 0.15
+
+        return min((_pick(rng, others) for _ in range(4)), key=mismatch)
+
+    def _lacking(self, rng: Generator, anchor: int, kind: str) -> int:
+        """A crop without `kind`; the anchor itself if none is found."""
+        labels = self.labels[anchor]
+        # A composite's own kinds are named for it alone; `shown` has what they were cut from.
+        absent = labels.shown if labels.origin == ORIGIN else {kind}
+        for _ in range(20):
+            real = kind == VEHICLE or rng.random() < 0.6
+            crop = _pick(rng, self.real) if real and self.real else int(rng.integers(len(self.labels)))
+            if not absent & self.labels[crop].shown:
+                return crop
+        return anchor
+
+
+def _pick(rng: Generator, crops: list[int]) -> int:
+    return crops[rng.integers(len(crops))]
+
+
+def _exemplars(rng: Generator, boxes: Array) -> Array:
+    """One to three boxes as a user would draw them, repeated up to EXEMPLARS."""
+    whole = ((boxes > 0) & (boxes < SIDE)).all(1) & (sides(boxes) > 0.5 * np.median(sides(boxes)))
+    count = rng.choice([1, 2, 3], p=[0.15, 0.1, 0.75])
+    chosen = rng.permutation(boxes[whole] if whole.any() else boxes)[:count]
+    chosen = zoomed(chosen, rng.uniform(0.88, 1.15))
+    chosen += np.tile(chosen[:, 2:] - chosen[:, :2], 2) * rng.uniform(-0.07, 0.07, chosen.shape)
+    return np.resize(chosen.clip(0, SIDE), (EXEMPLARS, 4))

@@ -1,0 +1,39 @@
+"""What light and cheap cameras do to a picture."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from codi_training.data.crops import log_uniform
+from codi_training.data.sets import Array
+
+
+def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Array:
+    """side x side x channels of unit noise with about `knots` bumps a side."""
+    coarse = rng.standard_normal((knots, knots, channels), np.float32)
+    return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC).reshape(side, side, -1)
+
+
+def degrade(pixels: Array, rng: Generator) -> Array:
+    """Random exposure, shade, haze, blur, noise and compression of a square 8-bit picture."""
+    side = len(pixels)
+    image = pixels.astype(np.float32) / 255
+    if rng.random() < 0.7:
+        grey = image.mean(2, keepdims=True)
+        saturation = 0.0 if rng.random() < 0.08 else rng.uniform(0.6, 1.3)
+        image = (grey + (image - grey) * saturation).clip(0, 1) ** log_uniform(rng, 0.7, 1.6)
+        image *= log_uniform(rng, 0.55, 1.25) * rng.uniform(0.92, 1.08, 3).astype(np.float32)
+    if rng.random() < 0.2:
+        shade = (smooth_noise(rng, side, int(rng.integers(3, 12))) * 4).clip(0, 1)
+        image *= 1 - rng.uniform(0.3, 0.7) * shade
+    if rng.random() < 0.08:
+        image += (rng.uniform(0.4, 0.8) - image) * rng.uniform(0.2, 0.55)
+    small = round(side / log_uniform(rng, 1.3, 4.0)) if rng.random() < 0.4 else side
+    image = cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA)
+    if rng.random() < 0.3:
+        image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0.005, 0.03)
+    result = (image.clip(0, 1) * 255).round().astype(np.uint8)
+    if rng.random() < 0.5:
+        _, jpeg = cv2.imencode(".jpg", result, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 95))])
+        result = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    return cv2.resize(result, (side, side), interpolation=cv2.INTER_CUBIC)

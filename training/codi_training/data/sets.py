@@ -1,0 +1,112 @@
+"""Reads COCO-format training sets and splits them for validation."""
+
+import json
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Array = NDArray[Any]
+
+VEHICLE = "vehicle"
+HELD_OUT_SETS = frozenset({"bolts", "grape-berries", "wheat-heads"})
+HELD_OUT_SCENES = 0.07
+NEIGHBOURING_FILES = 6
+# Its labels are incomplete, so it only gives cut-outs and backgrounds.
+CUT_OUT_SET = "coco-masks"
+# Kinds that a set shows without labelling them: it cannot serve as a picture that lacks them.
+UNLABELLED_KINDS = {
+    "acpds": {"window", "balcony-fence", "traffic light", "bench"},
+    "aerial-cars": {"window"},
+    "coco-masks": {"window", "balcony-fence"},
+    "coco-multi": {"window", "balcony-fence", "tomato"},
+    "facade-windows": {VEHICLE, "potted plant", "traffic light"},
+    "screws-washers": {"bottle"},
+    "traffic-oblique": {"window", "balcony-fence", "traffic light", "motorcycle"},
+}
+SYNONYMS = {"car": VEHICLE, "truck": VEHICLE, "bus": VEHICLE, "bottle or can": "bottle"}
+
+
+@dataclass
+class Picture:
+    path: Path
+    set_name: str
+    boxes: dict[str, Array]
+    """(x1, y1, x2, y2) rows for each kind whose labels are complete."""
+    shown: set[str]
+    """Every kind that may be visible."""
+    outlines: list[tuple[str, Array]]
+    region: list[Array] | None
+    """Polygons outside which objects are unlabelled."""
+    held_out: bool
+
+    def pixels(self) -> Array:
+        with Image.open(self.path) as image:
+            return np.array(image.convert("RGB"))
+
+
+def read_sets(root: Path, without: frozenset[str] = frozenset()) -> list[Picture]:
+    """Every picture of the sets that are folders of `root`, less those named in `without`."""
+    folders = {path.parent.name: path.parent for path in sorted(root.glob("*/annotations.json"))}
+    if not folders:
+        raise SystemExit(f"{root} has no folder with an annotations.json")
+    if unknown := without - folders.keys():
+        raise SystemExit(f"{root} has no set named {', '.join(sorted(unknown))}")
+    return [p for name, folder in folders.items() if name not in without for p in _read_set(folder)]
+
+
+def _read_set(folder: Path) -> list[Picture]:
+    labels = json.loads((folder / "annotations.json").read_bytes())
+    kinds = {entry["id"]: _kind(folder.name, entry["name"]) for entry in labels["categories"]}
+    annotations = defaultdict(list)
+    for annotation in labels["annotations"]:
+        annotations[annotation["image_id"]].append(annotation)
+    images = sorted(labels["images"], key=lambda image: image["file_name"])
+    if {image.get("scene") for image in images} == {images[0].get("scene", "")}:
+        # One scene name for a whole set says nothing; neighbouring files are the near duplicates.
+        for index, image in enumerate(images):
+            image["scene"] = index // NEIGHBOURING_FILES
+    return [_picture(folder, image, annotations[image["id"]], kinds) for image in images]
+
+
+def _kind(set_name: str, category: str) -> str:
+    return "chess piece" if set_name == "chess-pieces" else SYNONYMS.get(category, category)
+
+
+def _picture(
+    folder: Path, image: dict[str, Any], annotations: list[dict[str, Any]], kinds: dict[int, str]
+) -> Picture:
+    boxes = defaultdict(list)
+    outlines = []
+    for annotation in annotations:
+        kind = kinds[annotation["category_id"]]
+        x, y, width, height = annotation["bbox"]
+        boxes[kind].append([x, y, x + width, y + height])
+        if len(polygons := annotation.get("segmentation", [])) == 1:
+            outlines.append((kind, np.array(polygons[0], np.float32).reshape(-1, 2)))
+    countable = {kinds[index] for index in image.get("count_category_ids", kinds)}
+    scene = image.get("scene", image.get("video", image["file_name"]))
+    draw = zlib.crc32(f"{folder.name}/{scene}".encode()) / 2**32
+    return Picture(
+        path=folder / "images" / image["file_name"],
+        set_name=folder.name,
+        boxes={
+            kind: np.array(rows, np.float32)
+            for kind, rows in boxes.items()
+            if kind in countable and folder.name != CUT_OUT_SET
+        },
+        shown=set(boxes) | UNLABELLED_KINDS.get(folder.name, set()),
+        outlines=outlines,
+        region=[np.array(p, np.float32) for p in image["region"]] if "region" in image else None,
+        held_out=folder.name in HELD_OUT_SETS or draw < HELD_OUT_SCENES,
+    )
+
+
+def sides(boxes: Array) -> Array:
+    """The geometric mean of each box's width and height."""
+    return np.sqrt((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))

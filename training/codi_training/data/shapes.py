@@ -1,0 +1,63 @@
+"""Invented kinds of object: lit solids with a random outline, profile and surface."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from codi_training.data.camera import smooth_noise
+from codi_training.data.crops import log_uniform
+from codi_training.data.sets import Array
+
+SIDE = 72
+LOOKS = 5
+
+
+def colour(rng: Generator) -> Array:
+    """Mostly muted, as real things are."""
+    vivid = rng.random(3)
+    return (vivid + (rng.uniform(0.2, 1.0) - vivid) * rng.random()).astype(np.float32)
+
+
+def invent_kind(rng: Generator) -> list[Array]:
+    """Several looks of one new kind, as sprites."""
+    y, x = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
+    squareness = rng.choice([2.0, 2.0, 2.0, 2.6, 4.0, 12.0])
+    taper = rng.uniform(0, 0.35) * (rng.random() < 0.3)
+    outline = (abs(x) ** squareness + abs(y * (1 + taper * x)) ** squareness) ** (1 / squareness)
+    if rng.random() < 0.15:
+        outline *= 1 + rng.uniform(0.05, 0.3) * abs(np.cos(np.arctan2(y, x) * rng.integers(3, 14) / 2))
+    lumpiness = rng.uniform(0, 0.09) * (rng.random() < 0.5)
+    aspect = 1.0 if rng.random() < 0.45 else log_uniform(rng, 1.1, 4.0)
+    flatness = rng.choice([2.0, 2.0, 4.0, 10.0])
+    body, marking = colour(rng), colour(rng) * rng.choice([0.25, 1.0])
+    pattern = rng.choice(["plain", "plain", "core", "core", "hole", "half", "seam", "spots", "rings"])
+    extent, knots = rng.uniform(0.3, 0.87), int(rng.integers(4, 24))
+    grain, gloss = rng.uniform(0, 0.13), rng.uniform(0, 0.8) * (rng.random() < 0.5)
+    light = np.array([*rng.uniform(-0.7, 0.7, 2), 0.8])
+    ambient = rng.uniform(0.25, 0.85)
+    opacity = rng.uniform(0.2, 0.8) if rng.random() < 0.1 else 1.0
+
+    looks = []
+    for _ in range(LOOKS):
+        radius = outline * (1.03 + lumpiness * abs(smooth_noise(rng, SIDE, 4)[..., 0]))
+        noise = smooth_noise(rng, SIDE, knots)[..., 0]
+        marked = {
+            "core": extent - radius,
+            "half": x,
+            "seam": 0.09 - abs(y + 0.05 * noise),
+            "spots": (noise - 0.6) / 3,
+            "rings": np.sin(radius * knots) / 8,
+        }.get(pattern, np.full_like(x, -1))
+        surface = body + (marking - body) * (marked * 12 + 0.5).clip(0, 1)[..., None]
+        height = np.sqrt(1 - radius.clip(0, 1) ** flatness)
+        slope_y, slope_x = np.gradient(height * SIDE / 2)
+        normal = np.dstack([-slope_x, -slope_y, np.ones_like(x)])
+        facing = (normal @ light / np.linalg.norm(normal, axis=2) / np.linalg.norm(light)).clip(0, 1)
+        shading = (ambient + (1.1 - ambient) * facing) * (1 + grain * noise)
+        rgb = surface * shading[..., None] + gloss * facing[..., None] ** 60
+        alpha = ((1 - radius) * SIDE / 2).clip(0, 1) * (1 - (1 - opacity) * height)
+        if pattern == "hole":
+            alpha *= ((radius - min(extent, 0.7)) * SIDE / 2).clip(0, 1)
+        rgba = np.dstack([rgb.clip(0, 1), alpha]).astype(np.float32)
+        looks.append(cv2.resize(rgba, (SIDE, round(SIDE / aspect)), interpolation=cv2.INTER_AREA))
+    return looks

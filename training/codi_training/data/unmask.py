@@ -1,0 +1,59 @@
+"""Finds the background of parking-lot crops, whose labels cover only the marked spaces.
+
+A ridge regression on the cached features says which patches may be part of a vehicle. All
+other patches become known background, so that shrubs and road markings are seen as negatives.
+"""
+
+import cv2
+import numpy as np
+import torch
+
+from codi_training.data.cache import Cache
+from codi_training.data.composites import ORIGIN
+from codi_training.data.crops import CELLS, Labels
+from codi_training.data.sets import VEHICLE, Array
+from codi_training.model.backbone import FEATURES, PATCH
+from codi_training.model.pooling import zoomed
+
+PROBE_CROPS = 700
+MAYBE_VEHICLE = 0.5
+RIDGE = 2000.0
+
+
+def _covered(boxes: Array) -> Array:
+    patches = np.zeros((CELLS // 2, CELLS // 2), bool)
+    for x1, y1, x2, y2 in (boxes / PATCH).round().clip(0).astype(int):
+        patches[y1:y2, x1:x2] = True
+    return patches
+
+
+def _examples(labels: Labels) -> tuple[Array, Array]:
+    """The patches that surely are, and surely are not, part of a vehicle."""
+    boxes = labels.boxes.get(VEHICLE, np.zeros((0, 4)))
+    return _covered(zoomed(boxes, 0.55)), ~_covered(zoomed(boxes, 1.4)) & labels.known[::2, ::2]
+
+
+def unmask_backgrounds(cache: Cache) -> None:
+    """Widens `known` in place."""
+    partial = [crop for crop, labels in enumerate(cache.labels) if not labels.known.all()]
+    if not partial:
+        return
+    teaching = [
+        crop
+        for crop, labels in enumerate(cache.labels)
+        if labels.origin != ORIGIN and (VEHICLE in labels.boxes or VEHICLE not in labels.shown)
+    ]
+    gram, moment = RIDGE * torch.eye(FEATURES + 1), torch.zeros(FEATURES + 1)
+    rng = np.random.default_rng(0)
+    for crop in teaching[:PROBE_CROPS]:
+        vehicle, background = _examples(cache.labels[crop])
+        used = vehicle | (background & (rng.random(background.shape) < 0.15))
+        rows = torch.nn.functional.pad(cache.features([crop])[0][used], (0, 1), value=1)
+        gram.addmm_(rows.T, rows)
+        moment += rows[vehicle[used]].sum(0)
+    probe = torch.linalg.solve(gram, moment)
+    for crop in partial:
+        doubtful = (cache.features([crop])[0] @ probe[:-1] + probe[-1] > MAYBE_VEHICLE).numpy()
+        cells = doubtful.astype(np.uint8).repeat(2, 0).repeat(2, 1)
+        labels = cache.labels[crop]
+        labels.known = labels.known | (cv2.dilate(cells, np.ones((3, 3), np.uint8)) == 0)

@@ -1,0 +1,41 @@
+"""Writes and reads the weights file that the Rust library loads; docs/models.md has its format."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors import safe_open
+from safetensors.torch import save_file
+
+from codi_training.model.counter import CanvasRule
+from codi_training.model.small import UNET, Head
+from codi_training.model.unet import stored_name
+
+FORMAT = "codi-small"
+VERSION = 1
+METADATA_KEY = "codi"
+
+
+def export(head: Head, rule: CanvasRule, threshold: float, path: Path) -> None:
+    description = {
+        "format": FORMAT,
+        "version": VERSION,
+        "unet": asdict(UNET),
+        "canvas": asdict(rule),
+        "threshold": threshold,
+        "steps": 1,
+    }
+    tensors = {stored_name(name): t.half().contiguous() for name, t in head.state_dict().items()}
+    partial = path.with_suffix(".partial")
+    save_file(tensors, partial, {METADATA_KEY: json.dumps(description)})
+    partial.chmod(0o644)
+    partial.replace(path)
+
+
+def load(path: Path) -> tuple[Head, CanvasRule, float]:
+    """The head, its canvas rule and its threshold."""
+    head = Head()
+    with safe_open(path, "pt") as file:
+        description = json.loads(file.metadata()[METADATA_KEY])
+        head.load_state_dict({name: file.get_tensor(stored_name(name)) for name in head.state_dict()})
+    return head.eval(), CanvasRule(**description["canvas"]), description["threshold"]

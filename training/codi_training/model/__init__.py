@@ -1,0 +1,1 @@
+"""codi-small in PyTorch. Maps are channels-last, as in the Rust library."""

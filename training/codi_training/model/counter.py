@@ -1,0 +1,71 @@
+"""From a picture and its exemplars to points: canvas, sampling and peaks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from codi_training.data.sets import Array, sides
+from codi_training.model.backbone import PATCH
+from codi_training.model.diffusion import kept_timesteps, step_back
+from codi_training.model.small import LATENT, UNET, Exemplars, Head, cells_to_map
+
+CELL = PATCH // 2
+CANVAS_MULTIPLE = PATCH * 2 ** (len(UNET.widths) - 1)
+
+
+@dataclass(frozen=True)
+class CanvasRule:
+    exemplar_side: float = 40.0
+    min_patches: int = 576
+    max_patches: int = 3200
+
+    def size(self, width: int, height: int, boxes: Array) -> tuple[int, int]:
+        """The canvas width and height for a picture with these exemplars."""
+        patches = width * height * (self.exemplar_side / sides(boxes).mean() / PATCH) ** 2
+        patches = min(max(patches, self.min_patches), self.max_patches)
+        scale = PATCH * (patches / (width * height)) ** 0.5 / CANVAS_MULTIPLE
+        columns, rows = (max(int(extent * scale + 0.5), 1) for extent in (width, height))
+        return columns * CANVAS_MULTIPLE, rows * CANVAS_MULTIPLE
+
+
+def draw_canvas(pixels: Array, size: tuple[int, int]) -> Tensor:
+    """8-bit RGB to (1, height, width, 3) in [0, 1]."""
+    image = torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
+    return F.interpolate(image, size[::-1], mode="bilinear", antialias=True).permute(0, 2, 3, 1)
+
+
+@torch.no_grad()
+def sample(
+    head: Head, condition: Tensor, exemplars: Exemplars, steps: int, noise: Iterator[Tensor]
+) -> Tensor:
+    """The heat map's logits after the last step. Every picture of the batch gets the same noise."""
+    timesteps = kept_timesteps(steps)
+    latent = next(noise).expand(*condition.shape[:3], LATENT)
+    for timestep, earlier in zip(timesteps, [*timesteps[1:], None], strict=True):
+        batch_steps = torch.full((len(latent),), timestep)
+        heat, occupancy = head.denoise(condition, exemplars, latent, batch_steps)
+        if earlier is not None:
+            clean = (occupancy / 2).tanh()
+            latent = step_back(latent, clean, 1 - clean**2, timestep, earlier, next(noise))
+    return cells_to_map(heat)
+
+
+def peaks(scores: Tensor, threshold: float) -> Array:
+    """(x, y, score) of each local maximum, in canvas pixels, best first."""
+    highest = F.max_pool2d(scores[None], 3, 1, 1)[0]
+    rows, columns = ((scores >= highest) & (scores >= threshold)).nonzero().numpy().T
+    logs = np.pad(scores.clamp(min=1e-6).log().numpy(), 1, mode="reflect")
+    centre = logs[rows + 1, columns + 1]
+
+    def vertex(before: Array, after: Array) -> Array:
+        offset: Array = (after - before) / np.maximum(2 * (2 * centre - before - after), 1e-6)
+        return offset
+
+    x = columns + 0.5 + vertex(logs[rows + 1, columns], logs[rows + 1, columns + 2])
+    y = rows + 0.5 + vertex(logs[rows, columns + 1], logs[rows + 2, columns + 1])
+    points = np.stack([x * CELL, y * CELL, scores.numpy()[rows, columns]], 1)
+    return points[np.argsort(-points[:, 2], kind="stable")]

@@ -1,0 +1,123 @@
+"""The trained head of codi-small: exemplar similarity, then the UNet."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from codi_training.data.sets import Array
+from codi_training.model.backbone import FEATURES, PATCH, TAPS, WIDTH
+from codi_training.model.diffusion import ALPHA_BAR
+from codi_training.model.pooling import box_weights, zoomed
+from codi_training.model.unet import Unet, UnetConfig
+
+LATENT = 4
+PROJECTED = 64
+# Each exemplar is pooled whole, at its centre, and with its surroundings.
+PROBES = (1.0, 1 / 3, 1.6)
+SIMILARITIES = len(TAPS) * len(PROBES) * 3
+SIMILARITY_GAIN = 2.0
+NOMINAL_SIDE = 36.0
+FEATURE_LIMIT = 6.35
+EMPTY_CELL_LOGIT = -4.0
+UNET = UnetConfig(
+    in_channels=LATENT + PROJECTED + SIMILARITIES + 2,
+    out_channels=2 * LATENT,
+    widths=(64, 64),
+    res_blocks=1,
+    head_width=32,
+    context_width=64,
+    feed_forward_ratio=2,
+)
+
+
+@dataclass
+class Exemplars:
+    """For each picture of a batch, its exemplars, which may lie in another of the pictures."""
+
+    source: Tensor
+    """(batch,): which picture."""
+    weights: Tensor
+    """(batch, probes, exemplars, patches)."""
+    sizes: Tensor
+    """(batch, exemplars, 2): the logarithm of height and width over NOMINAL_SIDE."""
+
+    @staticmethod
+    def from_boxes(source: list[int], boxes: list[Array], rows: int, columns: int) -> "Exemplars":
+        """`boxes[source[i]]` are the exemplars of picture i, in canvas pixels."""
+        weights = [
+            torch.stack([box_weights(zoomed(own / PATCH, zoom), rows, columns) for zoom in PROBES])
+            for own in boxes
+        ]
+        corners = torch.stack([torch.from_numpy(own).float() for own in boxes])
+        sizes = ((corners[..., 2:] - corners[..., :2]).flip(-1) / NOMINAL_SIDE).log()
+        return Exemplars(torch.tensor(source), torch.stack(weights)[source], sizes[source])
+
+
+def cells_to_map(cells: Tensor) -> Tensor:
+    """(batch, rows, columns, 4) to (batch, 2 * rows, 2 * columns)."""
+    return F.pixel_shuffle(cells.permute(0, 3, 1, 2), 2)[:, 0]
+
+
+def map_to_cells(image: Tensor) -> Tensor:
+    return F.pixel_unshuffle(image[:, None], 2).permute(0, 2, 3, 1)
+
+
+class Head(nn.Module):
+    feature_mean: Tensor
+    feature_std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("feature_mean", torch.zeros(FEATURES))
+        self.register_buffer("feature_std", torch.ones(FEATURES))
+        self.projection = nn.Linear(FEATURES, PROJECTED)
+        width = UNET.context_width
+        self.shape = nn.Sequential(
+            nn.Linear(2, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
+        )
+        self.unet = Unet(UNET)
+        nn.init.constant_(self.unet.get_parameter("out.2.bias"), EMPTY_CELL_LOGIT)
+
+    def standardise(self, features: Tensor) -> Tensor:
+        scaled = (features - self.feature_mean) / self.feature_std
+        return scaled.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
+
+    def condition(self, features: Tensor, exemplars: Exemplars) -> Tensor:
+        """From standardised features to the channels that the UNet reads beside the latent."""
+        batch, rows, columns, _ = features.shape
+        similarity = _similarity(features.flatten(1, 2), exemplars).view(batch, rows, columns, -1)
+        size = exemplars.sizes.mean(1)[:, None, None].expand(-1, rows, columns, -1)
+        # Dropping whole channels keeps the head from leaning on the classes that it has seen.
+        dropped = features * F.dropout(torch.ones_like(features[:, :1, :1]), 0.2, self.training)
+        return torch.cat([self.projection(dropped), similarity, size], -1)
+
+    def denoise(
+        self, condition: Tensor, exemplars: Exemplars, latent: Tensor, timesteps: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The logits of the heat map and of each cell's occupancy."""
+
+        def pool(cells: Tensor) -> Tensor:
+            return exemplars.weights[:, 0] @ cells[exemplars.source]
+
+        share = ALPHA_BAR[timesteps].float().view(-1, 1, 1, 1)
+        # Zero at pure noise, so that a single step does not depend on the seed.
+        signal = latent * share.sqrt()
+        inputs = torch.cat([signal, condition], -1)
+        output = self.unet(inputs, timesteps, self.shape(exemplars.sizes), pool).float()
+        # A cell's own evidence is known in closed form; the network adds the prior.
+        return output[..., :LATENT], output[..., LATENT:] + 2 * signal / (1 - share)
+
+
+def _similarity(features: Tensor, exemplars: Exemplars) -> Tensor:
+    """For each tap and probe: mean and largest cosine, and the mean over the exemplar's own."""
+    maps = []
+    for tap in features.split(WIDTH, -1):
+        unit = F.normalize(tap, dim=-1, eps=1e-6)
+        prototypes = exemplars.weights.flatten(1, 2) @ unit[exemplars.source]
+        length = prototypes.norm(dim=-1).clamp(min=1e-6)[:, None]
+        cosine = unit @ prototypes.mT / length
+        cosine, relative = (x.unflatten(-1, (len(PROBES), -1)) for x in (cosine, cosine / length))
+        maps += [cosine.mean(-1), cosine.amax(-1), relative.mean(-1)]
+    return SIMILARITY_GAIN * torch.cat(maps, -1)
