@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import torch
 
-from codi_training import export, train, validate
+from codi_training import benchmark, export, stages, train, validate
 from codi_training.data import cache
 from codi_training.data.sets import read_sets
 from codi_training.model.counter import CanvasRule
@@ -37,6 +37,12 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("export", parents=[run, canvas], help="write the weights file")
     command.add_argument("--threshold", type=float, required=True, help="as `validate` suggests")
     command.add_argument("output", type=Path)
+    command = commands.add_parser("stages", parents=[run], help="write tensors for the Rust tests")
+    command.add_argument("weights", type=Path)
+    command.add_argument("output", type=Path)
+    command = commands.add_parser("benchmark", parents=[run], help="time the backbone against Rust")
+    command.add_argument("--sides", type=int, nargs="+", default=[24, 32, 56], help="in patches")
+    command.add_argument("--rounds", type=int, default=7)
     return root
 
 
@@ -63,6 +69,10 @@ def main() -> None:
         case "export":
             rule = CanvasRule(options.exemplar_side)
             export.export(train.trained_head(checkpoint), rule, options.threshold, options.output)
+        case "stages":
+            stages.write(options.weights, options.output, options.seed)
+        case "benchmark":
+            benchmark.compare(options.sides, options.threads, options.rounds)
 
 
 if __name__ == "__main__":

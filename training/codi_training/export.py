@@ -1,11 +1,12 @@
 """Writes and reads the weights file that the Rust library loads; docs/models.md has its format."""
 
+import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
 
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save, save_file
 
 from codi_training.model.counter import CanvasRule
 from codi_training.model.small import UNET, Head
@@ -17,15 +18,17 @@ METADATA_KEY = "codi"
 
 
 def export(head: Head, rule: CanvasRule, threshold: float, path: Path) -> None:
+    tensors = {stored_name(name): t.half().contiguous() for name, t in head.state_dict().items()}
+    data_bytes = sum(tensor.nbytes for tensor in tensors.values())
     description = {
         "format": FORMAT,
         "version": VERSION,
-        "unet": asdict(UNET),
+        "unet": asdict(UNET) | {"norm": "cell", "self_attention": False},
         "canvas": asdict(rule),
         "threshold": threshold,
         "steps": 1,
+        "sha256": hashlib.sha256(save(tensors)[-data_bytes:]).hexdigest(),
     }
-    tensors = {stored_name(name): t.half().contiguous() for name, t in head.state_dict().items()}
     partial = path.with_suffix(".partial")
     save_file(tensors, partial, {METADATA_KEY: json.dumps(description)})
     partial.chmod(0o644)

@@ -1,0 +1,43 @@
+use std::path::PathBuf;
+
+/// The result of everything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Each message names the value at fault and the cause, and is fit to show to a user.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages are the documentation")]
+pub enum Error {
+    #[error("invalid {name} {value:?}: {cause}")]
+    Invalid { name: &'static str, value: String, cause: String },
+    #[error("cannot read the picture {path:?}: {cause}")]
+    Picture { path: PathBuf, cause: String },
+    #[error("cannot load the weights {path:?}: {cause}")]
+    Weights { path: PathBuf, cause: String },
+    #[error(
+        "the backbone is not on this machine, and downloading it failed: {cause}. Connect once, \
+         or save {url} elsewhere, copy it here and name its folder in the `backbone` setting"
+    )]
+    Download { url: String, cause: String },
+    #[error("cannot use the device \"{device}\": {cause}")]
+    Device { device: crate::Device, cause: String },
+    #[error("the model failed: {cause}")]
+    Inference { cause: String },
+}
+
+impl Error {
+    pub(crate) fn invalid(name: &'static str, value: impl ToString, cause: impl ToString) -> Self {
+        const SHOWN: usize = 80;
+        let mut value = value.to_string();
+        if let Some((end, _)) = value.char_indices().nth(SHOWN) {
+            value.replace_range(end.., "…");
+        }
+        Self::Invalid { name, value, cause: cause.to_string() }
+    }
+}
+
+impl From<candle_core::Error> for Error {
+    fn from(error: candle_core::Error) -> Self {
+        Self::Inference { cause: error.to_string() }
+    }
+}

@@ -1,0 +1,120 @@
+use std::{fmt, path::Path, sync::Arc};
+
+use fast_image_resize::{
+    FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer,
+    images::{Image, ImageRef},
+};
+use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbImage};
+
+use crate::{Error, Result};
+
+/// An 8-bit RGB picture. Clones share the pixels.
+#[derive(Clone)]
+pub struct Picture {
+    pixels: Arc<RgbImage>,
+    pixel_aspect: f64,
+}
+
+impl Picture {
+    /// The most pixels that a picture has on a side.
+    pub const MAX_SIDE: u32 = 16_384;
+
+    /// Reads a JPEG, PNG, WebP, TIFF or BMP file, whatever its name, and turns it upright as its
+    /// EXIF orientation says.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let refuse = |cause: String| Error::Picture { path: path.to_owned(), cause };
+        let reader = ImageReader::open(path)
+            .and_then(ImageReader::with_guessed_format)
+            .map_err(|error| refuse(error.to_string()))?;
+        if reader.format().is_none() {
+            return Err(refuse("it is not a JPEG, PNG, WebP, TIFF or BMP file".into()));
+        }
+        let decoder = reader.into_decoder().map_err(|error| refuse(error.to_string()))?;
+        let (width, height) = decoder.dimensions();
+        check_size(width, height).map_err(|error| refuse(error.to_string()))?;
+        let pixels = upright(decoder).map_err(|error| refuse(error.to_string()))?;
+        Ok(Self { pixels: Arc::new(pixels), pixel_aspect: 1.0 })
+    }
+
+    /// Copies rows of red, green and blue bytes that start `stride` bytes apart.
+    pub fn from_rgb(width: u32, height: u32, stride: usize, bytes: &[u8]) -> Result<Self> {
+        check_size(width, height)?;
+        let row = 3 * width as usize;
+        let rows = bytes.chunks(stride.max(row)).take(height as usize);
+        let tight = rows.filter_map(|line| line.get(..row)).collect::<Vec<_>>().concat();
+        let pixels = RgbImage::from_raw(width, height, tight)
+            .filter(|_| stride >= row)
+            .ok_or_else(|| {
+                let cause =
+                    format!("{} bytes with a stride of {stride} do not hold it", bytes.len());
+                Error::invalid("picture size", format!("{width}×{height}"), cause)
+            })?;
+        Ok(Self { pixels: Arc::new(pixels), pixel_aspect: 1.0 })
+    }
+
+    /// Says that a pixel is `ratio` times as wide as it is high.
+    pub fn with_pixel_aspect(self, ratio: f64) -> Result<Self> {
+        if !(0.01..=100.0).contains(&ratio) {
+            return Err(Error::invalid("pixel aspect ratio", ratio, "it must be from 0.01 to 100"));
+        }
+        Ok(Self { pixel_aspect: ratio, ..self })
+    }
+
+    /// In pixels.
+    pub fn width(&self) -> u32 {
+        self.pixels.width()
+    }
+
+    /// In pixels.
+    pub fn height(&self) -> u32 {
+        self.pixels.height()
+    }
+
+    /// Red, green and blue of each pixel, row by row, with no padding.
+    pub fn rgb(&self) -> &[u8] {
+        &self.pixels
+    }
+
+    /// Width over height, as it is displayed.
+    pub(crate) fn aspect(&self) -> f64 {
+        self.pixel_aspect * f64::from(self.width()) / f64::from(self.height())
+    }
+
+    /// Bilinear, and antialiased when it shrinks.
+    pub(crate) fn resized(&self, width: u32, height: u32) -> Result<RgbImage> {
+        let refuse =
+            |cause: String| Error::invalid("canvas size", format!("{width}×{height}"), cause);
+        let source = ImageRef::new(self.width(), self.height(), self.rgb(), PixelType::U8x3);
+        let source = source.map_err(|error| refuse(error.to_string()))?;
+        let mut canvas = RgbImage::new(width, height);
+        let target = Image::from_slice_u8(width, height, &mut canvas, PixelType::U8x3);
+        let mut target = target.map_err(|error| refuse(error.to_string()))?;
+        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+        Resizer::new()
+            .resize(&source, &mut target, &options)
+            .map_err(|error| refuse(error.to_string()))?;
+        Ok(canvas)
+    }
+}
+
+impl fmt::Debug for Picture {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Picture({}×{})", self.width(), self.height())
+    }
+}
+
+fn check_size(width: u32, height: u32) -> Result<()> {
+    if width.min(height) == 0 || width.max(height) > Picture::MAX_SIDE {
+        let cause = format!("each side must be from 1 to {} pixels", Picture::MAX_SIDE);
+        return Err(Error::invalid("picture size", format!("{width}×{height}"), cause));
+    }
+    Ok(())
+}
+
+fn upright(mut decoder: impl ImageDecoder) -> ImageResult<RgbImage> {
+    let orientation = decoder.orientation()?;
+    let mut image = DynamicImage::from_decoder(decoder)?;
+    image.apply_orientation(orientation);
+    Ok(image.into_rgb8())
+}
