@@ -1,0 +1,40 @@
+//! Counts objects of any kind in video: `codicount` counts, `codioverlay` draws the result and
+//! `codipublish` writes it out. [`meta`] reads it in a program.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use gst::glib;
+
+mod count;
+pub mod meta;
+mod overlay;
+mod publish;
+mod source_name;
+mod video;
+
+pub use source_name::name_for_uri;
+
+const AUTHOR: &str = "The gst-codi project";
+
+/// GStreamer already shuts down an element that has panicked, so poison adds nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    meta::register();
+    count::register(plugin)?;
+    overlay::register(plugin)?;
+    publish::register(plugin)
+}
+
+gst::plugin_define!(
+    codi,
+    env!("CARGO_PKG_DESCRIPTION"),
+    plugin_init,
+    env!("CARGO_PKG_VERSION"),
+    "MIT/X11",
+    env!("CARGO_PKG_NAME"),
+    env!("CARGO_PKG_NAME"),
+    "gst-codi"
+);

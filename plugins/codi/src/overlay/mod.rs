@@ -1,0 +1,22 @@
+//! `codioverlay` draws a dot on each counted object, and the count in the top left corner.
+//! Frames without a count pass unchanged.
+//!
+//! ```sh
+//! gst-launch-1.0 filesrc location=examples/lot.webm ! decodebin ! videoconvert \
+//!   ! codicount exemplars="$(cat examples/lot.boxes)" ! codioverlay ! videoconvert ! autovideosink
+//! ```
+
+use gst::{glib, prelude::*};
+
+mod composition;
+mod draw;
+mod imp;
+
+glib::wrapper! {
+    pub struct CodiOverlay(ObjectSubclass<imp::CodiOverlay>)
+        @extends gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    gst::Element::register(Some(plugin), "codioverlay", gst::Rank::NONE, CodiOverlay::static_type())
+}

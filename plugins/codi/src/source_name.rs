@@ -1,0 +1,28 @@
+use gst::glib;
+
+/// What results call a source by default: a file's name, or else the URI without its user,
+/// password and query, which may be secret.
+pub fn name_for_uri(uri: &str) -> String {
+    if let Ok((path, _)) = glib::filename_from_uri(uri) {
+        return path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    }
+    // Split by hand: cameras' passwords often hold characters that a URI parser refuses.
+    let (scheme, rest) = uri.split_once("://").unwrap_or_default();
+    let address = rest.rsplit('@').next().and_then(|rest| rest.split(['?', '#']).next());
+    format!("{scheme}://{}", address.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_for_uri;
+
+    #[test]
+    fn names_hold_no_secrets() {
+        assert_eq!(name_for_uri("file:///videos/north%20lot.mp4"), "north lot.mp4");
+        assert_eq!(
+            name_for_uri("rtsp://admin:p@ss/w#rd@camera:554/main?token=1"),
+            "rtsp://camera:554/main"
+        );
+        assert_eq!(name_for_uri("http://camera/still.jpg"), "http://camera/still.jpg");
+    }
+}

@@ -1,0 +1,171 @@
+//! `codicount` in a harness.
+
+mod common;
+
+use common::{
+    FORMATS, Rig, complaints, frame, info, info_with,
+    scene::{DISCS, EXEMPLARS, HEIGHT, WIDTH, assert_finds, scene},
+    start_error,
+};
+use gst::{ClockTime, prelude::*};
+use gst_video::{VideoFormat, VideoInfo};
+use gstcodi::meta::Count;
+
+const SIZE: (u32, u32) = (WIDTH, HEIGHT);
+
+fn rig(properties: &str) -> Rig {
+    Rig::new(&format!("codicount exemplars=\"{EXEMPLARS}\" {properties}"), &info(VideoFormat::Rgb))
+}
+
+fn count(rig: &mut Rig, discs: &[(f32, f32)], milliseconds: u64) -> Count {
+    let mut buffer = frame(&scene(discs), &info(VideoFormat::Rgb));
+    buffer.make_mut().set_pts(ClockTime::from_mseconds(milliseconds));
+    Count::of_buffer(&rig.pass(buffer)).unwrap()
+}
+
+fn count_as(rig: &mut Rig, info: &VideoInfo) -> codi::Report {
+    rig.set_caps(info);
+    let input = frame(&scene(&DISCS), info);
+    let output = rig.pass(input.copy_deep().unwrap());
+    assert!(output.map_readable().unwrap() == input.map_readable().unwrap(), "the pixels changed");
+    Count::of_buffer(&output).unwrap().report
+}
+
+#[test]
+fn every_format_with_padded_rows_and_an_odd_size() {
+    let mut rig = rig("");
+    for format in FORMATS.into_iter().rev() {
+        assert_finds(&count_as(&mut rig, &info(format)).points, SIZE, &DISCS);
+    }
+}
+
+#[test]
+fn colorimetry_is_read_from_the_caps() {
+    let mut rig = rig("");
+    count(&mut rig, &DISCS, 0);
+    let [bt601, full_range_bt709] =
+        [",colorimetry=bt601", ",colorimetry=1:3:5:1"].map(|c| info_with(VideoFormat::I420, c));
+    let expected = count_as(&mut rig, &bt601).points;
+    assert_finds(&count_as(&mut rig, &full_range_bt709).points, SIZE, &DISCS);
+    // The same bytes are another picture under other caps.
+    let mislabelled = Count::of_buffer(&rig.pass(frame(&scene(&DISCS), &bt601))).unwrap();
+    assert_ne!(mislabelled.report.points, expected);
+}
+
+#[test]
+fn boxes_follow_a_new_size_and_pixel_aspect_ratio() {
+    let mut rig = rig("");
+    count(&mut rig, &DISCS, 0);
+    let wide =
+        count_as(&mut rig, &info_with(VideoFormat::Nv12, ",width=1284,pixel-aspect-ratio=1/4"));
+    assert_eq!((wide.width, wide.height), (4 * WIDTH, HEIGHT));
+    assert_finds(&wide.points, (wide.width, wide.height), &DISCS);
+}
+
+#[test]
+fn frames_between_counts_hold_the_last_result() {
+    let mut rig = rig("inference-interval=3 source-id=north");
+    assert_eq!(rig.element.property::<i32>("count"), -1);
+    let counts: Vec<_> =
+        (0..5).map(|index| count(&mut rig, &DISCS[index..], 100 * index as u64)).collect();
+    let summary: Vec<_> = counts.iter().map(|c| (c.held, c.report.frame, c.report.count)).collect();
+    assert_eq!(summary, [(false, 0, 9), (true, 0, 9), (true, 0, 9), (false, 3, 6), (true, 3, 6)]);
+    assert_eq!(
+        (counts[4].report.source.as_str(), counts[4].report.pts),
+        ("north", Some(300_000_000))
+    );
+
+    let messages: Vec<_> =
+        rig.bus.iter().filter_map(|message| Count::of_message(&message)).collect();
+    assert_eq!(messages, [counts[0].clone(), counts[3].clone()]);
+    assert_eq!(rig.element.property::<i32>("count"), 6);
+    let stats = rig.element.property::<gst::Structure>("stats");
+    assert_eq!((stats.get("frames"), stats.get("counted")), (Ok(5u64), Ok(2u64)));
+    assert!(["cpu", "cuda:0"].contains(&stats.get("device").unwrap()));
+}
+
+#[test]
+fn the_period_is_in_stream_time_and_a_flush_ends_it() {
+    let mut rig = rig("inference-period=1000000000 post-messages=false");
+    let held = [0, 999, 1000, 1500].map(|milliseconds| count(&mut rig, &DISCS, milliseconds).held);
+    assert_eq!(held, [false, true, false, true]);
+    rig.harness.push_event(gst::event::FlushStart::new());
+    rig.harness.push_event(gst::event::FlushStop::new(true));
+    rig.harness.push_event(gst::event::Segment::new(&gst::FormattedSegment::<ClockTime>::new()));
+    assert!(!count(&mut rig, &DISCS, 1600).held);
+    assert!(rig.bus.iter().all(|message| Count::of_message(&message).is_none()));
+}
+
+#[test]
+fn exemplars_come_from_the_exemplar_image() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("reference.png");
+    scene(&DISCS).save(&path).unwrap();
+    let mut rig = rig(&format!("exemplar-image={path:?}"));
+    rig.harness.set_live(true);
+    assert_finds(&count(&mut rig, &DISCS[3..], 0).report.points, SIZE, &DISCS[3..]);
+    assert_eq!(complaints(&rig.bus), [""; 0]);
+}
+
+#[test]
+fn a_live_source_without_an_exemplar_image_gets_one_warning() {
+    let mut rig = rig("");
+    rig.harness.set_live(true);
+    count(&mut rig, &DISCS, 0);
+    count(&mut rig, &DISCS, 40);
+    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("exemplar-image")));
+}
+
+#[test]
+fn changes_while_playing_keep_the_pinned_picture_and_survive_mistakes() {
+    let mut rig = rig("");
+    count(&mut rig, &DISCS, 0);
+    rig.element.set_property("threshold", 1.0);
+    assert_eq!(count(&mut rig, &DISCS, 0).report.count, 0);
+    rig.element.set_property("threshold", -1.0);
+    assert_eq!(count(&mut rig, &DISCS[3..], 0).report.count, 6);
+    rig.element.set_property("exemplars", "900,900,10,10");
+    assert_eq!([0, 1].map(|_| count(&mut rig, &DISCS, 0).report.count), [9, 9]);
+    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("900,900,10,10")));
+}
+
+#[test]
+fn lateness_is_not_reported_upstream() {
+    let mut rig = rig("");
+    count(&mut rig, &DISCS, 0);
+    while rig.harness.try_pull_upstream_event().is_some() {}
+    let late = gst::event::Qos::new(gst::QOSType::Underflow, 20.0, 60_000_000_000, ClockTime::ZERO);
+    assert!(rig.harness.push_upstream_event(late));
+    rig.harness.push_upstream_event(gst::event::Reconfigure::new());
+    assert_eq!(rig.harness.try_pull_upstream_event().unwrap().type_(), gst::EventType::Reconfigure);
+    assert!(!count(&mut rig, &DISCS, 40).held);
+}
+
+#[test]
+fn bad_settings_stop_the_start_and_are_named() {
+    for (properties, named) in [
+        ("name=no-boxes", "one or more boxes"),
+        ("exemplars=\"1,2,3\"", "\"1,2,3\""),
+        ("exemplars=\"1,2,0,4\"", "no area"),
+        ("exemplars=\"1,2,3,4\" exemplar-image=/absent/100%s.jpg", "/absent/100%s.jpg"),
+        ("exemplars=\"1,2,3,4\" model=/absent/weights", "/absent/weights"),
+        ("exemplars=\"1,2,3,4\" backbone=/absent/folder", "/absent/folder"),
+        ("exemplars=\"1,2,3,4\" device=cuda:99", "cuda:99"),
+        ("exemplars=\"1,2,3,4\" device=abacus", "abacus"),
+    ] {
+        let error = start_error(&format!("codicount {properties}"));
+        assert!(error.contains(named), "{error}");
+    }
+}
+
+#[test]
+fn a_box_off_the_first_frame_and_a_short_buffer_are_errors() {
+    let info = info(VideoFormat::Rgb);
+    let mut rig = Rig::new("codicount exemplars=\"400,10,20,20\"", &info);
+    assert_eq!(rig.harness.push(frame(&scene(&DISCS), &info)), Err(gst::FlowError::Error));
+    assert!(
+        complaints(&rig.bus).concat().contains("\"400,10,20,20\": it lies outside the 321×243")
+    );
+    assert_eq!(rig.harness.push(gst::Buffer::with_size(10).unwrap()), Err(gst::FlowError::Error));
+    assert!(complaints(&rig.bus).concat().contains("10 bytes"));
+}

@@ -1,0 +1,108 @@
+//! `codioverlay` in a harness.
+
+mod common;
+
+use codi::{Point, Report};
+use common::{
+    FORMATS, Rig, complaints, frame, image_of, info, info_with,
+    scene::{HEIGHT, WIDTH},
+};
+use gst_video::{VideoFormat, VideoInfo};
+use gstcodi::meta::Count;
+use image::{Rgb, RgbImage};
+
+const GREY: [u8; 3] = [128; 3];
+const GREEN: [u8; 3] = [51, 255, 64];
+
+fn grey_frame(info: &VideoInfo, points: &[(f32, f32)]) -> gst::Buffer {
+    let mut buffer = frame(&RgbImage::from_pixel(WIDTH, HEIGHT, Rgb(GREY)), info);
+    let points = points.iter().map(|&(x, y)| Point::new(x, y, 0.9)).collect();
+    Count::new(Report::new("lot", WIDTH, HEIGHT, points), (1, 1).into())
+        .attach(buffer.make_mut())
+        .unwrap();
+    buffer
+}
+
+fn drawn(info: &VideoInfo, points: &[(f32, f32)]) -> RgbImage {
+    let mut rig = Rig::new("codioverlay", info);
+    let image = image_of(&rig.pass(grey_frame(info, points)), info);
+    assert_eq!(complaints(&rig.bus), [""; 0]);
+    image
+}
+
+fn is(pixel: &Rgb<u8>, colour: [u8; 3]) -> bool {
+    pixel.0.iter().zip(colour).all(|(actual, expected)| actual.abs_diff(expected) <= 8)
+}
+
+fn corner(image: &RgbImage) -> RgbImage {
+    image::imageops::crop_imm(image, 0, 0, 60, 30).to_image()
+}
+
+#[test]
+fn a_dot_and_a_number_in_every_format() {
+    for format in FORMATS {
+        let image = drawn(&info(format), &[(200.5, 100.5), (WIDTH as f32, HEIGHT as f32)]);
+        assert!(is(image.get_pixel(200, 100), GREEN), "{format}: {:?}", image.get_pixel(200, 100));
+        assert!(
+            is(image.get_pixel(200, 110), GREY) && is(image.get_pixel(100, 200), GREY),
+            "{format}"
+        );
+        let digits =
+            corner(&image).pixels().filter(|pixel| pixel.0.iter().all(|&part| part > 200)).count();
+        assert!(digits > 10, "{format}: no number");
+    }
+}
+
+#[test]
+fn the_number_follows_the_count() {
+    let info = info(VideoFormat::Rgb);
+    let mut rig = Rig::new("codioverlay", &info);
+    let [none, one, same, crowd] = [0, 1, 1, 5000].map(|count| {
+        corner(&image_of(&rig.pass(grey_frame(&info, &vec![(200.0, 100.0); count])), &info))
+    });
+    assert!(none != one && one == same && one != crowd);
+}
+
+#[test]
+fn colours_are_right_in_every_colorimetry() {
+    for colorimetry in ["bt601", "bt709", "bt2020", "1:4:0:0"] {
+        let image = drawn(
+            &info_with(VideoFormat::I420, &format!(",colorimetry={colorimetry}")),
+            &[(200.5, 100.5)],
+        );
+        assert!(
+            is(image.get_pixel(200, 100), GREEN),
+            "{colorimetry}: {:?}",
+            image.get_pixel(200, 100)
+        );
+    }
+}
+
+#[test]
+fn dots_stay_in_place_and_round_after_scaling() {
+    let info = info_with(VideoFormat::Bgrx, ",width=642,height=972,pixel-aspect-ratio=2/1");
+    let image = drawn(&info, &[(200.0, 100.0)]);
+    let across = (380..420).filter(|&x| is(image.get_pixel(x, 400), GREEN)).count();
+    let down = (380..420).filter(|&y| is(image.get_pixel(400, y), GREEN)).count();
+    assert!(across > 4 && down.abs_diff(2 * across) <= 2, "{across}×{down}");
+}
+
+#[test]
+fn another_shape_gets_one_warning() {
+    let info = info_with(VideoFormat::Rgb, ",width=243,height=321");
+    let mut rig = Rig::new("codioverlay", &info);
+    rig.pass(grey_frame(&info, &[]));
+    rig.pass(grey_frame(&info, &[]));
+    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("321×243")));
+}
+
+#[test]
+fn frames_without_a_count_are_untouched_and_tiny_ones_survive() {
+    let info = info(VideoFormat::Rgb);
+    let image = RgbImage::from_pixel(WIDTH, HEIGHT, Rgb(GREY));
+    assert!(image_of(&Rig::new("codioverlay", &info).pass(frame(&image, &info)), &info) == image);
+    for format in FORMATS {
+        let tiny = info_with(format, ",width=1,height=1,pixel-aspect-ratio=321/243");
+        assert_eq!(drawn(&tiny, &[(1.0, 1.0)]).dimensions(), (1, 1));
+    }
+}

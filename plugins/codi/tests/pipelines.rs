@@ -1,0 +1,92 @@
+//! Whole pipelines, run by gst-launch with the plugin as it is installed.
+
+use std::{
+    env, fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde_json::Value;
+
+/// Cargo leaves the plugin beside the tests, among files that GStreamer must not scan.
+fn launch(folder: &Path, pipeline: &str) {
+    let plugin = env::current_exe().unwrap().with_file_name("libgstcodi.so");
+    let output = Command::new("gst-launch-1.0")
+        .current_dir(folder)
+        .arg(format!("--gst-plugin-load={}", plugin.display()))
+        .args(pipeline.split_whitespace())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn results(folder: &Path) -> Vec<Value> {
+    let text = fs::read_to_string(folder.join("counts.jsonl")).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn linked(name: &str, target: PathBuf) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(fs::canonicalize(target).unwrap(), folder.path().join(name))
+        .unwrap();
+    folder
+}
+
+#[test]
+fn a_real_parking_lot() {
+    const INTERVAL: usize = 13;
+    const EMPTY_FRAMES: usize = 14;
+    let Some(shared) = env::var_os("CODI_SHARED") else {
+        // Not `eprintln!`, which the test runner would swallow.
+        return writeln!(std::io::stderr(), "SKIPPED a_real_parking_lot: CODI_SHARED is not set")
+            .unwrap();
+    };
+    let folder = linked("data", Path::new(&shared).join("data"));
+    launch(
+        folder.path(),
+        &format!(
+            "filesrc location=data/clips/ufpr05-day.mp4 ! decodebin ! videoconvert \
+             ! codicount exemplars=315,114,88,46;402,251,103,57;726,53,53,57 \
+               exemplar-image=data/eval/ufpr05/reference.jpg inference-interval={INTERVAL} \
+             ! codipublish location=counts.jsonl ! codioverlay ! videoconvert ! vp8enc deadline=1 \
+             ! webmmux ! filesink location=counted.webm"
+        ),
+    );
+    assert!(fs::metadata(folder.path().join("counted.webm")).unwrap().len() > 100_000);
+
+    let table = fs::read_to_string(folder.path().join("data/clips/ufpr05-day.csv")).unwrap();
+    let occupied =
+        table.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<i64>().unwrap());
+    let occupied: Vec<_> = occupied.enumerate().step_by(INTERVAL).collect();
+    let results = results(folder.path());
+    assert_eq!(results.len(), occupied.len());
+    for (result, (frame, occupied)) in results.iter().zip(occupied) {
+        assert_eq!(
+            (&result["source"], &result["frame"]),
+            (&"ufpr05-day.mp4".into(), &frame.into())
+        );
+        // The table has the marked spaces only, and some cars stand outside them.
+        let surplus = result["count"].as_i64().unwrap() - occupied;
+        let allowed = if frame < EMPTY_FRAMES { 0..=2 } else { -3..=6 };
+        assert!(allowed.contains(&surplus), "frame {frame}: {} for {occupied}", result["count"]);
+    }
+}
+
+#[test]
+fn every_due_frame_is_counted_in_front_of_a_display() {
+    let folder = linked("examples", Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples"));
+    let boxes = fs::read_to_string(folder.path().join("examples/lot.boxes")).unwrap();
+    // The offset makes every frame late, however fast the machine is.
+    launch(
+        folder.path(),
+        &format!(
+            "filesrc location=examples/lot.webm ! decodebin ! videoconvert \
+             ! codicount exemplars={boxes} inference-interval=8 ! codipublish location=counts.jsonl \
+             ! codioverlay ! videoconvert ! fakesink sync=true qos=true max-lateness=5000000 ts-offset=-10000000000"
+        ),
+    );
+    let counted: Vec<_> =
+        results(folder.path()).iter().map(|result| result["pts"].as_u64().unwrap()).collect();
+    assert_eq!(counted, [0, 1, 2, 3, 4].map(|index| index * 800_000_000));
+}
