@@ -1,1 +1,28 @@
-fn main(){}
+//! The `codi` command.
+
+mod args;
+mod count;
+mod input;
+mod output;
+mod pipeline;
+mod printer;
+mod snapshot;
+mod still;
+mod video;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::Command;
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Count(args) => count::run(&args),
+        Command::Snapshot(args) => snapshot::run(&args).map(|()| ExitCode::SUCCESS),
+    };
+    outcome.unwrap_or_else(|error| {
+        printer::complain(&error);
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,117 @@
+//! `codi count`.
+
+use std::{
+    path::Path,
+    process::{self, ExitCode},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use anyhow::Result;
+use codi::{Counter, Exemplars, Model, Picture, Report};
+
+use crate::{
+    args,
+    input::{Input, Place},
+    output,
+    printer::{CannotPrint, Printer},
+    still, video,
+};
+
+/// What shells report for a command that Ctrl-C has ended.
+const INTERRUPTED_STATUS: u8 = 130;
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// An input that fails is reported, and the others are still counted.
+pub fn run(args: &args::Count) -> Result<ExitCode> {
+    let boxes = args.exemplars.parse()?;
+    let exemplars = match &args.exemplar_image {
+        Some(path) => Exemplars::on(boxes, Picture::open(path)?)?,
+        None => Exemplars::on_first_picture(boxes),
+    };
+    args.count_options().check()?;
+    let inputs: Vec<_> = args.inputs.iter().map(|argument| Input::new(argument)).collect();
+    let exemplar_image = args.exemplar_image.as_deref().map(Path::new);
+    let copies = args
+        .output
+        .as_deref()
+        .map(|path| output::plan(path, &inputs, exemplar_image))
+        .transpose()?;
+
+    // Videos are counted by the element, which loads the model for itself.
+    let model = inputs
+        .iter()
+        .any(Input::is_picture)
+        .then(|| Model::load(&args.model_options()))
+        .transpose()?;
+    let mut pictures = model.map(|model| Pictures { args, model, exemplars, counter: None });
+    // The first Ctrl-C lets a video's copy be finished; the second does not wait.
+    ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            process::exit(INTERRUPTED_STATUS.into());
+        }
+    })?;
+
+    let mut printer = Printer::new(args.json, inputs.len())?;
+    let mut status = ExitCode::SUCCESS;
+    for (index, input) in inputs.iter().enumerate() {
+        let copy = copies.as_ref().map(|paths| paths[index].as_path());
+        let source = args.source_id.as_ref().unwrap_or(&input.name);
+        let outcome = match pictures.as_mut().filter(|_| input.is_picture()) {
+            Some(pictures) => pictures.count(input, source, copy, &printer),
+            None => video::count(args, input, source, copy, &printer, &INTERRUPTED),
+        };
+        match outcome {
+            Ok(()) => {}
+            Err(error) if error.is::<CannotPrint>() => return Err(error),
+            Err(error) => {
+                let names_input = matches!(
+                    (&input.place, error.downcast_ref()),
+                    (Place::Image(_), Some(codi::Error::Picture { .. }))
+                );
+                printer.complain(&if names_input {
+                    error
+                } else {
+                    error.context(input.name.clone())
+                });
+                status = ExitCode::FAILURE;
+            }
+        }
+        if INTERRUPTED.load(Ordering::Relaxed) {
+            return Ok(INTERRUPTED_STATUS.into());
+        }
+        printer.finish_input(&input.name);
+    }
+    Ok(status)
+}
+
+struct Pictures<'a> {
+    args: &'a args::Count,
+    model: Model,
+    exemplars: Exemplars,
+    counter: Option<Counter>,
+}
+
+impl Pictures<'_> {
+    fn count(
+        &mut self,
+        input: &Input,
+        source: &str,
+        copy: Option<&Path>,
+        printer: &Printer,
+    ) -> Result<()> {
+        let picture = still::frame_of(input, 0)?;
+        // Only the exemplars of --exemplar-image carry over from one input to the next.
+        let counter = match self.counter.take().filter(|_| self.args.exemplar_image.is_some()) {
+            Some(counter) => counter,
+            None => Counter::new(&self.model, self.exemplars.clone(), &self.args.count_options())?,
+        };
+        let points = self.counter.insert(counter).count(&picture)?;
+        let report = Report::new(source, picture.width(), picture.height(), points);
+        printer.result(&report)?;
+        match copy {
+            Some(path) => output::save_picture(&still::annotated(&picture, report)?, path),
+            None => Ok(()),
+        }
+    }
+}

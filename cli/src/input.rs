@@ -1,0 +1,81 @@
+//! Tells what an INPUT argument is.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{self, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use gst::glib;
+use image::{ImageFormat, ImageReader};
+
+pub struct Input {
+    /// For results and messages: the path as it was typed, or the URI without its secrets.
+    pub name: String,
+    pub place: Place,
+}
+
+pub enum Place {
+    Image(PathBuf),
+    Video(PathBuf),
+    Remote(String),
+}
+
+impl Input {
+    pub fn new(argument: &OsStr) -> Self {
+        let uri = argument
+            .to_str()
+            .filter(|text| text.contains("://") && glib::Uri::peek_scheme(text).is_some());
+        let path = match uri.map(|uri| (uri, glib::filename_from_uri(uri))) {
+            None => PathBuf::from(argument),
+            Some((_, Ok((path, _)))) => path,
+            Some((uri, Err(_))) => {
+                return Self { name: gstcodi::name_for_uri(uri), place: Place::Remote(uri.into()) };
+            }
+        };
+        let name = path.to_string_lossy().into_owned();
+        Self { name, place: if is_image(&path) { Place::Image(path) } else { Place::Video(path) } }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Image(path) | Place::Video(path) => Some(path),
+            Place::Remote(_) => None,
+        }
+    }
+
+    /// Whether a single picture is to be expected, wherever it is.
+    pub fn is_picture(&self) -> bool {
+        match self.place {
+            Place::Image(_) => true,
+            Place::Video(_) => false,
+            Place::Remote(_) => has_image_extension(Path::new(&self.name)),
+        }
+    }
+
+    /// Fails if a file is not there, which GStreamer would say less clearly.
+    pub fn uri(&self) -> Result<String> {
+        match &self.place {
+            Place::Remote(uri) => Ok(uri.clone()),
+            Place::Image(path) | Place::Video(path) => {
+                let metadata = fs::metadata(path).context("cannot open it")?;
+                ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
+                Ok(glib::filename_to_uri(path::absolute(path)?, None)?.into())
+            }
+        }
+    }
+}
+
+pub fn has_image_extension(path: &Path) -> bool {
+    ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
+}
+
+/// By content only without an extension, since Motion JPEG begins as a picture does.
+fn is_image(path: &Path) -> bool {
+    let content = || ImageReader::open(path).ok()?.with_guessed_format().ok()?.format();
+    match path.extension() {
+        Some(_) => has_image_extension(path),
+        None => path.is_file() && content().is_some_and(|format| format.reading_enabled()),
+    }
+}

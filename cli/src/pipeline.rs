@@ -1,0 +1,115 @@
+//! GStreamer, with the plugin's elements linked in.
+
+use std::{ops::Deref, sync::LazyLock};
+
+use anyhow::{Context, Result, anyhow};
+use gst::prelude::*;
+
+use crate::input::Input;
+
+pub const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(100);
+
+pub fn init() -> Result<()> {
+    static READY: LazyLock<Result<()>> = LazyLock::new(|| {
+        gst::init()?;
+        gstcodi::plugin_register_static()?;
+        Ok(())
+    });
+    READY.as_ref().map(|_| ()).map_err(|error| anyhow!("cannot start GStreamer: {error}"))
+}
+
+/// A pipeline that is shut down when it is dropped.
+pub struct Pipeline {
+    pipeline: gst::Pipeline,
+    pub bus: gst::Bus,
+}
+
+impl Pipeline {
+    /// Users' text never goes into `description`: it is set as properties afterwards.
+    pub fn new(description: &str) -> Result<Self> {
+        init()?;
+        let element = gst::parse::launch_full(description, None, gst::ParseFlags::FATAL_ERRORS)
+            .context("a GStreamer plugin is missing")?;
+        let pipeline: gst::Pipeline = element.downcast().ok().context("not a pipeline")?;
+        Ok(Self { bus: pipeline.bus().context("the pipeline has no bus")?, pipeline })
+    }
+
+    /// Decodes the input's video, turns it upright and hands it to `rest`.
+    pub fn decoding(input: &Input, rest: &str) -> Result<Self> {
+        let uri = input.uri()?;
+        let pipeline = Self::new(&format!(
+            "uridecodebin name=source caps=video/x-raw expose-all-streams=false ! videoconvert name=decoded \
+             ! videoflip video-direction=auto ! videoconvert ! {rest}"
+        ))?;
+        pipeline.element::<gst::Element>("source")?.set_property("uri", uri);
+        Ok(pipeline)
+    }
+
+    pub fn element<T: IsA<gst::Element>>(&self, name: &str) -> Result<T> {
+        let element = self.by_name(name).and_then(|element| element.dynamic_cast().ok());
+        element.with_context(|| format!("the pipeline has no {name}"))
+    }
+
+    pub fn play(&self) -> Result<()> {
+        if let Err(failure) = self.set_state(gst::State::Playing) {
+            self.check()?;
+            return Err(failure.into());
+        }
+        Ok(())
+    }
+
+    /// Fails with the first error on the bus, and drops the messages before it.
+    fn check(&self) -> Result<()> {
+        self.bus
+            .iter_filtered(&[gst::MessageType::Error])
+            .next()
+            .map_or(Ok(()), |message| Err(error_in(&message)))
+    }
+
+    /// The next frame at `sink`, or `None` at the end.
+    pub fn pull(&self, sink: &gst_app::AppSink) -> Result<Option<gst::Sample>> {
+        loop {
+            let sample = sink.try_pull_sample(POLL);
+            if sample.is_some() {
+                return Ok(sample);
+            }
+            self.check()?;
+            // An appsink that has not started yet also says that it is at the end.
+            if sink.is_eos() && sink.current_state() >= gst::State::Paused {
+                return Ok(None);
+            }
+        }
+    }
+}
+
+/// What an error message says, in words for someone who did not write the pipeline.
+pub fn error_in(message: &gst::Message) -> anyhow::Error {
+    let gst::MessageView::Error(message) = message.view() else {
+        return anyhow!("the pipeline failed");
+    };
+    let error = message.error();
+    if error.matches(gst::StreamError::TypeNotFound) {
+        anyhow!("it is not a picture or a video ({error})")
+    } else if error.matches(gst::CoreError::MissingPlugin)
+        || error.matches(gst::StreamError::CodecNotFound)
+    {
+        anyhow!("it has no video that the installed GStreamer plugins can read ({error})")
+    } else {
+        anyhow!("{error}")
+    }
+}
+
+impl Deref for Pipeline {
+    type Target = gst::Pipeline;
+
+    fn deref(&self) -> &gst::Pipeline {
+        &self.pipeline
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // Nothing is left to do about a failure here.
+        let _ = self.pipeline.set_state(gst::State::Null);
+    }
+}

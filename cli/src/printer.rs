@@ -1,0 +1,76 @@
+//! Results on standard output; progress and complaints on standard error.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use codi::Report;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// The bar's steps for each input.
+const STEPS: u64 = 1000;
+
+pub struct Printer {
+    json: bool,
+    /// Shown on a terminal only.
+    bar: ProgressBar,
+    finished_inputs: u64,
+}
+
+/// Standard output is closed or full, so counting further is pointless.
+#[derive(Debug)]
+pub struct CannotPrint;
+
+impl std::fmt::Display for CannotPrint {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("cannot print the result")
+    }
+}
+
+impl Printer {
+    pub fn new(json: bool, inputs: usize) -> Result<Self> {
+        let style = ProgressStyle::with_template("{msg:30!} {wide_bar} {percent}%, {eta} left")?;
+        let bar = ProgressBar::new(inputs as u64 * STEPS)
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
+        Ok(Self { json, bar, finished_inputs: 0 })
+    }
+
+    pub fn result(&self, report: &Report) -> Result<()> {
+        let Report { source, frame, count, .. } = report;
+        let printed = self.bar.suspend(|| match report.pts {
+            _ if self.json => report.write_json_line(io::stdout()),
+            Some(pts) => writeln!(
+                io::stdout(),
+                "{source} frame {frame} at {:.2} s: {count}",
+                pts as f64 / 1e9
+            ),
+            None => writeln!(io::stdout(), "{source}: {count}"),
+        });
+        printed.context(CannotPrint)
+    }
+
+    /// `share` is how much of the present input is done.
+    pub fn progress(&self, name: &str, share: f64) {
+        self.bar.set_message(name.to_owned());
+        self.bar.set_position(
+            self.finished_inputs * STEPS + (share.clamp(0.0, 1.0) * STEPS as f64) as u64,
+        );
+    }
+
+    pub fn finish_input(&mut self, name: &str) {
+        self.progress(name, 1.0);
+        self.finished_inputs += 1;
+    }
+
+    pub fn complain(&self, error: &anyhow::Error) {
+        self.bar.suspend(|| complain(error));
+    }
+}
+
+pub fn complain(error: &anyhow::Error) {
+    // A reader that has seen enough, such as `head`, is no fault.
+    let cause = error.root_cause().downcast_ref::<io::Error>();
+    if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+        let _ = writeln!(io::stderr(), "codi: {error:#}");
+    }
+}

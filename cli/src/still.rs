@@ -1,0 +1,67 @@
+//! Single pictures, into and out of GStreamer.
+
+use anyhow::{Context, Result, bail};
+use codi::{Picture, Report};
+use gst_app::{AppSink, AppSrc};
+use gst_video::{VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo};
+use gstcodi::meta::Count;
+use image::RgbImage;
+
+use crate::{
+    input::{Input, Place},
+    pipeline::Pipeline,
+};
+
+const SINK: &str = "appsink name=sink sync=false max-buffers=1";
+
+/// A frame of any input, upright and with square pixels.
+pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
+    if let (Place::Image(path), 0) = (&input.place, number) {
+        return Ok(Picture::open(path)?);
+    }
+    let square_rgb = "videoscale ! video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
+    let pipeline = Pipeline::decoding(input, &format!("{square_rgb} ! {SINK}"))?;
+    let sink: AppSink = pipeline.element("sink")?;
+    pipeline.play()?;
+    let mut frames = 0;
+    while let Some(sample) = pipeline.pull(&sink)? {
+        if frames == number {
+            return picture_in(&sample);
+        }
+        frames += 1;
+    }
+    bail!("there is no frame {number}: it has {frames}, counted from 0")
+}
+
+/// The picture as `codioverlay` draws on it.
+pub fn annotated(picture: &Picture, report: Report) -> Result<RgbImage> {
+    let pipeline =
+        Pipeline::new(&format!("appsrc name=source format=time ! codioverlay ! {SINK}"))?;
+    let info = VideoInfo::builder(VideoFormat::Rgb, picture.width(), picture.height()).build()?;
+    let (row, mut bytes) = (3 * picture.width() as usize, vec![0; info.size()]);
+    for (padded, line) in bytes.chunks_mut(info.stride()[0] as usize).zip(picture.rgb().chunks(row))
+    {
+        padded[..row].copy_from_slice(line);
+    }
+    let mut buffer = gst::Buffer::from_mut_slice(bytes);
+    Count::new(report, info.par()).attach(buffer.make_mut())?;
+
+    let source: AppSrc = pipeline.element("source")?;
+    source.set_caps(Some(&info.to_caps()?));
+    pipeline.play()?;
+    source.push_buffer(buffer)?;
+    let sample = pipeline.pull(&pipeline.element("sink")?)?.context("the overlay gave no frame")?;
+    to_image(&picture_in(&sample)?)
+}
+
+pub fn to_image(picture: &Picture) -> Result<RgbImage> {
+    RgbImage::from_raw(picture.width(), picture.height(), picture.rgb().to_vec())
+        .context("the picture lacks pixels")
+}
+
+fn picture_in(sample: &gst::Sample) -> Result<Picture> {
+    let (caps, buffer) = sample.caps().zip(sample.buffer()).context("the frame is empty")?;
+    let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &VideoInfo::from_caps(caps)?)?;
+    let stride = frame.plane_stride()[0] as usize;
+    Ok(Picture::from_rgb(frame.width(), frame.height(), stride, frame.plane_data(0)?)?)
+}

@@ -1,0 +1,128 @@
+//! Counts a video or a stream through the plugin's elements.
+
+use std::{
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use codi::ExemplarMode;
+use gst::{ClockTime, MessageView, prelude::*};
+use gstcodi::meta::Count;
+
+use crate::{
+    args,
+    input::Input,
+    output,
+    pipeline::{POLL, Pipeline, error_in},
+    printer::Printer,
+};
+
+/// Runs to the end of the input, or until `stop` is set.
+pub fn count(
+    args: &args::Count,
+    input: &Input,
+    source: &str,
+    copy: Option<&Path>,
+    printer: &Printer,
+    stop: &AtomicBool,
+) -> Result<()> {
+    let ending = match copy {
+        Some(path) => format!(
+            "codioverlay ! videoconvert ! {} ! filesink name=file",
+            output::video_encoder(path)?
+        ),
+        None => "fakesink sync=false".into(),
+    };
+    let pipeline = Pipeline::decoding(input, &format!("codicount name=counter ! {ending}"))?;
+    configure(&pipeline.element("counter")?, args, source);
+    let draft = copy.map(output::draft).transpose()?;
+    if let Some(draft) = &draft {
+        let location =
+            draft.to_str().with_context(|| format!("GStreamer needs {draft:?} to be UTF-8"))?;
+        pipeline.element::<gst::Element>("file")?.set_property("location", location);
+    }
+
+    let mut run = Run { pipeline, name: &input.name, printer, results: 0 };
+    let outcome = run.play_out(stop);
+    let results = run.results;
+    drop(run);
+    match (outcome, draft.zip(copy)) {
+        (Ok(()), Some((draft, path))) => {
+            draft.persist(path).with_context(|| format!("cannot write {path:?}"))
+        }
+        // A stream cannot be had again.
+        (Err(error), Some((draft, _))) if results > 0 => {
+            printer.complain(&anyhow!("what was annotated so far is in {:?}", draft.keep()?));
+            Err(error)
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+fn configure(counter: &gst::Element, args: &args::Count, source: &str) {
+    counter.set_property("exemplars", &args.exemplars);
+    counter.set_property("exemplar-image", &args.exemplar_image);
+    if args.exemplar_mode == ExemplarMode::EveryFrame {
+        counter.set_property_from_str("exemplar-mode", "every-frame");
+    }
+    counter.set_property("model", &args.model);
+    counter.set_property("backbone", &args.backbone);
+    counter.set_property("device", args.device.to_string());
+    counter.set_property("steps", args.steps.unwrap_or(0));
+    counter.set_property("seed", args.seed);
+    counter.set_property("threshold", args.threshold.map_or(-1.0, f64::from));
+    counter.set_property("inference-interval", args.inference_interval);
+    counter.set_property("inference-period", args.inference_period);
+    counter.set_property("source-id", source);
+}
+
+struct Run<'a> {
+    pipeline: Pipeline,
+    name: &'a str,
+    printer: &'a Printer,
+    results: u64,
+}
+
+impl Run<'_> {
+    fn play_out(&mut self, stop: &AtomicBool) -> Result<()> {
+        self.pipeline.play()?;
+        let mut stopping = false;
+        loop {
+            if !stopping && stop.load(Ordering::Relaxed) {
+                stopping = true;
+                // Sent in after the decoder, so that it does not queue behind unread frames.
+                let pad = self.pipeline.element::<gst::Element>("decoded")?.static_pad("sink");
+                if self.results == 0
+                    || !pad.is_some_and(|pad| pad.send_event(gst::event::Eos::new()))
+                {
+                    return Err(anyhow!("interrupted"));
+                }
+            }
+            let Some(message) = self.pipeline.bus.timed_pop(POLL) else { continue };
+            match message.view() {
+                MessageView::Eos(_) => break,
+                MessageView::Error(_) => return Err(error_in(&message)),
+                MessageView::Warning(warning)
+                    if warning.src().is_some_and(|src| src.name() == "counter") =>
+                {
+                    self.printer.complain(&anyhow!("warning: {}", warning.error()));
+                }
+                _ => self.print(&message)?,
+            }
+        }
+        ensure!(self.results > 0, "it has no frame that could be decoded");
+        Ok(())
+    }
+
+    fn print(&mut self, message: &gst::Message) -> Result<()> {
+        let Some(Count { report, .. }) = Count::of_message(message) else { return Ok(()) };
+        self.results += 1;
+        let duration =
+            self.pipeline.query_duration::<ClockTime>().filter(|duration| !duration.is_zero());
+        let share =
+            report.pts.zip(duration).map(|(pts, duration)| pts as f64 / duration.nseconds() as f64);
+        self.printer.progress(self.name, share.unwrap_or_default());
+        self.printer.result(&report)
+    }
+}

@@ -1,0 +1,230 @@
+//! The `codi` command, run as a user would.
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+
+use std::{
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    path::PathBuf,
+    process::{Command, Output},
+    thread,
+};
+
+use codi::Point;
+use common::{DISCS, EXEMPLARS, HEIGHT, WIDTH, assert_finds, scene};
+use image::{ImageEncoder, codecs::jpeg::JpegEncoder, imageops};
+use serde_json::Value;
+
+const SAMPLE: &[u8] = include_bytes!("../../examples/lot.webm");
+const SAMPLE_BOXES: &str = include_str!("../../examples/lot.boxes");
+
+/// A working folder with `nine.png`, `six.png` and `lot.webm`.
+struct Desk(tempfile::TempDir);
+
+impl Desk {
+    fn new() -> Self {
+        let desk = Self(tempfile::tempdir().unwrap());
+        scene(&DISCS).save(desk.path("nine.png")).unwrap();
+        scene(&DISCS[3..]).save(desk.path("six.png")).unwrap();
+        fs::write(desk.path("lot.webm"), SAMPLE).unwrap();
+        desk
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_codi"));
+        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+    }
+
+    fn succeeds(&self, line: &str) -> String {
+        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
+        assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    fn results(&self, line: &str) -> Vec<Value> {
+        let json = self.succeeds(&format!("count --json {line}"));
+        json.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+#[track_caller]
+fn fails(command: &mut Command, named: &str) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let message = String::from_utf8_lossy(&stderr);
+    assert!(
+        matches!(status.code(), Some(1 | 2)) && message.contains(named),
+        "{command:?}: {status}, {message}"
+    );
+    String::from_utf8(stdout).unwrap()
+}
+
+fn points(result: &Value) -> Vec<Point> {
+    let number = |value: &Value| value.as_f64().unwrap() as f32;
+    let points = result["points"].as_array().unwrap().iter();
+    points.map(|p| Point::new(number(&p["x"]), number(&p["y"]), number(&p["score"]))).collect()
+}
+
+/// A server on loopback that answers every request with `body`.
+fn serve(body: Vec<u8>) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let request: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let head = format!(
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nETag: \"blob\"\r\nAccept-Ranges: none\r\nConnection: close\r\n\
+                 X-Repo-Commit: ed25f3a31f01632728cabb09d1542f84ab7b0056\r\n\r\n",
+                body.len()
+            );
+            let body = if request.first().is_some_and(|line| line.starts_with("HEAD")) {
+                &[][..]
+            } else {
+                &body
+            };
+            // The client may hang up when it has seen enough.
+            let _ = stream.write_all(&[head.as_bytes(), body].concat());
+        }
+    });
+    address
+}
+
+#[test]
+fn images_are_counted_in_order_and_annotated() {
+    let desk = Desk::new();
+    let results = desk.results(&format!(
+        "--exemplars {EXEMPLARS} --exemplar-image nine.png six.png nine.png --output out/"
+    ));
+    assert_eq!(results.iter().map(|r| &r["source"]).collect::<Vec<_>>(), ["six.png", "nine.png"]);
+    assert_finds(&points(&results[0]), (WIDTH, HEIGHT), &DISCS[3..]);
+    assert_finds(&points(&results[1]), (WIDTH, HEIGHT), &DISCS);
+    let copy = image::open(desk.path("out/six.png")).unwrap().into_rgb8();
+    for point in points(&results[0]) {
+        assert_eq!(copy.get_pixel(point.x as u32, point.y as u32).0, [51, 255, 64]);
+    }
+    assert_eq!(fs::read_dir(desk.path("out")).unwrap().count(), 2);
+}
+
+#[test]
+fn each_input_starts_afresh() {
+    let desk = Desk::new();
+    let after_another = desk.results(&format!("--exemplars {EXEMPLARS} six.png nine.png"));
+    assert_eq!(after_another[1..], desk.results(&format!("--exemplars {EXEMPLARS} nine.png")));
+}
+
+#[test]
+fn images_follow_their_exif_orientation() {
+    const TURN_CLOCKWISE: &[u8] =
+        b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+    let (desk, mut jpeg) = (Desk::new(), Vec::new());
+    let mut encoder = JpegEncoder::new_with_quality(&mut jpeg, 95);
+    encoder.set_exif_metadata(TURN_CLOCKWISE.to_vec()).unwrap();
+    encoder.encode_image(&imageops::rotate270(&scene(&DISCS))).unwrap();
+    fs::write(desk.path("PHONE.JPG"), &jpeg).unwrap();
+
+    let results = desk
+        .results(&format!("--exemplars {EXEMPLARS} PHONE.JPG http://{}/phone.jpg", serve(jpeg)));
+    assert_eq!(results.len(), 2);
+    for result in results {
+        assert_eq!((&result["width"], &result["height"]), (&WIDTH.into(), &HEIGHT.into()));
+        assert_finds(&points(&result), (WIDTH, HEIGHT), &DISCS);
+    }
+}
+
+#[test]
+fn a_video_is_counted_and_its_copy_has_every_frame() {
+    let desk = Desk::new();
+    desk.succeeds("snapshot lot.webm first.png");
+    for copy in ["copy.webm", "copy.MP4"] {
+        let flags = format!(
+            "--exemplars {SAMPLE_BOXES} --exemplar-image first.png --inference-interval 39"
+        );
+        let lines = desk.succeeds(&format!("count {flags} lot.webm --output {copy}"));
+        assert_eq!(lines, "lot.webm frame 0 at 0.00 s: 14\nlot.webm frame 39 at 3.90 s: 15\n");
+        desk.succeeds(&format!("snapshot {copy} last.png --frame 39"));
+        fails(&mut desk.command(&format!("snapshot {copy} last.png --frame 40")), "it has 40");
+    }
+}
+
+#[test]
+fn uris_are_counted_and_named_without_secrets() {
+    let (desk, address) = (Desk::new(), serve(SAMPLE.to_vec()));
+    let inputs = format!(
+        "http://me:secret@{address}/lot.webm?key=secret file://{}",
+        desk.path("lot.webm").display()
+    );
+    let results = desk
+        .results(&format!("--exemplars {SAMPLE_BOXES} --inference-period 60000000000 {inputs}"));
+    assert_eq!(results[0]["source"], format!("http://{address}/lot.webm"));
+    assert_eq!((results.len(), &results[0]["points"]), (2, &results[1]["points"]));
+}
+
+#[test]
+fn a_bad_input_does_not_stop_the_others() {
+    let desk = Desk::new();
+    fs::write(desk.path("notes.txt"), "Nothing to see here.\n").unwrap();
+    for (input, named) in [
+        ("absent.mp4", "absent.mp4: cannot open"),
+        ("absent.jpg", "absent.jpg"),
+        ("notes.txt", "notes.txt"),
+        (".", "folder"),
+    ] {
+        let counted = fails(
+            &mut desk.command(&format!("count --exemplars {EXEMPLARS} {input} nine.png")),
+            named,
+        );
+        assert_eq!(counted, "nine.png: 9\n");
+    }
+}
+
+#[test]
+fn mistakes_are_named_and_touch_no_file() {
+    let desk = Desk::new();
+    fs::write(desk.path("old.webm"), "kept").unwrap();
+    for (line, named) in [
+        ("count nine.png", "--exemplars"),
+        ("count nine.png --exemplars 1,2,3", "\"1,2,3\""),
+        ("count nine.png --exemplars -50,0,9,9", "outside the 321×243"),
+        ("count lot.webm --exemplars 900,0,9,9 --output old.webm", "900,0,9,9"),
+        ("count lot.webm --exemplars 1,2,3,4 --model absent --output old.webm", "\"absent\""),
+        ("count lot.webm --exemplars 1,2,3,4 --threshold 2", "threshold \"2\""),
+        ("count nine.png --exemplars 1,2,3,4 --device cuda:99", "cuda:99"),
+        ("count nine.png --exemplars 1,2,3,4 --output ./nine.png", "would replace an input"),
+        ("count nine.png six.png --exemplars 1,2,3,4 --output one.png", "must be a folder"),
+        ("count nine.png nine.png --exemplars 1,2,3,4 --output out/", "both be saved"),
+        ("count lot.webm --exemplars 1,2,3,4 --output copy.png", ".webm, .mkv or .mp4"),
+        ("snapshot nine.png nine.png", "would replace the input"),
+        ("snapshot lot.webm frame.txt", "frame.txt"),
+    ] {
+        assert_eq!(fails(&mut desk.command(line), named), "");
+    }
+    assert_eq!(fs::read(desk.path("old.webm")).unwrap(), b"kept");
+    assert_eq!(fs::read_dir(desk.0.path()).unwrap().count(), 4);
+}
+
+#[test]
+fn a_download_that_fails_or_is_damaged_says_what_to_do() {
+    let desk = Desk::new();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    for (hub, remedy) in
+        [(closed, "`backbone` setting"), (serve(b"not weights".to_vec()), "delete it")]
+    {
+        let mut command = desk.command("count nine.png --exemplars 1,2,3,4");
+        fails(
+            command
+                .env("HF_HUB_CACHE", desk.path("cache"))
+                .env("HF_ENDPOINT", format!("http://{hub}")),
+            remedy,
+        );
+    }
+}
