@@ -27,10 +27,11 @@ def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="python -m codi_training", description=__doc__)
     commands = root.add_subparsers(dest="command", required=True)
     command = commands.add_parser("cache", parents=[run, data], help="make crops and their features")
-    command.add_argument("--shards", type=int, default=40, help=f"of {cache.SHARD_CROPS} crops each")
+    command.add_argument("--shards", type=int, default=22, help=f"of {cache.SHARD_CROPS} crops each")
     command = commands.add_parser("train", parents=[run], help="train the head on the cached crops")
-    command.add_argument("--steps", type=int, default=12000)
+    command.add_argument("--steps", type=int, default=6000)
     command.add_argument("--stop-at", type=int, help="pause after this step")
+    command.add_argument("--start-from", type=Path, metavar="WEIGHTS", help="a weights file to fine-tune")
     command.add_argument("--compile", action="store_true", help="faster; needs a C++ compiler")
     command = commands.add_parser("validate", parents=[run, data, canvas], help="count held-out pictures")
     command.add_argument("--sampling-steps", type=int, default=1)
@@ -58,8 +59,16 @@ def main() -> None:
             pictures = read_sets(options.data, frozenset(options.without))
             cache.fill(crops, pictures, range(options.shards), options.seed, dtype)
         case "train":
+            initial = export.load(options.start_from)[0] if options.start_from else None
             train.train(
-                crops, checkpoint, options.steps, options.seed, dtype, options.compile, options.stop_at
+                crops,
+                checkpoint,
+                options.steps,
+                options.seed,
+                dtype,
+                options.compile,
+                options.stop_at,
+                initial,
             )
         case "validate":
             head, rule = train.trained_head(checkpoint), CanvasRule(options.exemplar_side)

@@ -50,13 +50,14 @@ def train(
     dtype: torch.dtype,
     compiled: bool = False,
     stop_at: int | None = None,
+    initial: Head | None = None,
 ) -> list[float]:
     """Trains up to step `stop_at` of `steps`, from `checkpoint` if it exists; returns the losses."""
     cache = Cache(cache_folder)
     unmask_backgrounds(cache)
     batches = Batches(cache, dtype)
     torch.manual_seed(seed)
-    head = Head()
+    head = (initial or Head()).train()
     head.feature_mean, head.feature_std = statistics(cache_folder)
     average = AveragedModel(head, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY))
     updaters = optimisers(head)

@@ -61,9 +61,7 @@ class Batches:
                 crops.append(self._lacking(rng, anchor, kind))
             objects.append(self.labels[crops[-1]].boxes.get(kind, NO_BOXES))
 
-        maps = [
-            targets(rows, self.labels[crop].known) for crop, rows in zip(crops, objects, strict=True)
-        ]
+        maps = [targets(rows, self.labels[crop].known) for crop, rows in zip(crops, objects, strict=True)]
         heat, occupied, weight = map(map_to_cells, torch.from_numpy(np.stack(maps, 1)))
         # Below the middle of the schedule the latent all but shows the answer.
         noisy = (PURE_NOISE * rng.beta(2.0, 1.6, OWN_EXEMPLARS)).astype(int)

@@ -46,9 +46,7 @@ class Backbone:
     def _embed(self, canvas: Tensor, rows: int, columns: int) -> Tensor:
         pixels = ((canvas - PIXEL_MEAN) / PIXEL_STD).permute(0, 3, 1, 2)
         name = "embeddings.patch_embeddings.projection"
-        patches = F.conv2d(
-            pixels, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"], stride=PATCH
-        )
+        patches = F.conv2d(pixels, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"], stride=PATCH)
         positions = self.weights["embeddings.position_embeddings"]
         grid = positions[:, 1:].reshape(1, POSITION_GRID, POSITION_GRID, WIDTH).permute(0, 3, 1, 2)
         patches = patches + F.interpolate(grid, (rows, columns), mode="bicubic")

@@ -64,9 +64,7 @@ class Residual(nn.Module):
         self.resample = resample
         self.in_layers = nn.ModuleDict({"0": nn.LayerNorm(inputs), "2": Conv3x3(inputs, outputs)})
         self.emb_layers = nn.Sequential(nn.SiLU(), nn.Linear(time_width, 2 * outputs))
-        self.out_layers = nn.ModuleDict(
-            {"0": nn.LayerNorm(outputs), "3": zeroed(Conv3x3(outputs, outputs))}
-        )
+        self.out_layers = nn.ModuleDict({"0": nn.LayerNorm(outputs), "3": zeroed(Conv3x3(outputs, outputs))})
         self.skip_connection = nn.Identity() if inputs == outputs else nn.Linear(inputs, outputs)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
@@ -176,9 +174,7 @@ class Unet(nn.Module):
         self.input_blocks, self.output_blocks = nn.ModuleList(down), nn.ModuleList(up)
         deepest = config.widths[-1]
         self.middle_block = nn.ModuleDict({name: Residual(deepest, deepest, time) for name in "02"})
-        self.out = nn.Sequential(
-            nn.LayerNorm(width), nn.SiLU(), zeroed(Conv3x3(width, config.out_channels))
-        )
+        self.out = nn.Sequential(nn.LayerNorm(width), nn.SiLU(), zeroed(Conv3x3(width, config.out_channels)))
 
     def forward(
         self, x: Tensor, timesteps: Tensor, shapes: Tensor, pool: Callable[[Tensor], Tensor]

@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from codi_training.data.cache import CropSource
+from codi_training.data.crops import CELLS, SIDE, crop_picture
+from codi_training.data.sets import HELD_OUT_SETS, read_sets
+from codi_training.data.targets import targets
+from codi_training.model.counter import CELL
+
+
+def test_sets_can_be_left_out_by_name(data):
+    assert {picture.set_name for picture in read_sets(data, frozenset({"bolts"}))} == {"discs"}
+    with pytest.raises(SystemExit, match="no set named dics"):
+        read_sets(data, frozenset({"dics"}))
+
+
+def test_boxes_follow_their_objects_into_a_crop(data):
+    picture, rng = read_sets(data)[0], np.random.default_rng(1)
+    checked = 0
+    for _ in range(20):
+        crop = crop_picture(picture, rng)
+        assert crop.pixels.shape == (SIDE, SIDE, 3)
+        for box in crop.labels.boxes[picture.set_name]:
+            x, y = box.reshape(2, 2).mean(0).astype(int)
+            assert crop.pixels[y, x, 0] > 200
+            checked += 1
+    assert checked > 20
+
+
+def test_crops_are_seeded_and_leave_out_what_is_held_out(data):
+    source = CropSource(read_sets(data))
+    first, again, other = (list(source.crops([seed], 12)) for seed in (1, 1, 2))
+    assert all(np.array_equal(a.pixels, b.pixels) for a, b in zip(first, again, strict=True))
+    assert not np.array_equal(first[0].pixels, other[0].pixels)
+    assert {crop.labels.origin for crop in first + other} == {"discs", "composite"}
+
+
+def test_targets_peak_at_centres_and_ignore_unlabelled_ground():
+    known = np.ones((CELLS, CELLS), bool)
+    known[:, 30:] = False
+    heat, occupied, weight = targets(np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL, known)
+    assert np.argwhere(occupied).tolist() == np.argwhere(heat == 1).tolist() == [[10, 5]]
+    assert weight[:, :30].all() and not weight[:, 30:].any()
+
+
+@pytest.mark.skipif("CODI_SHARED" not in os.environ, reason="CODI_SHARED is not set")
+def test_the_real_sets_split_into_training_and_validation():
+    pictures = read_sets(Path(os.environ["CODI_SHARED"]) / "data/train")
+    assert not HELD_OUT_SETS & {picture.set_name for picture in pictures if not picture.held_out}
+    assert HELD_OUT_SETS | {"acpds"} <= {picture.set_name for picture in pictures if picture.held_out}
