@@ -5,7 +5,7 @@ use std::{fmt, ops::Deref, str::FromStr};
 use crate::{Error, Result};
 
 /// A box in pixels, from its top left corner.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[allow(missing_docs)]
 pub struct Rect {
     pub x: f64,
@@ -82,22 +82,17 @@ impl FromStr for Rect {
     }
 }
 
-/// One to [`Boxes::MAX`] boxes, none of them empty. It parses from `x,y,w,h;x,y,w,h;…`.
-#[derive(Clone, Debug, PartialEq)]
+/// Up to [`Boxes::MAX`] boxes, none of them empty. It parses from `x,y,w,h;x,y,w,h;…`.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Boxes(Vec<Rect>);
 
 impl Boxes {
     /// The most exemplars that a count takes.
     pub const MAX: usize = 16;
 
-    /// Fails on too few or too many boxes, or on one without area.
+    /// Fails on too many boxes, or on one without area.
     pub fn new(rects: impl IntoIterator<Item = Rect>) -> Result<Self> {
         let boxes = Self(rects.into_iter().take(Self::MAX + 1).collect());
-        if boxes.is_empty() {
-            let cause =
-                "give one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
-            return Err(Error::invalid("exemplars", "", cause));
-        }
         if boxes.len() > Self::MAX {
             return Err(Error::invalid(
                 "exemplars",
@@ -186,7 +181,6 @@ mod tests {
             ("1,2,0,4", "1,2,0,4", "no area"),
             ("1,2,3,-4", "1,2,3,-4", "no area"),
             ("0.1,0.2,0.3,0.4", "0.1,0.2", "are pixels"),
-            (" ; ", "exemplars", "one or more boxes"),
             (&"1,2,3,4;".repeat(17), "…", "more than 16"),
         ] {
             let message = text.parse::<Boxes>().unwrap_err().to_string();

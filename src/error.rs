@@ -15,10 +15,12 @@ pub enum Error {
     #[error("cannot load the weights {path:?}: {cause}")]
     Weights { path: PathBuf, cause: String },
     #[error(
-        "the backbone is not on this machine, and downloading it failed: {cause}. Connect once, \
-         or save {url} elsewhere, copy it here and name its folder in the `backbone` setting"
+        "the {setting} is not on this machine, and downloading {url} failed: {cause}. Connect once, or \
+         run `codi model fetch --output FOLDER` elsewhere and name the copy in the `{setting}` setting"
     )]
-    Download { url: String, cause: String },
+    Download { setting: &'static str, url: String, cause: String },
+    #[error("cannot write the model: {cause}")]
+    Write { cause: String },
     #[error("cannot use the device \"{device}\": {cause}")]
     Device { device: crate::Device, cause: String },
     #[error("the model failed: {cause}")]
@@ -26,6 +28,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn weights(path: impl Into<PathBuf>, cause: impl ToString) -> Self {
+        Self::Weights { path: path.into(), cause: cause.to_string() }
+    }
+
     pub(crate) fn invalid(name: &'static str, value: impl ToString, cause: impl ToString) -> Self {
         const SHOWN: usize = 80;
         let mut value = value.to_string();
@@ -38,6 +44,14 @@ impl Error {
 
 impl From<candle_core::Error> for Error {
     fn from(error: candle_core::Error) -> Self {
-        Self::Inference { cause: error.to_string() }
+        Self::Inference { cause: without_backtrace(error) }
+    }
+}
+
+/// With `RUST_BACKTRACE` set, candle prints one in every message.
+pub(crate) fn without_backtrace(error: candle_core::Error) -> String {
+    match error {
+        candle_core::Error::WithBacktrace { inner, .. } => without_backtrace(*inner),
+        error => error.to_string(),
     }
 }

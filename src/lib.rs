@@ -7,7 +7,7 @@
 //! let exemplars = Exemplars::on("315,114,88,46;402,251,103,57".parse()?, Picture::open("lot.jpg")?)?;
 //! let mut counter = Counter::new(&model, exemplars, &CountOptions::default())?;
 //! let cars = counter.count(&Picture::open("lot-at-noon.jpg")?)?;
-//! println!("{} cars, the surest at {:?}", cars.len(), cars.first());
+//! println!("{} cars, the surest at {:?}", cars.count(), cars.points.first());
 //! # Ok::<(), codi::Error>(())
 //! ```
 
@@ -18,6 +18,7 @@ mod boxes;
 mod counter;
 mod device;
 mod error;
+mod files;
 mod kernels;
 mod layers;
 mod models;
@@ -30,6 +31,6 @@ pub use boxes::{Boxes, Rect};
 pub use counter::{CountOptions, Counter, ExemplarMode, Exemplars};
 pub use device::Device;
 pub use error::{Error, Result};
-pub use models::{DEFAULT_MODEL, Model, ModelOptions};
+pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Sampler};
 pub use picture::Picture;
-pub use report::{Point, Report};
+pub use report::{Point, Report, Tally};

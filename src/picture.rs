@@ -1,12 +1,13 @@
 use std::{fmt, path::Path, sync::Arc};
 
-use fast_image_resize::{
-    FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer,
-    images::{Image, ImageRef},
+use fast_image_resize::{FilterType, IntoImageViewMut, ResizeAlg, ResizeOptions, Resizer};
+use image::{
+    DynamicImage, ImageBuffer, ImageDecoder, ImageReader, ImageResult, Pixel, RgbImage, imageops,
 };
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbImage};
 
 use crate::{Error, Result};
+
+type Pixels<P> = ImageBuffer<P, Vec<<P as Pixel>::Subpixel>>;
 
 /// An 8-bit RGB picture. Clones share the pixels.
 #[derive(Clone)]
@@ -61,6 +62,13 @@ impl Picture {
         Ok(Self { pixel_aspect: ratio, ..self })
     }
 
+    /// The part of this size whose top left corner is at `x`, `y`, as far as it is on the picture.
+    pub fn cropped(&self, x: u32, y: u32, width: u32, height: u32) -> Result<Self> {
+        let part = imageops::crop_imm(self.pixels(), x, y, width, height).to_image();
+        check_size(part.width(), part.height())?;
+        Ok(Self { pixels: Arc::new(part), ..*self })
+    }
+
     /// In pixels.
     pub fn width(&self) -> u32 {
         self.pixels.width()
@@ -81,21 +89,22 @@ impl Picture {
         self.pixel_aspect * f64::from(self.width()) / f64::from(self.height())
     }
 
-    /// Bilinear, and antialiased when it shrinks.
-    pub(crate) fn resized(&self, width: u32, height: u32) -> Result<RgbImage> {
-        let refuse =
-            |cause: String| Error::invalid("canvas size", format!("{width}×{height}"), cause);
-        let source = ImageRef::new(self.width(), self.height(), self.rgb(), PixelType::U8x3);
-        let source = source.map_err(|error| refuse(error.to_string()))?;
-        let mut canvas = RgbImage::new(width, height);
-        let target = Image::from_slice_u8(width, height, &mut canvas, PixelType::U8x3);
-        let mut target = target.map_err(|error| refuse(error.to_string()))?;
-        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-        Resizer::new()
-            .resize(&source, &mut target, &options)
-            .map_err(|error| refuse(error.to_string()))?;
-        Ok(canvas)
+    pub(crate) fn pixels(&self) -> &RgbImage {
+        &self.pixels
     }
+}
+
+/// Bilinear, and antialiased when it shrinks.
+pub(crate) fn resized<P: Pixel>(source: &Pixels<P>, width: u32, height: u32) -> Result<Pixels<P>>
+where
+    Pixels<P>: IntoImageViewMut,
+{
+    let mut target = ImageBuffer::new(width, height);
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+    Resizer::new()
+        .resize(source, &mut target, &options)
+        .map_err(|error| Error::invalid("canvas size", format!("{width}×{height}"), error))?;
+    Ok(target)
 }
 
 impl fmt::Debug for Picture {

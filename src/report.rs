@@ -28,6 +28,29 @@ fn rounded<const PARTS: u16, S: Serializer>(value: &f32, serializer: S) -> Resul
     serializer.serialize_f32((value * f32::from(PARTS)).round() / f32::from(PARTS))
 }
 
+/// What a count has found.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Tally {
+    /// In pixels of the picture, the surest first.
+    pub points: Vec<Point>,
+    /// The model's own figure, where that need not be the number of points.
+    pub estimate: Option<f64>,
+}
+
+impl Tally {
+    /// The estimate rounded, or else the number of points.
+    pub fn count(&self) -> u32 {
+        self.estimate.map_or(self.points.len() as u32, |estimate| estimate.round() as u32)
+    }
+}
+
+impl From<Vec<Point>> for Tally {
+    fn from(points: Vec<Point>) -> Self {
+        Self { points, estimate: None }
+    }
+}
+
 /// The result for one counted frame.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -44,21 +67,31 @@ pub struct Report {
     pub height: u32,
     /// How many objects there are.
     pub count: u32,
+    /// The count before rounding, if the model gives a figure of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<f64>,
     /// The surest first.
     pub points: Vec<Point>,
 }
 
 impl Report {
     /// The report of a lone picture: frame 0, with no timestamp.
-    pub fn new(source: impl Into<String>, width: u32, height: u32, points: Vec<Point>) -> Self {
+    pub fn new(
+        source: impl Into<String>,
+        width: u32,
+        height: u32,
+        tally: impl Into<Tally>,
+    ) -> Self {
+        let tally = tally.into();
         Self {
             source: source.into(),
             frame: 0,
             pts: None,
             width,
             height,
-            count: points.len() as u32,
-            points,
+            count: tally.count(),
+            estimate: tally.estimate,
+            points: tally.points,
         }
     }
 

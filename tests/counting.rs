@@ -30,7 +30,7 @@ fn one_to_sixteen_exemplars() {
     for count in [1, 2, 16] {
         let text: String = boxes.iter().cycle().take(count).cloned().collect();
         assert_finds(
-            &counter(&text, |_| {}).count(&picture(&scene(&DISCS))).unwrap(),
+            &counter(&text, |_| {}).count(&picture(&scene(&DISCS))).unwrap().points,
             SIZE,
             &DISCS,
         );
@@ -41,7 +41,7 @@ fn one_to_sixteen_exemplars() {
 fn pinned_exemplars_outlast_their_objects() {
     let mut counter = counter(EXEMPLARS, |_| {});
     for discs in [&DISCS[3..], &[]] {
-        assert_finds(&counter.count(&picture(&scene(discs))).unwrap(), SIZE, discs);
+        assert_finds(&counter.count(&picture(&scene(discs))).unwrap().points, SIZE, discs);
     }
 }
 
@@ -53,14 +53,15 @@ fn every_frame_mode_takes_what_the_boxes_hold_now() {
     let every_frame =
         counter(EXEMPLARS, |options| options.exemplar_mode = ExemplarMode::EveryFrame)
             .count(&blue)
-            .unwrap();
+            .unwrap()
+            .points;
     assert_finds(&every_frame, SIZE, &DISCS[..7]);
     let own = Exemplars::on_first_picture(EXEMPLARS.parse().unwrap());
     assert_eq!(
-        Counter::new(&MODEL, own, &CountOptions::default()).unwrap().count(&blue).unwrap(),
+        Counter::new(&MODEL, own, &CountOptions::default()).unwrap().count(&blue).unwrap().points,
         every_frame
     );
-    assert_ne!(counter(EXEMPLARS, |_| {}).count(&blue).unwrap(), every_frame);
+    assert_ne!(counter(EXEMPLARS, |_| {}).count(&blue).unwrap().points, every_frame);
 }
 
 #[test]
@@ -68,8 +69,10 @@ fn boxes_follow_another_size_and_pixel_shape() {
     let mut counter = counter(EXEMPLARS, |_| {});
     for (width, height, pixel_aspect) in [(2 * WIDTH, 2 * HEIGHT, 1.0), (WIDTH, 3 * HEIGHT, 3.0)] {
         let frame = imageops::resize(&scene(&DISCS[2..]), width, height, imageops::Triangle);
-        let points =
-            counter.count(&picture(&frame).with_pixel_aspect(pixel_aspect).unwrap()).unwrap();
+        let points = counter
+            .count(&picture(&frame).with_pixel_aspect(pixel_aspect).unwrap())
+            .unwrap()
+            .points;
         assert_finds(&points, (width, height), &DISCS[2..]);
     }
 }
@@ -81,6 +84,7 @@ fn sampling_depends_on_the_seed_alone() {
         counter(EXEMPLARS, |options| (options.steps, options.seed) = (Some(steps), seed))
             .count(&frame)
             .unwrap()
+            .points
     };
     let sampled = count(5, 1);
     assert_finds(&sampled, SIZE, &DISCS);
@@ -92,9 +96,11 @@ fn sampling_depends_on_the_seed_alone() {
 #[test]
 fn the_threshold_keeps_the_surest_points() {
     let frame = picture(&scene(&DISCS));
-    let all = counter(EXEMPLARS, |_| {}).count(&frame).unwrap();
-    let surest =
-        counter(EXEMPLARS, |options| options.threshold = Some(all[3].score)).count(&frame).unwrap();
+    let all = counter(EXEMPLARS, |_| {}).count(&frame).unwrap().points;
+    let surest = counter(EXEMPLARS, |options| options.threshold = Some(all[3].score))
+        .count(&frame)
+        .unwrap()
+        .points;
     assert_eq!(surest, all[..4]);
 }
 
@@ -102,7 +108,7 @@ fn the_threshold_keeps_the_surest_points() {
 fn slivers_of_pictures_are_counted() {
     let mut counter = counter(EXEMPLARS, |_| {});
     for (width, height) in [(1, 1), (Picture::MAX_SIDE, 1), (2, 5000)] {
-        assert_eq!(counter.count(&picture(&RgbImage::new(width, height))).unwrap(), []);
+        assert_eq!(counter.count(&picture(&RgbImage::new(width, height))).unwrap().points, []);
     }
 }
 

@@ -2,17 +2,22 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use clap::{Args, Parser, value_parser};
-use codi::{CountOptions, Device, ExemplarMode, ModelOptions};
+use clap::{Args, Parser, Subcommand, value_parser};
+use codi::{CountOptions, Device, ExemplarMode, ModelOptions, Sampler};
 
 /// Counts objects of any kind in images, videos and streams
 #[derive(Parser)]
 #[command(name = "codi", version)]
 pub enum Command {
     /// Count what looks like the exemplars, in each input
-    Count(Box<Count>),
+    Count(Count),
     /// Save one frame, to draw boxes on and to use as --exemplar-image
     Snapshot(Snapshot),
+    /// Score a model on labelled sets
+    Eval(Eval),
+    /// Describe, download or convert a model
+    #[command(subcommand)]
+    Model(Model),
 }
 
 #[derive(Args)]
@@ -20,9 +25,10 @@ pub struct Count {
     /// Images, videos and URIs
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<OsString>,
-    /// 1 to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h"
+    /// 1 to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h".
+    /// A reference-less model needs none
     #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
-    pub exemplars: String,
+    pub exemplars: Option<String>,
     /// The picture that the boxes were drawn on [default: each input's first frame]
     #[arg(long, value_name = "FILE")]
     pub exemplar_image: Option<String>,
@@ -35,24 +41,6 @@ pub struct Count {
     /// Save an annotated copy to this file, or one of each input in this folder
     #[arg(long, short, value_name = "PATH")]
     pub output: Option<PathBuf>,
-    /// codi-small, or the path of a weights file
-    #[arg(long, default_value = codi::DEFAULT_MODEL)]
-    pub model: String,
-    /// A folder with the backbone's model.safetensors [default: download it once]
-    #[arg(long, value_name = "FOLDER")]
-    pub backbone: Option<String>,
-    /// auto, cpu, cuda or cuda:N
-    #[arg(long, default_value = "auto")]
-    pub device: Device,
-    /// Denoising steps [default: the model's own]
-    #[arg(long, value_name = "N")]
-    pub steps: Option<u32>,
-    /// Seeds the noise, when there is more than one step
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// The lowest score that counts, from 0 to 1 [default: the model's own]
-    #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
-    pub threshold: Option<f32>,
     /// Count every Nth frame of a video
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub inference_interval: u32,
@@ -62,23 +50,84 @@ pub struct Count {
     /// The name in results [default: the input]
     #[arg(long, value_name = "NAME")]
     pub source_id: Option<String>,
+    #[command(flatten)]
+    pub inference: Inference,
 }
 
 impl Count {
+    pub fn count_options(&self) -> CountOptions {
+        let mut options = self.inference.count_options();
+        options.exemplar_mode = self.exemplar_mode;
+        options
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct Inference {
+    /// codi-small, or the path of a weights file or of a CoDi checkpoint
+    #[arg(long, default_value = codi::DEFAULT_MODEL)]
+    pub model: String,
+    #[command(flatten)]
+    pub parts: Parts,
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    pub device: Device,
+    /// Denoising steps [default: the model's own]
+    #[arg(long, value_name = "N")]
+    pub steps: Option<u32>,
+    /// ddpm or ddim
+    #[arg(long, default_value = "ddpm")]
+    pub sampler: Sampler,
+    /// Seeds the noise, when there is more than one step
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// The lowest score that counts, from 0 to 1 [default: the model's own]
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
+    pub threshold: Option<f32>,
+}
+
+impl Inference {
     pub fn model_options(&self) -> ModelOptions {
-        let mut options = ModelOptions::default();
-        options.model = self.model.clone();
-        options.backbone = self.backbone.as_ref().map(Into::into);
+        let mut options = self.parts.of(&self.model);
         options.device = self.device;
         options
     }
 
     pub fn count_options(&self) -> CountOptions {
         let mut options = CountOptions::default();
-        options.exemplar_mode = self.exemplar_mode;
         options.steps = self.steps;
+        options.sampler = self.sampler;
         options.seed = self.seed;
         options.threshold = self.threshold;
+        options
+    }
+}
+
+#[derive(Args)]
+pub struct Parts {
+    /// A local copy of the backbone: its file or folder [default: download it once]
+    #[arg(long, value_name = "PATH")]
+    pub backbone: Option<String>,
+    /// A local copy of the VAE, for the paper's model [default: download it once]
+    #[arg(long, value_name = "FOLDER")]
+    pub vae: Option<String>,
+    /// Take a checkpoint's moving average of the weights, not the raw ones
+    #[arg(long)]
+    pub ema: bool,
+    /// Resample RADIO's positions as its code did before July 2025
+    #[arg(long)]
+    pub align_corners: bool,
+}
+
+impl Parts {
+    pub fn of(&self, model: &str) -> ModelOptions {
+        let mut options = ModelOptions::default();
+        options.model = model.into();
+        options.backbone = self.backbone.as_ref().map(Into::into);
+        options.vae = self.vae.as_ref().map(Into::into);
+        options.ema = self.ema;
+        options.align_corners = self.align_corners;
         options
     }
 }
@@ -92,4 +141,92 @@ pub struct Snapshot {
     /// Which frame, counted from 0
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub frame: u64,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// Folders of FSC147, MCAC or COCO-format sets, or COCO annotation files
+    #[arg(required = true, value_name = "SET")]
+    pub sets: Vec<PathBuf>,
+    /// The splits to score, such as val,test [default: val and test, where a set has them]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = trimmed::<String>)]
+    pub split: Vec<String>,
+    /// How many exemplars to give, such as 3,1; 0 is reference-less [default: 3, or 0 for a
+    /// model that needs none]
+    #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = shots)]
+    pub shots: Vec<usize>,
+    /// Repeat with this many seeds, from --seed up
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..=1000))]
+    pub seeds: u64,
+    /// Move each side of each exemplar at random, by up to this share of the box, from 0 to 0.4
+    #[arg(long, value_name = "SHARE", default_value_t = 0.0, value_parser = noise, allow_negative_numbers = true)]
+    pub noise: f64,
+    /// Score every Nth image
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
+    pub every: u32,
+    /// Write one row for each image
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Write a report with plots and the worst images
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub inference: Inference,
+}
+
+fn trimmed<T: std::str::FromStr>(text: &str) -> Result<T, T::Err> {
+    text.trim().parse()
+}
+
+fn shots(text: &str) -> Result<usize, String> {
+    let most = codi::Boxes::MAX;
+    trimmed(text).ok().filter(|&shots| shots <= most).ok_or(format!("it must be from 0 to {most}"))
+}
+
+fn noise(text: &str) -> Result<f64, &'static str> {
+    trimmed(text)
+        .ok()
+        .filter(|share| (0.0..=0.4).contains(share))
+        .ok_or("it must be from 0 to 0.4, such as 0.05")
+}
+
+#[derive(Subcommand)]
+pub enum Model {
+    /// Describe a model and its licence terms
+    Info(Named),
+    /// Download what a model needs, so that it then works offline
+    Fetch {
+        #[command(flatten)]
+        model: Named,
+        /// Also copy it into this folder, to take to another machine
+        #[arg(long, short, value_name = "FOLDER")]
+        output: Option<PathBuf>,
+    },
+    /// Write a CoDi checkpoint as one safetensors file, without the unused tensors
+    Convert {
+        /// The .pt file, with config.yaml beside it
+        checkpoint: String,
+        /// The .safetensors file to write
+        output: PathBuf,
+        #[command(flatten)]
+        parts: Parts,
+    },
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// codi-small, or the path of a weights file or of a CoDi checkpoint
+    #[arg(default_value = codi::DEFAULT_MODEL)]
+    model: String,
+    /// The same as MODEL
+    #[arg(long = "model", value_name = "MODEL", conflicts_with = "model")]
+    flag: Option<String>,
+    #[command(flatten)]
+    parts: Parts,
+}
+
+impl Named {
+    pub fn options(&self) -> ModelOptions {
+        self.parts.of(self.flag.as_ref().unwrap_or(&self.model))
+    }
 }

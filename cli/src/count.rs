@@ -24,7 +24,7 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// An input that fails is reported, and the others are still counted.
 pub fn run(args: &args::Count) -> Result<ExitCode> {
-    let boxes = args.exemplars.parse()?;
+    let boxes = args.exemplars.as_deref().unwrap_or_default().parse()?;
     let exemplars = match &args.exemplar_image {
         Some(path) => Exemplars::on(boxes, Picture::open(path)?)?,
         None => Exemplars::on_first_picture(boxes),
@@ -42,7 +42,7 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
     let model = inputs
         .iter()
         .any(Input::is_picture)
-        .then(|| Model::load(&args.model_options()))
+        .then(|| Model::load(&args.inference.model_options()))
         .transpose()?;
     let mut pictures = model.map(|model| Pictures { args, model, exemplars, counter: None });
     // The first Ctrl-C lets a video's copy be finished; the second does not wait.
@@ -106,8 +106,8 @@ impl Pictures<'_> {
             Some(counter) => counter,
             None => Counter::new(&self.model, self.exemplars.clone(), &self.args.count_options())?,
         };
-        let points = self.counter.insert(counter).count(&picture)?;
-        let report = Report::new(source, picture.width(), picture.height(), points);
+        let tally = self.counter.insert(counter).count(&picture)?;
+        let report = Report::new(source, picture.width(), picture.height(), tally);
         printer.result(&report)?;
         match copy {
             Some(path) => output::save_picture(&still::annotated(&picture, report)?, path),

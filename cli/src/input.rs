@@ -24,9 +24,7 @@ pub enum Place {
 
 impl Input {
     pub fn new(argument: &OsStr) -> Self {
-        let uri = argument
-            .to_str()
-            .filter(|text| text.contains("://") && glib::Uri::peek_scheme(text).is_some());
+        let uri = argument.to_str().filter(|text| is_uri(text));
         let path = match uri.map(|uri| (uri, glib::filename_from_uri(uri))) {
             None => PathBuf::from(argument),
             Some((_, Ok((path, _)))) => path,
@@ -65,6 +63,12 @@ impl Input {
             }
         }
     }
+}
+
+fn is_uri(text: &str) -> bool {
+    let in_scheme = |letter: char| letter.is_ascii_alphanumeric() || "+-.".contains(letter);
+    text.split_once("://")
+        .is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.chars().all(in_scheme))
 }
 
 pub fn has_image_extension(path: &Path) -> bool {

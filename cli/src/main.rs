@@ -2,7 +2,9 @@
 
 mod args;
 mod count;
+mod eval;
 mod input;
+mod model;
 mod output;
 mod pipeline;
 mod printer;
@@ -20,6 +22,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Count(args) => count::run(&args),
         Command::Snapshot(args) => snapshot::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Eval(args) => eval::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Model(command) => model::run(&command).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
         printer::complain(&error);

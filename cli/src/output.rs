@@ -3,11 +3,12 @@
 use std::{
     collections::HashSet,
     fs,
+    io::{Cursor, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use image::{ImageFormat, RgbImage};
+use image::{ImageFormat, RgbImage, codecs::jpeg::JpegEncoder};
 use tempfile::TempPath;
 
 use crate::input::{Input, has_image_extension};
@@ -100,14 +101,21 @@ pub fn draft(path: &Path) -> Result<TempPath> {
 
 pub fn save_picture(picture: &RgbImage, path: &Path) -> Result<()> {
     const JPEG_QUALITY: u8 = 95;
-    let (format, draft) = (picture_format(path)?, draft(path)?);
-    let mut bytes = std::io::Cursor::new(Vec::new());
+    let (format, mut bytes) = (picture_format(path)?, Cursor::new(Vec::new()));
     match format {
-        ImageFormat::Jpeg => picture.write_with_encoder(
-            image::codecs::jpeg::JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY),
-        )?,
+        ImageFormat::Jpeg => {
+            picture.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?
+        }
         format => picture.write_to(&mut bytes, format)?,
     }
-    let saved = fs::write(&draft, bytes.get_ref()).and_then(|()| Ok(draft.persist(path)?));
-    saved.with_context(|| format!("cannot write {path:?}"))
+    save(path, |file| Ok(file.write_all(bytes.get_ref())?))
+}
+
+pub fn save(path: &Path, write: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
+    let draft = draft(path)?;
+    let finish = || {
+        write(&mut fs::File::create(&draft)?)?;
+        anyhow::Ok(draft.persist(path)?)
+    };
+    finish().with_context(|| format!("cannot write {path:?}"))
 }

@@ -11,7 +11,6 @@ const STEPS: u64 = 1000;
 
 pub struct Printer {
     json: bool,
-    /// Shown on a terminal only.
     bar: ProgressBar,
     finished_inputs: u64,
 }
@@ -28,10 +27,7 @@ impl std::fmt::Display for CannotPrint {
 
 impl Printer {
     pub fn new(json: bool, inputs: usize) -> Result<Self> {
-        let style = ProgressStyle::with_template("{msg:30!} {wide_bar} {percent}%, {eta} left")?;
-        let bar = ProgressBar::new(inputs as u64 * STEPS)
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
+        let bar = progress_bar(inputs as u64 * STEPS)?;
         Ok(Self { json, bar, finished_inputs: 0 })
     }
 
@@ -65,6 +61,12 @@ impl Printer {
     pub fn complain(&self, error: &anyhow::Error) {
         self.bar.suspend(|| complain(error));
     }
+}
+
+/// Shown on a terminal only.
+pub fn progress_bar(length: u64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg:30!} {wide_bar} {percent}%, {eta} left")?;
+    Ok(ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
 pub fn complain(error: &anyhow::Error) {

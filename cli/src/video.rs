@@ -66,12 +66,17 @@ fn configure(counter: &gst::Element, args: &args::Count, source: &str) {
     if args.exemplar_mode == ExemplarMode::EveryFrame {
         counter.set_property_from_str("exemplar-mode", "every-frame");
     }
-    counter.set_property("model", &args.model);
-    counter.set_property("backbone", &args.backbone);
-    counter.set_property("device", args.device.to_string());
-    counter.set_property("steps", args.steps.unwrap_or(0));
-    counter.set_property("seed", args.seed);
-    counter.set_property("threshold", args.threshold.map_or(-1.0, f64::from));
+    let args::Inference { model, parts, device, steps, sampler, seed, threshold } = &args.inference;
+    counter.set_property("model", model);
+    counter.set_property("backbone", &parts.backbone);
+    counter.set_property("vae", &parts.vae);
+    counter.set_property("ema", parts.ema);
+    counter.set_property("align-corners", parts.align_corners);
+    counter.set_property("device", device.to_string());
+    counter.set_property("steps", steps.unwrap_or(0));
+    counter.set_property_from_str("sampler", &sampler.to_string());
+    counter.set_property("seed", seed);
+    counter.set_property("threshold", threshold.map_or(-1.0, f64::from));
     counter.set_property("inference-interval", args.inference_interval);
     counter.set_property("inference-period", args.inference_period);
     counter.set_property("source-id", source);

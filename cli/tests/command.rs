@@ -192,7 +192,7 @@ fn mistakes_are_named_and_touch_no_file() {
     let desk = Desk::new();
     fs::write(desk.path("old.webm"), "kept").unwrap();
     for (line, named) in [
-        ("count nine.png", "--exemplars"),
+        ("count nine.png", "needs one or more boxes"),
         ("count nine.png --exemplars 1,2,3", "\"1,2,3\""),
         ("count nine.png --exemplars -50,0,9,9", "outside the 321×243"),
         ("count lot.webm --exemplars 900,0,9,9 --output old.webm", "900,0,9,9"),

@@ -1,24 +1,69 @@
-//! The canvas: a picture at the scale that the model was trained on, with square pixels.
+//! The canvas: a picture at the scale that the model was trained on.
 
-use image::RgbImage;
+use image::{DynamicImage, Rgb32FImage};
 
 use crate::{
     Picture, Rect, Result,
-    models::{CanvasRule, Small},
+    models::{CanvasRule, FittedLimits},
+    picture::resized,
 };
 
-/// The canvas's area in patches, for boxes in fractions of the picture's sides.
-pub(crate) fn patches(rule: CanvasRule, patch: u32, boxes: &[Rect]) -> f64 {
-    let sides: f64 = boxes.iter().map(|rect| (rect.width * rect.height).sqrt()).sum();
-    let mean_side = sides / boxes.len() as f64;
-    let patches = (rule.exemplar_side / mean_side / f64::from(patch)).powi(2);
-    patches.min(rule.max_patches.into()).max(rule.min_patches.into())
+/// The paper doubles its canvas when the exemplars' mean area is at most this share of it.
+const SMALL_EXEMPLARS: f64 = 1250.0 / (512.0 * 512.0);
+
+/// How the pictures of one view are drawn, so that objects keep the size that the exemplars had.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Scale {
+    /// About so many square tiles of `tile` pixels a side.
+    Fitted {
+        tiles: f64,
+        tile: u32,
+    },
+    Square {
+        side: u32,
+        doubled: bool,
+    },
 }
 
-pub(crate) fn draw(picture: &Picture, patches: f64, network: &Small) -> Result<RgbImage> {
-    let multiple = network.patch_multiple();
-    let [columns, rows] = grid(picture.aspect(), patches / f64::from(multiple.pow(2)));
-    picture.resized(columns * multiple * network.patch(), rows * multiple * network.patch())
+impl Scale {
+    /// `boxes` are in fractions of the picture's sides.
+    pub(crate) fn new(rule: CanvasRule, boxes: &[Rect]) -> Self {
+        let areas = boxes.iter().map(|rect| rect.width * rect.height);
+        match rule {
+            CanvasRule::Fitted { limits, patch, multiple } => {
+                let sides: Vec<f64> = areas.filter(|&area| area > 0.0).map(f64::sqrt).collect();
+                let patches =
+                    patches(limits, patch, sides.iter().sum::<f64>() / sides.len() as f64);
+                Self::Fitted { tiles: patches / f64::from(multiple.pow(2)), tile: patch * multiple }
+            }
+            CanvasRule::Square { side } => {
+                let mean = areas.sum::<f64>() / boxes.len() as f64;
+                Self::Square { side, doubled: !boxes.is_empty() && mean <= SMALL_EXEMPLARS }
+            }
+        }
+    }
+
+    pub(crate) fn draw(self, picture: &Picture) -> Result<Rgb32FImage> {
+        match self {
+            Self::Fitted { tiles, tile } => {
+                let [columns, rows] = grid(picture.aspect(), tiles);
+                let canvas = resized(picture.pixels(), columns * tile, rows * tile)?;
+                Ok(DynamicImage::from(canvas).into_rgb32f())
+            }
+            // The authors resize in floating point, and enlarge the canvas rather than the picture.
+            Self::Square { side, doubled } => {
+                let pixels = DynamicImage::from(picture.pixels().clone()).into_rgb32f();
+                let canvas = resized(&pixels, side, side)?;
+                if doubled { resized(&canvas, 2 * side, 2 * side) } else { Ok(canvas) }
+            }
+        }
+    }
+}
+
+/// The canvas's area in patches, for exemplars whose mean side is this share of the picture's.
+fn patches(limits: FittedLimits, patch: u32, mean_side: f64) -> f64 {
+    let patches = (limits.exemplar_side / mean_side / f64::from(patch)).powi(2);
+    patches.min(limits.max_patches.into()).max(limits.min_patches.into())
 }
 
 /// Columns and rows that make about `cells` cells, even for a sliver of a picture.
@@ -32,8 +77,8 @@ mod tests {
 
     #[test]
     fn area_follows_the_exemplars_within_limits() {
-        let rule = CanvasRule { exemplar_side: 42.0, min_patches: 576, max_patches: 3200 };
-        let area = |side| patches(rule, 14, &[Rect { x: 0.0, y: 0.0, width: side, height: side }]);
+        let limits = FittedLimits { exemplar_side: 42.0, min_patches: 576, max_patches: 3200 };
+        let area = |side| patches(limits, 14, side);
         assert_eq!([area(0.5), area(0.1).round(), area(0.001)], [576.0, 900.0, 3200.0]);
     }
 
@@ -42,5 +87,18 @@ mod tests {
         assert_eq!(grid(16.0 / 9.0, 576.0), [32, 18]);
         assert_eq!(grid(16_384.0, 800.0), [800, 1]);
         assert_eq!(grid(1e-6, 800.0), [1, 800]);
+    }
+
+    #[test]
+    fn the_square_doubles_up_to_a_mean_area_of_1250() {
+        let doubles = |heights: &[f64]| {
+            let rect =
+                |height: &f64| Rect { x: 0.0, y: 0.0, width: 50.0 / 512.0, height: height / 512.0 };
+            let boxes: Vec<_> = heights.iter().map(rect).collect();
+            Scale::new(CanvasRule::Square { side: 512 }, &boxes)
+                == Scale::Square { side: 512, doubled: true }
+        };
+        assert!(doubles(&[25.0]) && doubles(&[50.0, 0.0]));
+        assert!(!doubles(&[25.1]) && !doubles(&[]));
     }
 }

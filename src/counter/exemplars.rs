@@ -33,25 +33,43 @@ impl FromStr for ExemplarMode {
 pub struct Exemplars {
     boxes: Boxes,
     picture: Option<Picture>,
+    padded_to: usize,
 }
 
 impl Exemplars {
     /// Fails if a box lies outside `picture`.
     pub fn on(boxes: Boxes, picture: Picture) -> Result<Self> {
         boxes.relative_to(picture.width(), picture.height())?;
-        Ok(Self { boxes, picture: Some(picture) })
+        Ok(Self { boxes, picture: Some(picture), padded_to: 0 })
     }
 
     /// Boxes on the first picture that gets counted.
     pub fn on_first_picture(boxes: Boxes) -> Self {
-        Self { boxes, picture: None }
+        Self { boxes, picture: None, padded_to: 0 }
+    }
+
+    /// No boxes, for a model that chooses by itself what to count.
+    pub fn none() -> Self {
+        Self::on_first_picture(Boxes::default())
+    }
+
+    /// Fills a shorter list with all-zero boxes, as the paper does on MCAC. Only the paper's model
+    /// takes notice of them.
+    pub fn padded_to(self, count: usize) -> Self {
+        Self { padded_to: count.min(Boxes::MAX), ..self }
+    }
+
+    /// Whether there are no boxes.
+    pub fn is_empty(&self) -> bool {
+        self.boxes.is_empty()
     }
 
     /// The exemplars' picture, which `first` becomes if they have none, and the boxes in
     /// fractions of its sides.
     pub(super) fn settle_on(&mut self, first: &Picture) -> Result<(Picture, Vec<Rect>)> {
         let picture = self.picture.as_ref().unwrap_or(first).clone();
-        let boxes = self.boxes.relative_to(picture.width(), picture.height())?;
+        let mut boxes = self.boxes.relative_to(picture.width(), picture.height())?;
+        boxes.resize(boxes.len().max(self.padded_to), Rect::default());
         self.picture = Some(picture.clone());
         Ok((picture, boxes))
     }

@@ -4,13 +4,15 @@ pub(crate) mod canvas;
 mod exemplars;
 pub(crate) mod peaks;
 
-use image::RgbImage;
+use image::Rgb32FImage;
 
+use canvas::Scale;
 pub use exemplars::{ExemplarMode, Exemplars};
+use peaks::Peaks;
 
 use crate::{
-    Error, Model, Picture, Point, Result,
-    models::{MAX_STEPS, Prototypes, Sampling},
+    Error, Model, Picture, Rect, Result, Sampler, Tally,
+    models::{MAX_STEPS, PeakRule, Prototypes, Sampling},
 };
 
 /// How to count. What is `None` takes the model's own value.
@@ -21,9 +23,12 @@ pub struct CountOptions {
     pub exemplar_mode: ExemplarMode,
     /// Denoising steps, from 1 to [`CountOptions::MAX_STEPS`].
     pub steps: Option<u32>,
+    /// How each step leads to the next.
+    pub sampler: Sampler,
     /// The same picture and seed give the same points. A single step uses no noise at all.
     pub seed: u64,
-    /// The lowest score that counts, from 0 to 1.
+    /// The lowest score that counts, from 0 to 1. For the paper's model it is how far a score
+    /// must be above the picture's mean.
     pub threshold: Option<f32>,
 }
 
@@ -31,7 +36,7 @@ impl CountOptions {
     /// The length of the noise schedule.
     pub const MAX_STEPS: u32 = MAX_STEPS;
 
-    /// Fails on a value out of range, as [`Counter::new`] would, but needs no model.
+    /// Fails on a value that is out of range for any model.
     pub fn check(&self) -> Result<()> {
         if let Some(steps) = self.steps.filter(|steps| !(1..=MAX_STEPS).contains(steps)) {
             return Err(Error::invalid(
@@ -60,24 +65,35 @@ pub struct Counter {
 
 struct Pinned {
     prototypes: Prototypes,
-    /// The area of every canvas, which keeps objects at the size that the exemplars had.
-    patches: f64,
+    scale: Scale,
+    /// How many peaks make one object, if the model normalises its count.
+    peaks_each: Option<usize>,
     /// Pinning counts the exemplars' own canvas on the way, and that is often asked for next.
-    canvas: RgbImage,
-    scores: Vec<Vec<f32>>,
+    canvas: Rgb32FImage,
+    peaks: Peaks,
 }
 
 impl Counter {
     /// Does no inference yet: the first count pins the exemplars.
     pub fn new(model: &Model, exemplars: Exemplars, options: &CountOptions) -> Result<Self> {
         options.check()?;
-        let own = &model.network.description;
+        let recipe = model.network.recipe();
+        if recipe.needs_exemplars && exemplars.is_empty() {
+            let cause = "this model needs one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
+            return Err(Error::invalid("exemplars", "", cause));
+        }
+        if !recipe.single_step && options.steps == Some(1) {
+            let cause = "the paper's model cannot get from pure noise to a map in one step: its \
+                         schedule needs a first and a last one. It was published with 25";
+            return Err(Error::invalid("steps", 1, cause));
+        }
+        let steps = options.steps.unwrap_or(recipe.steps);
         Ok(Self {
             model: model.clone(),
             exemplars,
             mode: options.exemplar_mode,
-            sampling: Sampling { steps: options.steps.unwrap_or(own.steps), seed: options.seed },
-            threshold: options.threshold.unwrap_or(own.threshold),
+            sampling: Sampling { steps, sampler: options.sampler, seed: options.seed },
+            threshold: options.threshold.unwrap_or(recipe.threshold),
             pinned: None,
         })
     }
@@ -87,8 +103,8 @@ impl Counter {
         &self.exemplars
     }
 
-    /// One point for each object, in pixels of `picture`, the surest first.
-    pub fn count(&mut self, picture: &Picture) -> Result<Vec<Point>> {
+    /// The objects in `picture`.
+    pub fn count(&mut self, picture: &Picture) -> Result<Tally> {
         let (reference, boxes) = self.exemplars.settle_on(picture)?;
         let pinned = match (self.mode, self.pinned.take()) {
             (ExemplarMode::EveryFrame, _) => self.pin(picture, &boxes)?,
@@ -98,22 +114,31 @@ impl Counter {
         let pinned = self.pinned.insert(pinned);
 
         let network = &self.model.network;
-        let canvas = canvas::draw(picture, pinned.patches, network)?;
-        let scores = match canvas == pinned.canvas {
-            true => pinned.scores.clone(),
-            false => network.scores(&canvas, &pinned.prototypes, self.sampling)?.to_vec2()?,
+        let canvas = pinned.scale.draw(picture)?;
+        let points = if canvas == pinned.canvas {
+            pinned.peaks.points(picture.width(), picture.height())
+        } else {
+            let scores =
+                network.scores(&network.features(&canvas)?, &pinned.prototypes, self.sampling)?;
+            let peaks = Peaks::find(scores.to_vec2()?, network.recipe().peaks, self.threshold);
+            peaks.points(picture.width(), picture.height())
         };
-        Ok(peaks::find(&scores, self.threshold, picture.width(), picture.height()))
+        let estimate = pinned.peaks_each.map(|each| points.len() as f64 / each as f64);
+        Ok(Tally { points, estimate })
     }
 
     /// `boxes` are in fractions of the picture's sides.
-    fn pin(&self, picture: &Picture, boxes: &[crate::Rect]) -> Result<Pinned> {
-        let network = &self.model.network;
-        let patches = canvas::patches(network.description.canvas, network.patch(), boxes);
-        let canvas = canvas::draw(picture, patches, network)?;
+    fn pin(&self, picture: &Picture, boxes: &[Rect]) -> Result<Pinned> {
+        let (network, recipe) = (&self.model.network, self.model.network.recipe());
+        let scale = Scale::new(recipe.canvas, boxes);
+        let canvas = scale.draw(picture)?;
         let (width, height) = (canvas.width().into(), canvas.height().into());
         let boxes: Vec<_> = boxes.iter().map(|rect| rect.scaled(width, height)).collect();
-        let (prototypes, scores) = network.learn(&canvas, &boxes, self.sampling)?;
-        Ok(Pinned { prototypes, patches, canvas, scores: scores.to_vec2()? })
+        let (prototypes, scores) =
+            network.learn(&network.features(&canvas)?, &boxes, self.sampling)?;
+        let peaks = Peaks::find(scores.to_vec2()?, recipe.peaks, self.threshold);
+        let peaks_each =
+            (recipe.peaks == PeakRule::Paper).then(|| peaks::in_each(&peaks.cells, &boxes));
+        Ok(Pinned { prototypes, scale, peaks_each, canvas, peaks })
     }
 }

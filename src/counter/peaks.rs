@@ -1,30 +1,78 @@
-//! Finds the local maxima of a map of scores, to a fraction of a cell.
+//! Finds the local maxima of a map of scores.
 
-use crate::Point;
+use crate::{Point, Rect, models::PeakRule};
 
-/// The peaks of `scores`, a map that covers `width` × `height` pixels, the highest first.
-pub(crate) fn find(scores: &[Vec<f32>], threshold: f32, width: u32, height: u32) -> Vec<Point> {
-    let mut points = Vec::new();
-    for (row, line) in scores.iter().enumerate() {
-        for (column, &score) in line.iter().enumerate() {
-            if score >= threshold && is_peak(scores, row, column) {
-                let x = vertex(column, line.len(), |column| line[column]);
-                let y = vertex(row, scores.len(), |row| scores[row][column]);
-                points.push(Point::new(x * width as f32, y * height as f32, score));
-            }
-        }
-    }
-    points.sort_by(|a, b| b.score.total_cmp(&a.score));
-    points
+/// The paper's targets are drawn a pixel up and left of the object, and then comes a cell's middle.
+const PAPER_OFFSET: f32 = 1.5;
+
+pub(crate) struct Peaks {
+    scores: Vec<Vec<f32>>,
+    rule: PeakRule,
+    /// Column and row, the highest first.
+    pub cells: Vec<[usize; 2]>,
 }
 
-/// Of equal neighbours only the first is a peak, so that a flat top is one object.
-fn is_peak(scores: &[Vec<f32>], row: usize, column: usize) -> bool {
+impl Peaks {
+    pub(crate) fn find(scores: Vec<Vec<f32>>, rule: PeakRule, threshold: f32) -> Self {
+        let lowest = match rule {
+            PeakRule::Smooth => threshold,
+            PeakRule::Paper => {
+                let sum: f64 = scores.iter().flatten().copied().map(f64::from).sum();
+                let mean = (sum / scores.iter().flatten().count() as f64) as f32;
+                // Never the mean itself, or every cell of a blank map would count.
+                (mean + threshold).max(mean.next_up())
+            }
+        };
+        let mut cells = Vec::new();
+        for (row, line) in scores.iter().enumerate() {
+            let is_peak =
+                |&column: &usize| line[column] >= lowest && is_peak(&scores, rule, row, column);
+            cells.extend((0..line.len()).filter(is_peak).map(|column| [column, row]));
+        }
+        cells.sort_by(|&[ax, ay], &[bx, by]| scores[by][bx].total_cmp(&scores[ay][ax]));
+        Self { scores, rule, cells }
+    }
+
+    /// In a picture of this size that the map covers.
+    pub(crate) fn points(&self, width: u32, height: u32) -> Vec<Point> {
+        let point = |&[column, row]: &[usize; 2]| {
+            let (line, rows) = (&self.scores[row], self.scores.len());
+            let [x, y] = match self.rule {
+                PeakRule::Smooth => [
+                    vertex(column, line.len(), |column| line[column]),
+                    vertex(row, rows, |row| self.scores[row][column]),
+                ],
+                PeakRule::Paper => [(column, line.len()), (row, rows)].map(|(index, length)| {
+                    ((index as f32 + PAPER_OFFSET) / length as f32).min(1.0)
+                }),
+            };
+            Point::new(x * width as f32, y * height as f32, line[column])
+        };
+        self.cells.iter().map(point).collect()
+    }
+}
+
+/// Test-time normalisation: the number of peaks strictly inside each box if that is the same for
+/// all, and else 1.
+pub(crate) fn in_each(cells: &[[usize; 2]], boxes: &[Rect]) -> usize {
+    let within =
+        |at: usize, start: f64, length: f64| start < at as f64 && (at as f64) < start + length;
+    let mut counts = boxes.iter().map(|rect| {
+        cells
+            .iter()
+            .filter(|&&[x, y]| within(x, rect.x, rect.width) && within(y, rect.y, rect.height))
+            .count()
+    });
+    counts.next().filter(|&first| first > 0 && counts.all(|count| count == first)).unwrap_or(1)
+}
+
+fn is_peak(scores: &[Vec<f32>], rule: PeakRule, row: usize, column: usize) -> bool {
     let around = |index: usize, length: usize| index.saturating_sub(1)..length.min(index + 2);
     let own = scores[row][column];
+    let wins_tie = |other| rule == PeakRule::Paper || other >= (row, column);
     around(row, scores.len()).all(|y| {
         around(column, scores[y].len())
-            .all(|x| scores[y][x] < own || (scores[y][x] == own && (y, x) >= (row, column)))
+            .all(|x| scores[y][x] < own || (scores[y][x] == own && wins_tie((y, x))))
     })
 }
 
@@ -41,6 +89,18 @@ fn vertex(index: usize, length: usize, score: impl Fn(usize) -> f32) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn find(scores: &[Vec<f32>], threshold: f32, width: u32, height: u32) -> Vec<Point> {
+        Peaks::find(scores.into(), PeakRule::Smooth, threshold).points(width, height)
+    }
+
+    #[test]
+    fn the_papers_points_lose_their_shift_and_stay_in_the_picture() {
+        let scores = blobs(&[(3.5, 4.5, 0.9), (19.5, 9.5, 0.8)]);
+        let points = Peaks::find(scores, PeakRule::Paper, 0.1).points(200, 100);
+        assert_eq!(points, [Point::new(45.0, 55.0, 0.9), Point::new(200.0, 100.0, 0.8)]);
+        assert!(Peaks::find(vec![vec![0.3; 5]; 5], PeakRule::Paper, 0.0).cells.is_empty());
+    }
 
     fn blobs(centres: &[(f32, f32, f32)]) -> Vec<Vec<f32>> {
         let score = |x: f32, y: f32| {

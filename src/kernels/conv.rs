@@ -5,6 +5,9 @@ use rayon::prelude::*;
 
 use super::{Backend, linear::Affine, rows_per_task, with_values};
 
+/// Values that the plain form unfolds at a time. The VAE's largest map would need 10 GB at once.
+const PLAIN_WINDOW_VALUES: usize = 1 << 26;
+
 pub(crate) struct Conv3x3(Form);
 
 enum Form {
@@ -27,13 +30,26 @@ impl Conv3x3 {
     pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
         match &self.0 {
             Form::Plain { weight, bias } => {
-                let planes = x.permute((2, 0, 1))?.unsqueeze(0)?.contiguous()?;
-                let planes = planes.conv2d(weight, 1, 1, 1, 1)?.squeeze(0)?;
-                planes.permute((1, 2, 0))?.broadcast_add(bias)
+                plain(weight, x, PLAIN_WINDOW_VALUES)?.broadcast_add(bias)
             }
             Form::Cpu(layer) => convolve(layer, x),
         }
     }
+}
+
+/// In bands of rows that unfold to about `most` values each.
+pub(super) fn plain(weight: &Tensor, x: &Tensor, most: usize) -> Result<Tensor> {
+    let (rows, columns, inputs) = x.dims3()?;
+    let step = (most / (9 * columns * inputs).max(1)).max(1);
+    let bands = (0..rows).step_by(step).map(|first| {
+        // With the neighbouring row on each side, whose own results are dropped.
+        let (top, bottom) = (first.saturating_sub(1), rows.min(first + step + 1));
+        let planes =
+            x.narrow(0, top, bottom - top)?.permute((2, 0, 1))?.unsqueeze(0)?.contiguous()?;
+        let band = planes.conv2d(weight, 1, 1, 1, 1)?.squeeze(0)?.permute((1, 2, 0))?;
+        band.narrow(0, first - top, step.min(rows - first))?.contiguous()
+    });
+    Tensor::cat(&bands.collect::<Result<Vec<_>>>()?, 0)
 }
 
 fn convolve(layer: &Affine, x: &Tensor) -> Result<Tensor> {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Backend, Isa, math::Silu, rows_per_task, with_values};
 
 /// The values that share a mean and a variance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Over {
     /// One cell's channels: LayerNorm.

@@ -4,7 +4,7 @@ use candle_core::{DType, Device, Result, Shape, Tensor};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Backend, Conv3x3, Isa, Linear, Norm, Over, attention};
+use super::{Backend, Conv3x3, Isa, Linear, Norm, Over, attention, conv};
 use crate::testing::assert_close;
 
 const CASES: u64 = 40;
@@ -75,6 +75,18 @@ fn convolution() -> Result<()> {
         Conv3x3::new(backend, weight, draw.tensor(outputs, 1.0)?)?
             .forward(&draw.tensor(shape, 1.0)?)
     })
+}
+
+#[test]
+fn plain_convolution_in_bands_has_no_seams() -> Result<()> {
+    for seed in 0..CASES {
+        let mut draw = Draw(ChaCha8Rng::seed_from_u64(seed));
+        let shape = (draw.size(30), draw.size(9), 3);
+        let (weight, x) = (draw.tensor((4, 3, 3, 3), 1.0)?, draw.tensor(shape, 1.0)?);
+        let whole = conv::plain(&weight, &x, usize::MAX / 2)?;
+        assert_close("bands", &conv::plain(&weight, &x, draw.size(2000))?, &whole, ROUNDING)?;
+    }
+    Ok(())
 }
 
 #[test]

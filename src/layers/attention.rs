@@ -5,15 +5,23 @@ use candle_core::{Result, Tensor};
 use crate::kernels::{Backend, Linear, attention};
 
 pub(crate) struct Attention {
-    pub backend: Backend,
-    pub head_width: usize,
-    pub query: Linear,
-    pub key: Linear,
-    pub value: Linear,
-    pub out: Linear,
+    backend: Backend,
+    head_width: usize,
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    out: Linear,
 }
 
 impl Attention {
+    pub(crate) fn new(
+        backend: Backend,
+        head_width: usize,
+        [query, key, value, out]: [Linear; 4],
+    ) -> Self {
+        Self { backend, head_width, query, key, value, out }
+    }
+
     /// `stream` plus what `queries` find in `source`. All are (tokens, channels).
     pub(crate) fn add_to(
         &self,

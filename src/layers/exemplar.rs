@@ -1,35 +1,48 @@
 //! Exemplar conditioning: every cell attends to prototypes pooled from the block's own input.
 
-use candle_core::{Result, Tensor};
+use candle_core::{Context, Result, Tensor};
 
-use super::{Attention, Weights};
+use super::{Attention, Weights, trace};
 use crate::kernels::{Linear, Norm, Over};
 
 const MAP_NORM_EPS: f32 = 1e-6;
 const TOKEN_NORM_EPS: f32 = 1e-5;
 
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, serde::Deserialize, serde::Serialize)]
 pub(crate) struct ExemplarConfig {
     pub head_width: usize,
     pub context_width: usize,
     pub feed_forward_ratio: usize,
     /// Whether the cells attend to one another first, as in the paper.
     pub self_attention: bool,
+    /// How many learnt queries stand in for the exemplars, in a reference-less model.
+    #[serde(default)]
+    pub queries: usize,
 }
 
-/// What the exemplar blocks are told of the exemplars.
+/// From a block's (cells, width) to (exemplars, width). Each block calls it once, in order, so
+/// that what one picture gave can be recorded and replayed on another.
+pub(crate) type Pool<'a> = &'a mut dyn FnMut(&Tensor) -> Result<Tensor>;
+
+/// What the exemplar blocks are told of the exemplars. A reference-less model needs neither part.
 pub(crate) struct Prompt<'a> {
     /// (exemplars, context width).
-    pub shapes: &'a Tensor,
-    /// From a block's (cells, width) to (exemplars, width). Each block calls it once, in order,
-    /// so that what one picture gave can be recorded and replayed on another.
-    pub pool: &'a mut dyn FnMut(&Tensor) -> Result<Tensor>,
+    pub shapes: Option<Tensor>,
+    pub pool: Pool<'a>,
+}
+
+/// Where a block's prototypes come from.
+enum Origin {
+    /// The shape tokens, and this layer on what the boxes hold.
+    Boxes(Linear),
+    /// Learnt queries that look at the cells.
+    Queries(Tensor, Norm, Attention),
 }
 
 pub(crate) struct ExemplarBlock {
     norm: Norm,
     proj_in: Linear,
-    appearance: Linear,
+    origin: Origin,
     among_cells: Option<(Norm, Attention)>,
     among_prototypes: (Norm, Attention),
     cells_to_prototypes: (Norm, Attention),
@@ -43,25 +56,32 @@ impl ExemplarBlock {
         width: usize,
         over: Over,
         config: ExemplarConfig,
+        queries: Option<&Tensor>,
     ) -> Result<Self> {
         let (inner, context) = (weights.at("transformer_blocks.0"), config.context_width);
         let attention = |norm: &str, name: &str, queries: usize, source: usize| -> Result<_> {
             let projections = inner.at(name);
-            let attention = Attention {
-                backend: weights.backend,
-                head_width: config.head_width,
-                query: projections.at("to_q").linear_without_bias(queries, width)?,
-                key: projections.at("to_k").linear_without_bias(source, width)?,
-                value: projections.at("to_v").linear_without_bias(source, width)?,
-                out: projections.at("to_out.0").linear(width, queries)?,
-            };
+            let projections = [
+                projections.at("to_q").linear_without_bias(queries, width)?,
+                projections.at("to_k").linear_without_bias(source, width)?,
+                projections.at("to_v").linear_without_bias(source, width)?,
+                projections.at("to_out.0").linear(width, queries)?,
+            ];
+            let attention = Attention::new(weights.backend, config.head_width, projections);
             Ok((inner.at(norm).norm(queries, Over::Cell, TOKEN_NORM_EPS)?, attention))
         };
         let among_cells = || attention("norm1", "im_attn", width, width);
         Ok(Self {
             norm: weights.at("norm").norm(width, over, MAP_NORM_EPS)?,
             proj_in: weights.at("proj_in").linear(width, width)?,
-            appearance: weights.at("bbox_embed.out").linear(width, context)?,
+            origin: match queries {
+                Some(queries) => {
+                    let (norm, attention) =
+                        attention("ctx_x_im_norm", "ctx_x_im_attn", context, width)?;
+                    Origin::Queries(queries.clone(), norm, attention)
+                }
+                None => Origin::Boxes(weights.at("bbox_embed.out").linear(width, context)?),
+            },
             among_cells: config.self_attention.then(among_cells).transpose()?,
             among_prototypes: attention("c_norms.0", "ctx_attns.0", context, context)?,
             cells_to_prototypes: attention("norm2", "im_x_ctx_attn", width, context)?,
@@ -71,15 +91,31 @@ impl ExemplarBlock {
     }
 
     pub(crate) fn forward(&self, x: &Tensor, prompt: &mut Prompt) -> Result<Tensor> {
-        let mut cells = self.proj_in.forward(&self.norm.forward(x)?)?.flatten_to(1)?;
-        let appearances = self.appearance.forward(&(prompt.pool)(&cells)?)?;
-        if let Some((norm, attention)) = &self.among_cells {
-            cells = attention.add_self_to(&cells, &norm.forward(&cells)?)?;
-        }
+        trace("ec.input", x);
+        let projected = self.proj_in.forward(&self.norm.forward(x)?)?.flatten_to(1)?;
+        let cells = match &self.among_cells {
+            Some((norm, attention)) => {
+                attention.add_self_to(&projected, &norm.forward(&projected)?)?
+            }
+            None => projected.clone(),
+        };
 
-        let prototypes = Tensor::cat(&[prompt.shapes, &appearances], 0)?;
+        let prototypes = match &self.origin {
+            Origin::Boxes(layer) => {
+                let appearances = layer.forward(&(prompt.pool)(&projected)?)?;
+                trace("ec.appearance", &appearances);
+                Tensor::cat(
+                    &[prompt.shapes.as_ref().context("there are no exemplars")?, &appearances],
+                    0,
+                )?
+            }
+            Origin::Queries(queries, norm, attention) => {
+                attention.add_to(queries, &norm.forward(queries)?, &cells)?
+            }
+        };
         let (norm, attention) = &self.among_prototypes;
         let prototypes = attention.add_self_to(&prototypes, &norm.forward(&prototypes)?)?;
+        trace("ec.prototypes", &prototypes);
 
         let (norm, attention) = &self.cells_to_prototypes;
         let cells = attention.add_to(&cells, &norm.forward(&cells)?, &prototypes)?;
@@ -98,18 +134,11 @@ struct FeedForward {
 
 impl FeedForward {
     fn new(weights: &Weights, width: usize, hidden: usize) -> Result<Self> {
-        let (weight, bias) = weights.at("ff_im.net.0.proj").matrix_and_bias(width, 2 * hidden)?;
-        let half = |first| {
-            Linear::new(
-                weights.backend,
-                weight.narrow(0, first, hidden)?,
-                bias.narrow(0, first, hidden)?,
-            )
-        };
+        let [value, gate] = weights.at("ff_im.net.0.proj").linears(width, hidden)?;
         Ok(Self {
             norm: weights.at("norm3").norm(width, Over::Cell, TOKEN_NORM_EPS)?,
-            value: half(0)?,
-            gate: half(hidden)?,
+            value,
+            gate,
             out: weights.at("ff_im.net.2").linear(hidden, width)?,
         })
     }

@@ -2,12 +2,20 @@
 
 mod attention;
 mod exemplar;
+mod interpolation;
 mod pooling;
 mod residual;
+mod shape;
+mod trace;
 mod weights;
 
 pub(crate) use attention::Attention;
-pub(crate) use exemplar::{ExemplarBlock, ExemplarConfig, Prompt};
+pub(crate) use exemplar::{ExemplarBlock, ExemplarConfig, Pool, Prompt};
+pub(crate) use interpolation::Interpolation;
 pub(crate) use pooling::box_weights;
 pub(crate) use residual::{Resample, Residual};
+pub(crate) use shape::ShapeTokens;
+pub(crate) use trace::trace;
+#[cfg(test)]
+pub(crate) use trace::traced;
 pub(crate) use weights::Weights;

@@ -1,4 +1,4 @@
-//! The UNet's residual block, modulated by the timestep.
+//! The residual block of the UNet, where the timestep modulates it, and of the VAE.
 
 use candle_core::{Result, Tensor};
 
@@ -15,7 +15,7 @@ pub(crate) enum Resample {
 }
 
 impl Resample {
-    fn apply(self, x: &Tensor) -> Result<Tensor> {
+    pub(crate) fn apply(self, x: &Tensor) -> Result<Tensor> {
         let (rows, columns, width) = x.dims3()?;
         match self {
             Self::Keep => Ok(x.clone()),
@@ -35,7 +35,7 @@ impl Resample {
 pub(crate) struct Residual {
     in_norm: Norm,
     in_conv: Conv3x3,
-    time: Linear,
+    time: Option<Linear>,
     out_norm: Norm,
     out_conv: Conv3x3,
     skip: Option<Linear>,
@@ -43,32 +43,71 @@ pub(crate) struct Residual {
 }
 
 impl Residual {
+    /// With the UNet's tensor names.
     pub(crate) fn new(
         weights: &Weights,
-        (inputs, outputs): (usize, usize),
+        widths: (usize, usize),
         time_width: usize,
         over: Over,
         resample: Resample,
     ) -> Result<Self> {
-        let skip = || weights.at("skip_connection").linear(inputs, outputs);
+        let names =
+            ["in_layers.0", "in_layers.2", "out_layers.0", "out_layers.3", "skip_connection"];
+        let block = Self::named(weights, names, widths, over, NORM_EPS)?;
+        let time = Some(weights.at("emb_layers.1").linear(time_width, 2 * widths.1)?);
+        Ok(Self { time, resample, ..block })
+    }
+
+    /// With the VAE's tensor names.
+    pub(crate) fn untimed(
+        weights: &Weights,
+        widths: (usize, usize),
+        over: Over,
+        eps: f32,
+    ) -> Result<Self> {
+        Self::named(
+            weights,
+            ["norm1", "conv1", "norm2", "conv2", "conv_shortcut"],
+            widths,
+            over,
+            eps,
+        )
+    }
+
+    fn named(
+        weights: &Weights,
+        names: [&str; 5],
+        (inputs, outputs): (usize, usize),
+        over: Over,
+        eps: f32,
+    ) -> Result<Self> {
+        let [in_norm, in_conv, out_norm, out_conv, skip] = names.map(|name| weights.at(name));
         Ok(Self {
-            in_norm: weights.at("in_layers.0").norm(inputs, over, NORM_EPS)?,
-            in_conv: weights.at("in_layers.2").conv(inputs, outputs)?,
-            time: weights.at("emb_layers.1").linear(time_width, 2 * outputs)?,
-            out_norm: weights.at("out_layers.0").norm(outputs, over, NORM_EPS)?,
-            out_conv: weights.at("out_layers.3").conv(outputs, outputs)?,
-            skip: (inputs != outputs).then(skip).transpose()?,
-            resample,
+            in_norm: in_norm.norm(inputs, over, eps)?,
+            in_conv: in_conv.conv(inputs, outputs)?,
+            time: None,
+            out_norm: out_norm.norm(outputs, over, eps)?,
+            out_conv: out_conv.conv(outputs, outputs)?,
+            skip: (inputs != outputs).then(|| skip.linear(inputs, outputs)).transpose()?,
+            resample: Resample::Keep,
         })
     }
 
     /// `time` is the timestep's embedding, after its SiLU.
-    pub(crate) fn forward(&self, x: &Tensor, time: &Tensor) -> Result<Tensor> {
-        let hidden = self.resample.apply(&self.in_norm.forward_silu(x)?)?;
-        let hidden = self.in_conv.forward(&hidden)?;
-        let modulation = self.time.forward(time)?.reshape((2, ()))?;
-        let norm = self.out_norm.modulated(&modulation.get(0)?, &modulation.get(1)?)?;
-        let hidden = self.out_conv.forward(&norm.forward_silu(&hidden)?)?;
+    pub(crate) fn forward(&self, x: &Tensor, time: Option<&Tensor>) -> Result<Tensor> {
+        // One variable, so that each map is freed as soon as it has been read: the VAE's are 1 GB.
+        let mut hidden = self.resample.apply(&self.in_norm.forward_silu(x)?)?;
+        hidden = self.in_conv.forward(&hidden)?;
+        hidden = match self.time.as_ref().zip(time) {
+            Some((layer, time)) => {
+                let modulation = layer.forward(time)?.reshape((2, ()))?;
+                self.out_norm
+                    .modulated(&modulation.get(0)?, &modulation.get(1)?)?
+                    .forward_silu(&hidden)?
+            }
+            None => self.out_norm.forward_silu(&hidden)?,
+        };
+        hidden = self.out_conv.forward(&hidden)?;
         let x = self.resample.apply(x)?;
         match &self.skip {
             Some(skip) => skip.forward_onto(&x, &hidden),

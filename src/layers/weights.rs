@@ -1,6 +1,6 @@
 //! Makes layers from named tensors.
 
-use candle_core::{DType, Device, Result, Shape, Tensor};
+use candle_core::{Context, DType, Device, Result, Shape, Tensor, bail};
 use candle_nn::VarBuilder;
 
 use crate::kernels::{Backend, Conv3x3, Linear, Norm, Over};
@@ -25,6 +25,23 @@ impl Weights<'_> {
         self.tensors.get(shape, name)
     }
 
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.tensors.contains_tensor(name)
+    }
+
+    /// For sizes that no configuration states. None of them is zero.
+    pub(crate) fn shape_of<const RANK: usize>(&self, name: &str) -> Result<[usize; RANK]> {
+        let tensor = self.tensors.get_unchecked(name)?;
+        match tensor.dims().try_into() {
+            Ok(sides) if tensor.elem_count() > 0 => Ok(sides),
+            _ => bail!(
+                "the tensor {}.{name} is {:?}, and the model needs {RANK} axes",
+                self.tensors.prefix(),
+                tensor.dims()
+            ),
+        }
+    }
+
     /// The weight and the bias of a linear layer, which may be stored as a 1×1 convolution.
     pub(crate) fn matrix_and_bias(
         &self,
@@ -40,6 +57,18 @@ impl Weights<'_> {
     pub(crate) fn linear(&self, inputs: usize, outputs: usize) -> Result<Linear> {
         let (weight, bias) = self.matrix_and_bias(inputs, outputs)?;
         Linear::new(self.backend, weight, bias)
+    }
+
+    /// Layers that are stored as one, each with so many `outputs`.
+    pub(crate) fn linears<const N: usize>(
+        &self,
+        inputs: usize,
+        outputs: usize,
+    ) -> Result<[Linear; N]> {
+        let (weight, bias) = self.matrix_and_bias(inputs, N * outputs)?;
+        let parts = weight.chunk(N, 0)?.into_iter().zip(bias.chunk(N, 0)?);
+        let layers = parts.map(|(weight, bias)| Linear::new(self.backend, weight, bias));
+        layers.collect::<Result<Vec<_>>>()?.try_into().ok().context("a layer has no outputs")
     }
 
     pub(crate) fn linear_without_bias(&self, inputs: usize, outputs: usize) -> Result<Linear> {

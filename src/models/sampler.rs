@@ -1,10 +1,12 @@
 //! CoDi's noise schedule, which ends with no signal at all, and the way back along it.
 
-use std::sync::LazyLock;
+use std::{fmt, str::FromStr, sync::LazyLock};
 
-use candle_core::{Device, Result, Shape, Tensor};
+use candle_core::{Context, Device, Result, Shape, Tensor};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::{Error, layers::trace};
 
 const TIMESTEPS: usize = 1000;
 pub(crate) const MAX_STEPS: u32 = TIMESTEPS as u32;
@@ -23,9 +25,58 @@ static SIGNAL_SHARES: LazyLock<Vec<f64>> = LazyLock::new(|| {
     roots.iter().map(|root| ((root - last) * first / (first - last)).powi(2)).collect()
 });
 
+/// How each denoising step leads to the next. It parses from and prints as `ddpm` or `ddim`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sampler {
+    /// With fresh noise at every step, as in the paper.
+    #[default]
+    Ddpm,
+    /// With no noise but the first.
+    Ddim,
+}
+
+impl FromStr for Sampler {
+    type Err = Error;
+
+    fn from_str(text: &str) -> crate::Result<Self> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "ddpm" => Ok(Self::Ddpm),
+            "ddim" => Ok(Self::Ddim),
+            _ => Err(Error::invalid("sampler", text, "expected ddpm or ddim")),
+        }
+    }
+}
+
+impl fmt::Display for Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ddpm => "ddpm",
+            Self::Ddim => "ddim",
+        })
+    }
+}
+
+pub(super) type Noise<'a> = &'a mut dyn FnMut(Shape) -> Result<Tensor>;
+
+/// What a network makes of a noisy latent.
+pub(super) struct Estimate {
+    pub clean: Tensor,
+    pub spread: Spread,
+}
+
+/// How widely the next latent is drawn.
+pub(super) enum Spread {
+    /// The variance of the clean latent. Leaving it out would lose objects.
+    Doubt(Tensor),
+    /// From -1 for the least variance that the schedule allows, to 1 for the most.
+    Learnt(Tensor),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sampling {
     pub steps: u32,
+    pub sampler: Sampler,
     pub seed: u64,
 }
 
@@ -36,6 +87,39 @@ impl Sampling {
         move |shape| {
             let values = (&mut generator).sample_iter::<f32, _>(rand_distr::StandardNormal);
             Tensor::from_vec(values.take(shape.elem_count()).collect(), shape, device)
+        }
+    }
+
+    /// From pure noise to the last step's estimate of the clean latent.
+    pub(super) fn run(
+        self,
+        shape: Shape,
+        noise: Noise,
+        mut denoise: impl FnMut(&Tensor, Step) -> Result<Estimate>,
+    ) -> Result<Tensor> {
+        let mut latent = noise(shape.clone())?;
+        let mut schedule = schedule(self.steps).into_iter();
+        let mut step = schedule.next().context("sampling takes at least one step")?;
+        loop {
+            let estimate = denoise(&latent, step)?;
+            trace(format_args!("clean.{}", step.timestep), &estimate.clean);
+            let Some(earlier) = schedule.next() else { return Ok(estimate.clean) };
+            latent = match self.sampler {
+                Sampler::Ddpm => Posterior::between(step, earlier).sample(
+                    &latent,
+                    &estimate,
+                    &noise(shape.clone())?,
+                )?,
+                Sampler::Ddim => {
+                    // The noise that the estimate implies is kept, at the earlier step's level.
+                    let kept = ((1.0 - earlier.signal_share) / (1.0 - step.signal_share)).sqrt();
+                    let clean_factor =
+                        earlier.signal_share.sqrt() - kept * step.signal_share.sqrt();
+                    ((estimate.clean * clean_factor)? + (latent * kept)?)?
+                }
+            };
+            trace(format_args!("latent.{}", step.timestep), &latent);
+            step = earlier;
         }
     }
 }
@@ -67,6 +151,8 @@ pub(super) struct Posterior {
     pub clean_factor: f64,
     pub latent_factor: f64,
     pub variance: f64,
+    /// The variance that the step adds on the way forward.
+    pub beta: f64,
 }
 
 impl Posterior {
@@ -77,18 +163,19 @@ impl Posterior {
             clean_factor: beta * earlier.signal_share.sqrt() / (1.0 - now.signal_share),
             latent_factor: noise_ratio * (1.0 - beta).sqrt(),
             variance: beta * noise_ratio,
+            beta,
         }
     }
 
-    /// `doubt` is the variance of the estimate `clean`. Leaving it out would lose objects.
-    pub(super) fn sample(
-        &self,
-        latent: &Tensor,
-        clean: &Tensor,
-        doubt: &Tensor,
-        noise: &Tensor,
-    ) -> Result<Tensor> {
-        let deviation = doubt.affine(self.clean_factor.powi(2), self.variance)?.sqrt()?;
-        ((clean * self.clean_factor)? + (latent * self.latent_factor)?)? + (deviation * noise)?
+    fn sample(&self, latent: &Tensor, estimate: &Estimate, noise: &Tensor) -> Result<Tensor> {
+        let variance = match &estimate.spread {
+            Spread::Doubt(doubt) => doubt.affine(self.clean_factor.powi(2), self.variance)?,
+            Spread::Learnt(control) => {
+                let (least, most) = (self.variance.ln(), self.beta.ln());
+                control.affine((most - least) / 2.0, (most + least) / 2.0)?.exp()?
+            }
+        };
+        ((&estimate.clean * self.clean_factor)? + (latent * self.latent_factor)?)?
+            + (variance.sqrt()? * noise)?
     }
 }

@@ -4,12 +4,14 @@ use candle_core::{Context, Result, Tensor};
 
 use crate::{
     kernels::{Conv3x3, Linear, Norm, Over},
-    layers::{ExemplarBlock, ExemplarConfig, Prompt, Resample, Residual, Weights},
+    layers::{ExemplarBlock, ExemplarConfig, Prompt, Resample, Residual, Weights, trace},
 };
 
 const NORM_EPS: f32 = 1e-5;
+const MAX_LEVELS: usize = 4;
+const MAX_CHANNELS: usize = 4096;
 
-#[derive(Clone, Debug, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
 pub(super) struct Config {
     pub in_channels: usize,
     pub out_channels: usize,
@@ -21,6 +23,18 @@ pub(super) struct Config {
     pub exemplars: ExemplarConfig,
 }
 
+impl Config {
+    pub(super) fn is_in_range(&self) -> bool {
+        let ExemplarConfig { head_width, context_width, feed_forward_ratio, .. } = self.exemplars;
+        let groups = if let Over::Groups(groups) = self.norm { groups } else { 1 };
+        let sizes = [head_width, context_width, feed_forward_ratio, self.res_blocks];
+        sizes.iter().chain(&self.widths).all(|size| (1..=MAX_CHANNELS).contains(size))
+            && (1..=MAX_LEVELS).contains(&self.widths.len())
+            && self.widths.iter().all(|width| width.is_multiple_of(groups))
+            && self.widths[0].is_multiple_of(head_width)
+    }
+}
+
 struct Stage {
     residual: Residual,
     exemplars: Option<ExemplarBlock>,
@@ -29,12 +43,12 @@ struct Stage {
 
 impl Stage {
     fn forward(&self, x: &Tensor, time: &Tensor, prompt: &mut Prompt) -> Result<Tensor> {
-        let mut x = self.residual.forward(x, time)?;
+        let mut x = self.residual.forward(x, Some(time))?;
         if let Some(block) = &self.exemplars {
             x = block.forward(&x, prompt)?;
         }
         match &self.enlarge {
-            Some(block) => block.forward(&x, time),
+            Some(block) => block.forward(&x, Some(time)),
             None => Ok(x),
         }
     }
@@ -57,9 +71,20 @@ impl Unet {
         let residual = |weights: Weights, widths, resample| {
             Residual::new(&weights, widths, 4 * base, config.norm, resample)
         };
+        let ExemplarConfig { queries, context_width, .. } = config.exemplars;
+        let queries = (queries > 0)
+            .then(|| weights.get("embeddings", (queries, context_width)))
+            .transpose()?;
         let stage = |weights: &Weights, inputs, level: usize| -> Result<Stage> {
-            let exemplars =
-                || ExemplarBlock::new(&weights.at(1), base, config.norm, config.exemplars);
+            let exemplars = || {
+                ExemplarBlock::new(
+                    &weights.at(1),
+                    base,
+                    config.norm,
+                    config.exemplars,
+                    queries.as_ref(),
+                )
+            };
             Ok(Stage {
                 residual: residual(weights.at(0), (inputs, config.widths[level]), Resample::Keep)?,
                 exemplars: (level == 0).then(exemplars).transpose()?,
@@ -122,19 +147,25 @@ impl Unet {
         prompt: &mut Prompt,
     ) -> Result<Tensor> {
         let waves = Tensor::new(self.waves(timestep), x.device())?;
-        let time = self.time[1].forward(&self.time[0].forward(&waves)?.silu()?)?.silu()?;
+        let time = self.time[1].forward(&self.time[0].forward(&waves)?.silu()?)?;
+        trace("time_embed", &time);
+        let time = time.silu()?;
 
         let mut x = self.input.forward(x)?;
+        trace("input_blocks.0", &x);
         let mut skips = vec![x.clone()];
         for stage in &self.down {
             x = stage.forward(&x, &time, prompt)?;
+            trace(format_args!("input_blocks.{}", skips.len()), &x);
             skips.push(x.clone());
         }
         for block in &self.middle {
-            x = block.forward(&x, &time)?;
+            x = block.forward(&x, Some(&time))?;
         }
-        for (stage, skip) in self.up.iter().zip(skips.into_iter().rev()) {
+        trace("middle_block", &x);
+        for (index, (stage, skip)) in self.up.iter().zip(skips.into_iter().rev()).enumerate() {
             x = stage.forward(&Tensor::cat(&[x, skip], 2)?, &time, prompt)?;
+            trace(format_args!("output_blocks.{index}"), &x);
         }
         self.out.forward(&self.out_norm.forward_silu(&x)?)
     }

@@ -1,121 +1,179 @@
-//! A vision transformer that gives the residual stream after chosen blocks.
+//! A vision transformer that gives the residual stream after chosen blocks: DINOv2 or RADIO.
 
-use candle_core::{Result, Tensor};
+use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
 
 use crate::{
     kernels::{Linear, Norm, Over},
-    layers::{Attention, Weights},
+    layers::{Attention, Interpolation, Weights, trace},
 };
 
 pub(super) const NORM_EPS: f32 = 1e-6;
+const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
+const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
+const MAX_PATCH: usize = 32;
 
-pub(super) struct Config {
-    pub patch: usize,
-    pub width: usize,
-    pub head_width: usize,
-    pub hidden: usize,
-    /// The side of the square that positions were learnt on.
-    pub position_grid: usize,
+/// What the tensors' shapes do not tell.
+#[derive(Clone, Copy)]
+pub(super) struct Config<'a> {
+    pub heads: usize,
     /// Blocks, counted from 0 and in order. Those after the last are never loaded.
-    pub taps: &'static [usize],
-    pub pixel_mean: [f32; 3],
-    pub pixel_std: [f32; 3],
+    pub taps: &'a [usize],
 }
 
-pub(super) const DINOV2_SMALL: Config = Config {
-    patch: 14,
-    width: 384,
-    head_width: 64,
-    hidden: 1536,
-    position_grid: 37,
-    taps: &[2, 5, 8],
-    pixel_mean: [0.485, 0.456, 0.406],
-    pixel_std: [0.229, 0.224, 0.225],
-};
-
 pub(super) struct Vit {
-    config: Config,
+    pub patch: usize,
+    pub width: usize,
     patches: Linear,
     prefix: Tensor,
-    /// (grid, grid × width).
+    /// (grid, grid, width).
     positions: Tensor,
+    interpolation: Interpolation,
     blocks: Vec<Block>,
+    /// A block's index, and what is applied to its output.
+    taps: Vec<(usize, Option<Linear>)>,
 }
 
 impl Vit {
     /// From tensors named as in Hugging Face's `Dinov2Model`.
     pub(super) fn dinov2(weights: &Weights, config: Config) -> Result<Self> {
-        let Config { width, position_grid: grid, .. } = config;
         let embeddings = weights.at("embeddings");
+        let [_, places, width] = embeddings.shape_of("position_embeddings")?;
+        let grid = (places - 1).isqrt().max(1);
         let positions =
             embeddings.get("position_embeddings", (1, 1 + grid * grid, width))?.get(0)?;
         let class_token = embeddings.get("cls_token", (1, 1, width))?.get(0)?;
-        let depth = config.taps.last().map_or(0, |last| last + 1);
-        let block = |index| Block::dinov2(&weights.at("encoder.layer").at(index), &config);
+
+        let projection = embeddings.at("patch_embeddings.projection");
+        let [_, _, _, patch] = projection.shape_of("weight")?;
+        let [mean, std] =
+            [IMAGENET_MEAN, IMAGENET_STD].map(|values| Tensor::new(&values, weights.device()));
+        let kernel = projection.get("weight", (width, 3, patch, patch))?;
+        let block =
+            |index| Block::dinov2(&weights.at("encoder.layer").at(index), width, config.heads);
         Ok(Self {
-            patches: patch_embedding(&embeddings.at("patch_embeddings.projection"), &config)?,
+            patch,
+            width,
+            patches: patch_embedding(
+                weights,
+                &kernel,
+                &projection.get("bias", width)?,
+                [mean?, std?],
+            )?,
             prefix: (class_token + positions.narrow(0, 0, 1)?)?,
-            positions: positions.narrow(0, 1, grid * grid)?.reshape((grid, ()))?,
-            blocks: (0..depth).into_par_iter().map(block).collect::<Result<_>>()?,
-            config,
+            positions: positions.narrow(0, 1, grid * grid)?.reshape((grid, grid, width))?,
+            interpolation: Interpolation::Bicubic,
+            blocks: blocks(config, width, block)?,
+            taps: config.taps.iter().map(|&index| (index, None)).collect(),
+        })
+    }
+
+    /// From tensors named as in a CoDi checkpoint's copy of RADIO.
+    pub(super) fn radio(
+        weights: &Weights,
+        config: Config,
+        interpolation: Interpolation,
+    ) -> Result<Self> {
+        let generator = weights.at("model.patch_generator");
+        let [_, places, width] = generator.shape_of("pos_embed")?;
+        let [_, inputs] = generator.shape_of("embedder.weight")?;
+        let [prefixes, _] = generator.shape_of("cls_token.token")?;
+        let (grid, patch) = (places.isqrt(), (inputs / 3).isqrt());
+
+        let kernel = generator.get("embedder.weight", (width, 3 * patch * patch))?;
+        let kernel = kernel.reshape((width, 3, patch, patch))?;
+        let no_bias = Tensor::zeros(width, kernel.dtype(), weights.device())?;
+        let [mean, std] = ["norm_mean", "norm_std"]
+            .map(|name| weights.at("input_conditioner").get(name, (3, 1, 1))?.flatten_all());
+        let block =
+            |index| Block::radio(&weights.at("model.blocks").at(index), width, config.heads);
+        let normaliser = weights.at("inter_feature_normalizer");
+        let tap = |&index: &usize| {
+            let layer = || feature_normaliser(&normaliser, index, width);
+            Ok((index, normaliser.has("alphas").then(layer).transpose()?))
+        };
+        Ok(Self {
+            patch,
+            width,
+            patches: patch_embedding(weights, &kernel, &no_bias, [mean?, std?])?,
+            prefix: generator.get("cls_token.token", (prefixes, width))?,
+            positions: generator
+                .get("pos_embed", (1, grid * grid, width))?
+                .reshape((grid, grid, width))?,
+            interpolation,
+            blocks: blocks(config, width, block)?,
+            taps: config.taps.iter().map(tap).collect::<Result<_>>()?,
         })
     }
 
     /// From (height, width, 3) in [0, 1] to one (patches, width) tensor for each tap.
     pub(super) fn forward(&self, pixels: &Tensor) -> Result<Vec<Tensor>> {
-        let (height, width, _) = pixels.dims3()?;
-        let patch = self.config.patch;
+        let ((height, width, _), patch) = (pixels.dims3()?, self.patch);
         let (rows, columns) = (height / patch, width / patch);
         let patches = pixels.reshape((rows, patch, columns, patch * 3))?.transpose(1, 2)?;
-        let patches = patches.reshape((rows * columns, ()))?;
-        let patches = self.patches.forward_onto(&patches, &self.positions(rows, columns)?)?;
+        let positions = self.interpolation.resize(&self.positions, rows, columns)?.flatten_to(1)?;
+        let patches =
+            self.patches.forward_onto(&patches.reshape((rows * columns, ()))?, &positions)?;
 
         let mut tokens = Tensor::cat(&[&self.prefix, &patches], 0)?;
-        let mut taps = Vec::new();
+        trace("tokens", &tokens);
+        let mut outputs = Vec::new();
         for (index, block) in self.blocks.iter().enumerate() {
             tokens = block.forward(&tokens)?;
-            if self.config.taps.contains(&index) {
-                taps.push(tokens.narrow(0, self.prefix.dim(0)?, rows * columns)?);
+            trace(format_args!("block{index}"), &tokens);
+            for (_, layer) in self.taps.iter().filter(|(tap, _)| *tap == index) {
+                let output = tokens.narrow(0, self.prefix.dim(0)?, rows * columns)?;
+                outputs.push(
+                    layer.as_ref().map_or(Ok(output.clone()), |layer| layer.forward(&output))?,
+                );
             }
         }
-        Ok(taps)
+        Ok(outputs)
     }
+}
 
-    fn positions(&self, rows: usize, columns: usize) -> Result<Tensor> {
-        let grid = self.config.position_grid;
-        let matrix = |to| Tensor::from_vec(bicubic(grid, to), (to, grid), self.positions.device());
-        let lines = matrix(rows)?.matmul(&self.positions)?.reshape((rows, grid, ()))?;
-        matrix(columns)?.broadcast_matmul(&lines)?.flatten_to(1)
+fn blocks(
+    config: Config,
+    width: usize,
+    block: impl Fn(usize) -> Result<Block> + Send + Sync,
+) -> Result<Vec<Block>> {
+    if !width.is_multiple_of(config.heads) {
+        bail!("the backbone's {width} channels do not make {} heads", config.heads);
     }
+    let depth = config.taps.last().map_or(0, |last| last + 1);
+    // Gathered first, so that an error is always that of the first bad block.
+    (0..depth).into_par_iter().map(block).collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Takes patches in (row, column, channel) order, with the pixels' standardisation folded in.
-fn patch_embedding(weights: &Weights, config: &Config) -> Result<Linear> {
-    let weight = weights.get("weight", (config.width, 3, config.patch, config.patch))?;
-    let mean = Tensor::new(&config.pixel_mean, weights.device())?;
-    let std = Tensor::new(&config.pixel_std, weights.device())?;
-    let weight = weight.permute((0, 2, 3, 1))?.broadcast_div(&std)?;
+fn patch_embedding(
+    weights: &Weights,
+    kernel: &Tensor,
+    bias: &Tensor,
+    [mean, std]: [Tensor; 2],
+) -> Result<Linear> {
+    if kernel.dim(3)? > MAX_PATCH {
+        bail!("the backbone's patches are wider than {MAX_PATCH} pixels");
+    }
+    let weight = kernel.permute((0, 2, 3, 1))?.broadcast_div(&std)?;
     let offset = weight.broadcast_mul(&mean)?.flatten_from(1)?.sum(1)?;
-    let bias = (weights.get("bias", config.width)? - offset)?;
-    Linear::new(weights.backend, weight.flatten_from(1)?, bias)
+    Linear::new(weights.backend, weight.flatten_from(1)?, (bias - offset)?)
 }
 
-/// The (to, from) matrix that resamples a line as PyTorch's half-pixel bicubic mode does.
-fn bicubic(from: usize, to: usize) -> Vec<f32> {
-    const A: f64 = -0.75;
-    let mut matrix = vec![0.0; to * from];
-    for (index, row) in matrix.chunks_exact_mut(from).enumerate() {
-        let centre = (index as f64 + 0.5) * from as f64 / to as f64 - 0.5;
-        for tap in [-1.0, 0.0, 1.0, 2.0].map(|offset| centre.floor() + offset) {
-            let weight = match (tap - centre).abs() {
-                near @ ..=1.0 => ((A + 2.0) * near - (A + 3.0)) * near * near + 1.0,
-                far => A * (((far - 5.0) * far + 8.0) * far - 4.0),
-            };
-            row[(tap.max(0.0) as usize).min(from - 1)] += weight as f32;
-        }
+/// RADIO's `alpha × (x − mean) × rotationᵀ` for one block.
+fn feature_normaliser(weights: &Weights, block: usize, width: usize) -> Result<Linear> {
+    let alphas = weights.tensors.get_unchecked("alphas")?.flatten_all()?;
+    let depth = alphas.dim(0)?;
+    if block >= depth {
+        bail!("the tensor inter_feature_normalizer.alphas has only {depth} values");
     }
-    matrix
+    let mean = weights.get("means", (depth, width))?.get(block)?;
+    let shared = weights.get("rotation", (width, width));
+    let rotation =
+        shared.or_else(|_| weights.get("rotation", (depth, width, width))?.get(block))?;
+    let weight = rotation.broadcast_mul(&alphas.get(block)?)?;
+    let bias = weight.broadcast_mul(&mean)?.sum(1)?.neg()?;
+    Linear::new(weights.backend, weight, bias)
 }
 
 struct Block {
@@ -127,8 +185,7 @@ struct Block {
 }
 
 impl Block {
-    fn dinov2(weights: &Weights, config: &Config) -> Result<Self> {
-        let Config { width, hidden, head_width, .. } = *config;
+    fn dinov2(weights: &Weights, width: usize, heads: usize) -> Result<Self> {
         // LayerScale is folded into the layer before it.
         let scaled = |layer: &str, inputs: usize, scale: &str| {
             let (weight, bias) = weights.at(layer).matrix_and_bias(inputs, width)?;
@@ -139,20 +196,34 @@ impl Block {
                 (bias * scale)?,
             )
         };
-        let projection = |name| weights.at("attention.attention").at(name).linear(width, width);
+        let [query, key, value] = ["query", "key", "value"]
+            .map(|name| weights.at("attention.attention").at(name).linear(width, width));
+        let projections =
+            [query?, key?, value?, scaled("attention.output.dense", width, "layer_scale1")?];
+        let attention = Attention::new(weights.backend, width / heads, projections);
+        Self::new(weights, width, attention, |hidden| scaled("mlp.fc2", hidden, "layer_scale2"))
+    }
+
+    fn radio(weights: &Weights, width: usize, heads: usize) -> Result<Self> {
+        let [query, key, value] = weights.at("attn.qkv").linears(width, width)?;
+        let projections = [query, key, value, weights.at("attn.proj").linear(width, width)?];
+        let attention = Attention::new(weights.backend, width / heads, projections);
+        Self::new(weights, width, attention, |hidden| weights.at("mlp.fc2").linear(hidden, width))
+    }
+
+    fn new(
+        weights: &Weights,
+        width: usize,
+        attention: Attention,
+        contract: impl FnOnce(usize) -> Result<Linear>,
+    ) -> Result<Self> {
+        let [hidden] = weights.shape_of("mlp.fc1.bias")?;
         Ok(Self {
             attention_norm: weights.at("norm1").norm(width, Over::Cell, NORM_EPS)?,
-            attention: Attention {
-                backend: weights.backend,
-                head_width,
-                query: projection("query")?,
-                key: projection("key")?,
-                value: projection("value")?,
-                out: scaled("attention.output.dense", width, "layer_scale1")?,
-            },
+            attention,
             mlp_norm: weights.at("norm2").norm(width, Over::Cell, NORM_EPS)?,
             expand: weights.at("mlp.fc1").linear(width, hidden)?,
-            contract: scaled("mlp.fc2", hidden, "layer_scale2")?,
+            contract: contract(hidden)?,
         })
     }
 

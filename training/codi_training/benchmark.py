@@ -20,7 +20,7 @@ def compare(sides: list[int], threads: int, rounds: int) -> None:
     with subprocess.Popen(RUST, stdin=pipe, stdout=pipe, text=True, env=environment) as rust:
 
         def time_rust(side: int) -> float:
-            print(side, file=rust.stdin, flush=True)
+            print(side * PATCH, file=rust.stdin, flush=True)
             if not (line := rust.stdout and rust.stdout.readline()):
                 raise SystemExit(f"`{' '.join(RUST)}` failed")
             return float(line)

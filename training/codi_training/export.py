@@ -4,9 +4,11 @@ import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from safetensors import safe_open
 from safetensors.torch import save, save_file
+from torch import Tensor
 
 from codi_training.model.counter import CanvasRule
 from codi_training.model.small import UNET, Head
@@ -23,12 +25,16 @@ def export(head: Head, rule: CanvasRule, threshold: float, path: Path) -> None:
     description = {
         "format": FORMAT,
         "version": VERSION,
-        "unet": asdict(UNET) | {"norm": "cell", "self_attention": False},
+        "unet": UNET.description(),
         "canvas": asdict(rule),
         "threshold": threshold,
         "steps": 1,
         "sha256": hashlib.sha256(save(tensors)[-data_bytes:]).hexdigest(),
     }
+    write_weights(tensors, description, path)
+
+
+def write_weights(tensors: dict[str, Tensor], description: dict[str, Any], path: Path) -> None:
     partial = path.with_suffix(".partial")
     save_file(tensors, partial, {METADATA_KEY: json.dumps(description)})
     partial.chmod(0o644)

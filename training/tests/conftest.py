@@ -1,4 +1,6 @@
 import json
+import os
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -26,3 +28,20 @@ def data(tmp_path_factory):
         labels = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": name}]}
         (root / name / "annotations.json").write_text(json.dumps(labels))
     return root
+
+
+def path_from(variable):
+    if variable not in os.environ:
+        pytest.skip(f"{variable} is not set")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    return path_from("CODI_SHARED") / "reference/fixtures"
+
+
+@pytest.fixture(scope="session")
+def codi():
+    """The built command."""
+    return path_from("CODI_COMMAND")

@@ -87,6 +87,10 @@ impl Count {
         fields.set("pixel-aspect-ratio", self.pixel_aspect);
         fields.set("held", self.held);
         fields.set("count", report.count);
+        match report.estimate {
+            Some(estimate) => fields.set("estimate", estimate),
+            None => fields.remove_field("estimate"),
+        }
         fields.set("points", gst::Array::from_values(points));
     }
 
@@ -101,13 +105,18 @@ impl Count {
                 score? as f32,
             ))
         };
-        let points =
-            fields.get::<gst::ArrayRef>("points").ok()?.iter().map(point).collect::<Option<_>>()?;
+        let points = fields
+            .get::<gst::ArrayRef>("points")
+            .ok()?
+            .iter()
+            .map(point)
+            .collect::<Option<Vec<_>>>()?;
         let mut report = Report::new(fields.get::<&str>("source").ok()?, width, height, points);
         report.frame = fields.get("frame").ok()?;
         report.pts =
             fields.get::<Option<gst::ClockTime>>("pts").ok()?.map(gst::ClockTime::nseconds);
         report.count = fields.get("count").ok()?;
+        report.estimate = fields.get("estimate").ok();
         Some(Self {
             report,
             pixel_aspect: fields.get("pixel-aspect-ratio").ok()?,

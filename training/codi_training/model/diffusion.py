@@ -26,7 +26,7 @@ def kept_timesteps(steps: int) -> list[int]:
 
 
 def add_noise(clean: Tensor, timesteps: Tensor, noise: Tensor) -> Tensor:
-    share = ALPHA_BAR[timesteps].float().view(-1, 1, 1, 1)
+    share = ALPHA_BAR[timesteps.cpu()].to(noise).view(-1, 1, 1, 1)
     return share.sqrt() * clean + (1 - share).sqrt() * noise
 
 

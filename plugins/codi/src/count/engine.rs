@@ -1,8 +1,8 @@
 //! Keeps a counter in step with the element's settings.
 
-use codi::{CountOptions, Counter, Exemplars, Model, ModelOptions, Picture, Point, Result};
+use codi::{CountOptions, Counter, Exemplars, Model, ModelOptions, Picture, Result, Tally};
 
-use super::settings::{ExemplarMode, Settings, Task};
+use super::settings::{ExemplarMode, Sampler, Settings, Task};
 
 pub(super) struct Engine {
     model: Model,
@@ -20,6 +20,9 @@ impl Engine {
         let mut options = ModelOptions::default();
         options.model = settings.model.clone();
         options.backbone = settings.backbone.as_ref().map(Into::into);
+        options.vae = settings.vae.as_ref().map(Into::into);
+        options.ema = settings.ema;
+        options.align_corners = settings.align_corners;
         options.device = settings.device.parse()?;
 
         let model = Model::load(&options)?;
@@ -32,31 +35,31 @@ impl Engine {
     }
 
     /// Counts by `task`. If that is new and fails, the old one stays, and the error is returned
-    /// beside the points.
+    /// beside the tally.
     pub(super) fn count(
         &mut self,
         task: &Task,
         picture: &Picture,
-    ) -> Result<(Vec<Point>, Option<codi::Error>)> {
+    ) -> Result<(Tally, Option<codi::Error>)> {
         let mut refusal = None;
         if *task != self.task && self.refused.as_ref() != Some(task) {
             match self.switch_to(task, picture) {
-                Ok(points) => return Ok((points, None)),
+                Ok(tally) => return Ok((tally, None)),
                 Err(error) => (self.refused, refusal) = (Some(task.clone()), Some(error)),
             }
         }
         Ok((self.counter.count(picture)?, refusal))
     }
 
-    fn switch_to(&mut self, task: &Task, picture: &Picture) -> Result<Vec<Point>> {
+    fn switch_to(&mut self, task: &Task, picture: &Picture) -> Result<Tally> {
         // A new threshold must not pin the old boxes again, on a frame where they may be empty.
         let same = task.exemplars == self.task.exemplars
             && task.exemplar_image == self.task.exemplar_image;
         let exemplars = if same { self.counter.exemplars().clone() } else { exemplars(task)? };
         let mut counter = Counter::new(&self.model, exemplars, &count_options(task))?;
-        let points = counter.count(picture)?;
+        let tally = counter.count(picture)?;
         (self.counter, self.task, self.refused) = (counter, task.clone(), None);
-        Ok(points)
+        Ok(tally)
     }
 }
 
@@ -75,6 +78,10 @@ fn count_options(task: &Task) -> CountOptions {
         ExemplarMode::EveryFrame => codi::ExemplarMode::EveryFrame,
     };
     options.steps = (task.steps > 0).then_some(task.steps);
+    options.sampler = match task.sampler {
+        Sampler::Ddpm => codi::Sampler::Ddpm,
+        Sampler::Ddim => codi::Sampler::Ddim,
+    };
     options.seed = task.seed;
     options.threshold = (task.threshold >= 0.0).then_some(task.threshold as f32);
     options

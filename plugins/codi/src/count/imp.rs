@@ -69,9 +69,9 @@ impl CodiCount {
 
         let to_rgb = state.to_rgb.as_ref().ok_or("a frame came before its caps")?;
         let picture = to_rgb.picture(buffer)?;
-        let (points, refusal) = state.engine.count(&settings.task, &picture)?;
+        let (tally, refusal) = state.engine.count(&settings.task, &picture)?;
         let source = settings.source_id.as_ref().unwrap_or(&state.upstream_name);
-        let mut report = Report::new(source, picture.width(), picture.height(), points);
+        let mut report = Report::new(source, picture.width(), picture.height(), tally);
         (report.frame, report.pts) = (now.frame, now.pts.map(gst::ClockTime::nseconds));
 
         let mut stats = lock(&self.stats);
@@ -99,6 +99,7 @@ impl CodiCount {
     fn warn_if_pinning_on_live_video(&self, settings: &Settings) {
         let mut query = gst::query::Latency::new();
         if settings.task.exemplar_image.is_none()
+            && settings.task.exemplars.parse().is_ok_and(|boxes: codi::Boxes| !boxes.is_empty())
             && settings.task.exemplar_mode == ExemplarMode::Pinned
             && self.obj().sink_pad().peer_query(&mut query)
             && query.result().0

@@ -13,6 +13,16 @@ pub(super) enum ExemplarMode {
     EveryFrame,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstCodiSampler")]
+pub(super) enum Sampler {
+    #[default]
+    #[enum_value(name = "With fresh noise at every step, as in the paper", nick = "ddpm")]
+    Ddpm,
+    #[enum_value(name = "With no noise but the first", nick = "ddim")]
+    Ddim,
+}
+
 /// The settings that a counter is made from.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Task {
@@ -20,6 +30,7 @@ pub(super) struct Task {
     pub exemplar_image: Option<String>,
     pub exemplar_mode: ExemplarMode,
     pub steps: u32,
+    pub sampler: Sampler,
     pub seed: u64,
     pub threshold: f64,
 }
@@ -29,6 +40,9 @@ pub(super) struct Settings {
     pub task: Task,
     pub model: String,
     pub backbone: Option<String>,
+    pub vae: Option<String>,
+    pub ema: bool,
+    pub align_corners: bool,
     pub device: String,
     pub interval: u32,
     pub period: u64,
@@ -44,11 +58,15 @@ impl Default for Settings {
                 exemplar_image: None,
                 exemplar_mode: ExemplarMode::default(),
                 steps: 0,
+                sampler: Sampler::default(),
                 seed: 0,
                 threshold: -1.0,
             },
             model: codi::DEFAULT_MODEL.into(),
             backbone: None,
+            vae: None,
+            ema: false,
+            align_corners: false,
             device: codi::Device::Auto.to_string(),
             interval: 1,
             period: 0,
@@ -80,13 +98,28 @@ impl Settings {
                 .build(),
             glib::ParamSpecString::builder("model")
                 .nick("Model")
-                .blurb("codi-small, or the path of a weights file")
+                .blurb("codi-small, or the path of a weights file or of a CoDi checkpoint")
                 .default_value(default.model.as_str())
                 .mutable_ready()
                 .build(),
             glib::ParamSpecString::builder("backbone")
                 .nick("Backbone")
-                .blurb("A folder with the backbone's model.safetensors (default: download it once)")
+                .blurb("A local copy of the backbone: its file or folder (default: download it once)")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecString::builder("vae")
+                .nick("VAE")
+                .blurb("The folder of the VAE, for the paper's model (default: download it once)")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecBoolean::builder("ema")
+                .nick("EMA")
+                .blurb("Take a checkpoint's moving average of the weights, not the raw ones")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecBoolean::builder("align-corners")
+                .nick("Align corners")
+                .blurb("Resample RADIO's positions as its code did before July 2025")
                 .mutable_ready()
                 .build(),
             glib::ParamSpecString::builder("device")
@@ -99,6 +132,11 @@ impl Settings {
                 .nick("Steps")
                 .blurb("Denoising steps (0 = the model's own)")
                 .maximum(CountOptions::MAX_STEPS)
+                .mutable_playing()
+                .build(),
+            glib::ParamSpecEnum::builder::<Sampler>("sampler")
+                .nick("Sampler")
+                .blurb("How each denoising step leads to the next")
                 .mutable_playing()
                 .build(),
             glib::ParamSpecUInt64::builder("seed")
@@ -162,8 +200,12 @@ impl Settings {
             "exemplar-mode" => self.task.exemplar_mode = value.get().ok()?,
             "model" => self.model = text().unwrap_or(Self::default().model),
             "backbone" => self.backbone = text(),
+            "vae" => self.vae = text(),
+            "ema" => self.ema = value.get().ok()?,
+            "align-corners" => self.align_corners = value.get().ok()?,
             "device" => self.device = text().unwrap_or(Self::default().device),
             "steps" => self.task.steps = value.get().ok()?,
+            "sampler" => self.task.sampler = value.get().ok()?,
             "seed" => self.task.seed = value.get().ok()?,
             "threshold" => self.task.threshold = value.get().ok()?,
             "inference-interval" => self.interval = value.get().ok()?,
@@ -182,8 +224,12 @@ impl Settings {
             "exemplar-mode" => self.task.exemplar_mode.to_value(),
             "model" => self.model.to_value(),
             "backbone" => self.backbone.to_value(),
+            "vae" => self.vae.to_value(),
+            "ema" => self.ema.to_value(),
+            "align-corners" => self.align_corners.to_value(),
             "device" => self.device.to_value(),
             "steps" => self.task.steps.to_value(),
+            "sampler" => self.task.sampler.to_value(),
             "seed" => self.task.seed.to_value(),
             "threshold" => self.task.threshold.to_value(),
             "inference-interval" => self.interval.to_value(),

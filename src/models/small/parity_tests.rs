@@ -4,12 +4,14 @@
 use std::collections::HashMap;
 
 use candle_core::{DType, Result, Tensor, safetensors};
-use image::RgbImage;
+use image::{DynamicImage, Rgb32FImage, RgbImage};
 
-use super::{ModelOptions, Small};
+use super::{HeadFile, Small};
 use crate::{
     Boxes, Picture, Rect,
-    counter::{canvas, peaks},
+    counter::{canvas::Scale, peaks::Peaks},
+    layers::traced,
+    models::{DEFAULT_MODEL, ModelOptions, Network, PeakRule, Sampler, Sampling},
     testing::{assert_close, path_from, targets},
 };
 
@@ -27,6 +29,10 @@ impl Stages {
             .unwrap())
     }
 
+    fn canvas(&self, name: &str) -> Result<Rgb32FImage> {
+        Ok(DynamicImage::from(self.image(name)?).into_rgb32f())
+    }
+
     fn boxes(&self, name: &str) -> Result<Vec<Rect>> {
         let rows = self.0[name].to_dtype(DType::F64)?.to_vec2::<f64>()?;
         Ok(rows.iter().map(|r| Rect { x: r[0], y: r[1], width: r[2], height: r[3] }).collect())
@@ -42,7 +48,13 @@ fn every_stage_on_every_device() -> Result<()> {
     let Some(path) = path_from("CODI_STAGES") else { return Ok(()) };
     for (device, backend) in targets() {
         let stages = Stages(safetensors::load(&path, &device)?);
-        let model = Small::load(&ModelOptions::default(), &device, backend).unwrap();
+        let model = Small::load(
+            &HeadFile::read(DEFAULT_MODEL).unwrap(),
+            &ModelOptions::default(),
+            &device,
+            backend,
+        )
+        .unwrap();
         check_canvas(&model, &stages)?;
         check_network(&model, &stages)?;
     }
@@ -55,40 +67,50 @@ fn check_canvas(model: &Small, stages: &Stages) -> Result<()> {
     let picture = Picture::from_rgb(width, height, 3 * width as usize, &source).unwrap();
     let boxes =
         Boxes::new(stages.boxes("picture.boxes")?).unwrap().relative_to(width, height).unwrap();
-    let patches = canvas::patches(model.description.canvas, model.patch(), &boxes);
+    let actual = Scale::new(model.recipe.canvas, &boxes).draw(&picture).unwrap();
     let (actual, expected) =
-        (canvas::draw(&picture, patches, model).unwrap(), stages.image("pinned.canvas")?);
+        (DynamicImage::from(actual).into_rgb8(), stages.image("pinned.canvas")?);
     assert_eq!(actual.dimensions(), expected.dimensions());
     assert!(actual.iter().zip(expected.iter()).all(|(a, b)| a.abs_diff(*b) <= RESIZE_LEVELS));
     Ok(())
 }
 
 fn check_network(model: &Small, stages: &Stages) -> Result<()> {
-    let canvas = stages.image("other.canvas")?;
-    let (pinned, other) =
-        (model.features(&stages.image("pinned.canvas")?)?, model.features(&canvas)?);
-    stages.check("pinned.features", &Tensor::cat(&pinned.taps, 1)?)?;
-    stages.check("other.features", &Tensor::cat(&other.taps, 1)?)?;
+    let [pinned, other] = ["pinned", "other"].map(|picture| {
+        let canvas = stages.canvas(&format!("{picture}.canvas"))?;
+        let (features, inside) = traced(|| model.features(&canvas));
+        stages.check(&format!("{picture}.features"), &inside["features"])?;
+        features
+    });
+    let (pinned, other, boxes) = (pinned?, other?, stages.boxes("canvas.boxes")?);
 
     for steps in [1, 4] {
+        let sampling = Sampling { steps, sampler: Sampler::Ddpm, seed: 0 };
         let noise = || {
             let mut draws = 0..;
             move |_| stages.0["noise"].get(draws.next().unwrap())
         };
-        let (prototypes, scores) =
-            model.learn_from(&pinned, &stages.boxes("canvas.boxes")?, steps, &mut noise())?;
-        stages.check("pinned.condition", &model.condition(&pinned, &prototypes)?)?;
-        stages.check("other.condition", &model.condition(&other, &prototypes)?)?;
+        let (prototypes, scores) = model.learn_with(&pinned, &boxes, sampling, &mut noise())?;
         stages.check(&format!("pinned.scores.{steps}"), &scores)?;
-        let replayed = model.scores_from(&pinned, &prototypes, steps, &mut noise())?;
-        assert_close("replayed on the pinned picture", &replayed, &scores, 1e-6)?;
-        let scores = model.scores_from(&other, &prototypes, steps, &mut noise())?;
-        stages.check(&format!("other.scores.{steps}"), &scores)?;
+        for (picture, features) in [("pinned", &pinned), ("other", &other)] {
+            let (scores, inside) = traced(|| {
+                model.sample(
+                    features,
+                    &prototypes,
+                    &mut prototypes.replay(),
+                    sampling,
+                    &mut noise(),
+                )
+            });
+            stages.check(&format!("{picture}.condition"), &inside["condition"])?;
+            stages.check(&format!("{picture}.scores.{steps}"), &scores?)?;
+        }
     }
 
     // From PyTorch's own scores, so that rounding cannot reorder near ties.
-    let scores = stages.0["other.scores.1"].to_vec2()?;
-    let points = peaks::find(&scores, model.description.threshold, canvas.width(), canvas.height());
+    let (scores, canvas) = (stages.0["other.scores.1"].to_vec2()?, stages.image("other.canvas")?);
+    let points = Peaks::find(scores, PeakRule::Smooth, model.recipe.threshold)
+        .points(canvas.width(), canvas.height());
     assert!(points.len() > 5, "the picture must have objects for this to test anything");
     let values = points.iter().flat_map(|point| [point.x, point.y, point.score]).collect();
     let points = Tensor::from_vec(values, (points.len(), 3), &candle_core::Device::Cpu)?;

@@ -1,5 +1,7 @@
 //! Helpers for the unit tests.
 
+pub(crate) mod fixtures;
+
 use std::{io::Write, path::PathBuf};
 
 use candle_core::{Device, Result, Tensor};
@@ -13,10 +15,19 @@ pub(crate) fn assert_close(
     expected: &Tensor,
     tolerance: f32,
 ) -> Result<()> {
+    let largest = expected.abs()?.max_all()?.to_scalar::<f32>()?;
+    assert_within(label, actual, expected, tolerance * largest.max(1.0))
+}
+
+pub(crate) fn assert_within(
+    label: &str,
+    actual: &Tensor,
+    expected: &Tensor,
+    allowed: f32,
+) -> Result<()> {
     assert_eq!(actual.dims(), expected.dims(), "{label}");
     let (actual, expected) =
         (actual.flatten_all()?.to_vec1::<f32>()?, expected.flatten_all()?.to_vec1::<f32>()?);
-    let allowed = tolerance * expected.iter().fold(1.0f32, |most, value| most.max(value.abs()));
     for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
         assert!(
             (actual - expected).abs() <= allowed,

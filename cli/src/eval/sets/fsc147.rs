@@ -1,0 +1,59 @@
+//! FSC147: a point on each object, and three or more exemplars.
+
+use std::{collections::BTreeMap, path::Path};
+
+use anyhow::{Context, Result};
+use codi::Rect;
+use serde::Deserialize;
+
+use super::{Offer, Sample, between, covers_a_pixel, read_json};
+
+pub const ANNOTATIONS: &str = "annotation_FSC147_384.json";
+const SPLITS: &str = "Train_Test_Val_FSC_147.json";
+const IMAGES: &str = "images_384_VarV2";
+
+#[derive(Deserialize)]
+struct Labels {
+    points: Vec<[f64; 2]>,
+    box_examples_coordinates: Vec<[[f64; 2]; 4]>,
+}
+
+pub fn offers(root: &Path) -> Result<Vec<Offer<'_>>> {
+    if !root.join(ANNOTATIONS).exists() {
+        return Ok(Vec::new());
+    }
+    let splits: BTreeMap<String, Vec<String>> = read_json(&root.join(SPLITS))?;
+    let offer = |(split, names): (String, Vec<String>)| -> Offer {
+        (split, Box::new(move || read(root, &names)))
+    };
+    Ok(splits.into_iter().filter(|(_, names)| !names.is_empty()).map(offer).collect())
+}
+
+fn read(root: &Path, names: &[String]) -> Result<Vec<Sample>> {
+    let all: BTreeMap<String, Labels> = read_json(&root.join(ANNOTATIONS))?;
+    let sample = |name: &String| {
+        let labels = all
+            .get(name)
+            .with_context(|| format!("{ANNOTATIONS} lacks {name:?}, which {SPLITS} lists"))?;
+        let corners = labels.box_examples_coordinates.iter();
+        let exemplars: Vec<_> =
+            corners.map(|corners| between(corners[0], corners[2])).filter(covers_a_pixel).collect();
+        // An object is taken to have the exemplars' mean size.
+        let mean = |side: fn(&Rect) -> f64| {
+            exemplars.iter().map(side).sum::<f64>() / exemplars.len().max(1) as f64
+        };
+        let (width, height) = (mean(|rect| rect.width), mean(|rect| rect.height));
+        let object =
+            |&[x, y]: &[f64; 2]| Rect { x: x - width / 2.0, y: y - height / 2.0, width, height };
+        Ok(Sample {
+            name: name.clone(),
+            image: root.join(IMAGES).join(name),
+            objects: labels.points.iter().map(object).collect(),
+            exemplars,
+            ..Sample::default()
+        })
+    };
+    let mut names: Vec<_> = names.iter().collect();
+    names.sort();
+    names.into_iter().map(sample).collect()
+}

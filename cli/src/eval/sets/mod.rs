@@ -1,0 +1,133 @@
+//! Labelled sets, in the layouts that they are published in.
+
+mod coco;
+mod fsc147;
+mod mcac;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use codi::{Picture, Rect};
+use serde::de::DeserializeOwned;
+
+/// COCO's largest annotation file is 448 MiB.
+const MAX_JSON_BYTES: u64 = 1 << 30;
+
+pub type Polygon = Vec<[f64; 2]>;
+
+pub struct Split {
+    /// The set's name, and the split's if it has any.
+    pub name: String,
+    pub samples: Vec<Sample>,
+}
+
+/// One kind of object in one picture.
+#[derive(Debug, Default)]
+pub struct Sample {
+    pub name: String,
+    pub image: PathBuf,
+    /// The side of the square in the image's middle that the labels refer to.
+    pub crop: Option<u32>,
+    /// The best first.
+    pub exemplars: Vec<Rect>,
+    /// Where that is not `image` itself.
+    pub exemplar_image: Option<PathBuf>,
+    /// Whether missing exemplars are made up with all-zero boxes.
+    pub pads_exemplars: bool,
+    pub objects: Vec<Rect>,
+    /// Objects outside these are unlabelled.
+    pub region: Option<Vec<Polygon>>,
+}
+
+impl Sample {
+    pub fn picture(&self) -> Result<Picture> {
+        let picture = Picture::open(&self.image)?;
+        let Some(side) = self.crop else { return Ok(picture) };
+        let (width, height) = (picture.width(), picture.height());
+        ensure!(
+            width.min(height) >= side,
+            "{:?} is smaller than its {side}×{side} crop",
+            self.image
+        );
+        Ok(picture.cropped((width - side) / 2, (height - side) / 2, side, side)?)
+    }
+}
+
+/// A split's name, which is empty for a set without any, and how to read it.
+type Offer<'a> = (String, Box<dyn Fn() -> Result<Vec<Sample>> + 'a>);
+
+/// The `wanted` splits, or else those for validation and test. None of them is empty.
+pub fn read(root: &Path, wanted: &[String]) -> Result<Vec<Split>> {
+    let absolute =
+        fs::canonicalize(root).with_context(|| format!("cannot open the set {root:?}"))?;
+    let mut offers = fsc147::offers(root)?;
+    offers.extend(mcac::offers(root));
+    offers.extend(coco::offers(root));
+    ensure!(
+        !offers.is_empty(),
+        "{root:?} is not a set: it has no {}, no SPLIT/ID/{} and no COCO-format annotations",
+        fsc147::ANNOTATIONS,
+        mcac::ANNOTATIONS
+    );
+    let set = absolute.file_name().unwrap_or_default().to_string_lossy();
+    let split = |(name, read): &Offer| {
+        let (name, samples) =
+            (if name.is_empty() { set.to_string() } else { format!("{set}/{name}") }, read()?);
+        ensure!(!samples.is_empty(), "{name} has no labelled image");
+        Ok(Split { name, samples })
+    };
+    choose(&offers, wanted).with_context(|| format!("{root:?}"))?.into_iter().map(split).collect()
+}
+
+fn choose<'a, 'b>(offers: &'a [Offer<'b>], wanted: &[String]) -> Result<Vec<&'a Offer<'b>>> {
+    // "val" also stands for Roboflow's "valid" and COCO's "val2017".
+    let family =
+        |name: &str| name.to_lowercase().trim_end_matches(char::is_numeric).replace("valid", "val");
+    let named = |wanted: &str| {
+        let exact = offers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        exact.or_else(|| offers.iter().find(|(name, _)| family(name) == wanted.to_lowercase()))
+    };
+    let names = || offers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    match (offers, wanted) {
+        ([only], _) if only.0.is_empty() || wanted.is_empty() => Ok(vec![only]),
+        (_, []) => match ["val", "test"].into_iter().filter_map(named).collect::<Vec<_>>() {
+            usual if usual.is_empty() => bail!("choose with --split among {}", names()),
+            usual => Ok(usual),
+        },
+        _ => {
+            let find = |name: &String| {
+                named(name).with_context(|| format!("it has no split {name:?}, only {}", names()))
+            };
+            wanted.iter().map(find).collect()
+        }
+    }
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || {
+        ensure!(fs::metadata(path)?.len() <= MAX_JSON_BYTES, "it is larger than 1 GiB");
+        Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(&fs::read(path)?).0)?)
+    };
+    read().with_context(|| format!("cannot read {path:?}"))
+}
+
+/// Names and paths, sorted; none if `folder` is not one.
+fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut entries: Vec<_> =
+        entries.map(|entry| (entry.file_name().to_string_lossy().into(), entry.path())).collect();
+    entries.sort();
+    entries
+}
+
+fn between([left, top]: [f64; 2], [right, bottom]: [f64; 2]) -> Rect {
+    Rect { x: left, y: top, width: right - left, height: bottom - top }
+}
+
+/// The authors' loader drops the others too.
+fn covers_a_pixel(rect: &Rect) -> bool {
+    rect.width >= 1.0 && rect.height >= 1.0
+}

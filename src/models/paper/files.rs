@@ -1,0 +1,335 @@
+//! Gathers the model's parts from a checkpoint and its companions, or from one converted file.
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use candle_core::Device;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    FORMAT, LATENT, Paper,
+    config::{Description, Family, check_vae},
+    recipe,
+};
+use crate::{
+    Error, Result,
+    files::{Archive, Header, HubFile, Reading, Stored, TorchFile, write_safetensors},
+    kernels::Backend,
+    layers::{Interpolation, ShapeTokens, Weights},
+    models::{
+        ModelOptions,
+        info::{ModelInfo, Part},
+        signature::Signature,
+        unet::Unet,
+        vae,
+        vit::{self, Vit},
+    },
+};
+
+const VERSION: u32 = 1;
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+const RADIO: HubFile = HubFile {
+    setting: "backbone",
+    owner: "nvidia",
+    repository: "RADIO",
+    revision: "main",
+    name: "radio-v2.5-l_half.pth.tar",
+};
+const VAE: HubFile = HubFile {
+    setting: "vae",
+    owner: "stabilityai",
+    repository: "sdxl-vae",
+    revision: "main",
+    name: "diffusion_pytorch_model.safetensors",
+};
+const VAE_CONFIG: HubFile = HubFile { name: "config.json", ..VAE };
+/// The authors' UNet stores these without ever running them.
+const IDLE: [&str; 2] = [".ff_ctx.", ".bbox_embed."];
+/// From the names in NVIDIA's file to those in a checkpoint.
+const RADIO_NAMES: [(&str, &str); 2] =
+    [("base_model.", "model."), ("_intermediate_feature_normalizer.", "inter_feature_normalizer.")];
+
+/// The description in a converted file.
+#[derive(Deserialize, Serialize)]
+struct Converted {
+    #[serde(flatten)]
+    signature: Signature,
+    #[serde(flatten)]
+    description: Description,
+    vae: vae::Config,
+}
+
+pub(in crate::models) struct Files {
+    pub(super) description: Description,
+    pub(super) unet: Archive,
+    pub(super) conditioner: Archive,
+    /// `None` until it is fetched.
+    pub(super) backbone: Option<Archive>,
+    pub(super) vae: Option<(vae::Config, Archive)>,
+}
+
+impl Files {
+    pub(in crate::models) fn of_checkpoint(options: &ModelOptions) -> Result<Self> {
+        let path = Path::new(&options.model);
+        let file = TorchFile::open(path)?;
+        let (mut unet, conditioner) =
+            (file.dictionary(&["model"])?, file.dictionary(&["conditioner"])?);
+        if options.ema {
+            average(&file, &mut unet)?;
+        }
+        let config = path.with_file_name("config.yaml");
+        let text = read_text(&config).map_err(|error| {
+            Error::weights(path, format!("a checkpoint needs its {config:?}: {error}"))
+        })?;
+        let description =
+            Description::from_yaml(&text).map_err(|cause| Error::weights(&config, cause))?;
+
+        let conditioner = file.archive.with(conditioner);
+        let backbone = conditioner.under("embedders.0.backbone.");
+        // The authors' loader takes these two from NVIDIA's file, so a checkpoint may lack them.
+        let whole = ["pos_embed", "embedder.weight"]
+            .iter()
+            .all(|name| backbone.tensors.contains_key(&format!("model.patch_generator.{name}")));
+        let files = Self {
+            description: Description { ema: options.ema, ..description },
+            unet: file.archive.with(unet),
+            conditioner,
+            backbone: whole.then_some(backbone),
+            vae: None,
+        };
+        files.with_options(options)
+    }
+
+    pub(in crate::models) fn of_converted(header: Header, options: &ModelOptions) -> Result<Self> {
+        let refuse = |cause: String| Error::weights(&options.model, cause);
+        let Converted { description, vae, .. } =
+            Signature::read(header.description(), FORMAT, VERSION).map_err(refuse)?;
+        if let Some(key) = description.key_out_of_range() {
+            return Err(refuse(format!("\"{key}\" in its description is out of range")));
+        }
+        if options.ema && !description.ema {
+            return Err(refuse(
+                "it holds the raw weights only; convert the checkpoint with `ema`".into(),
+            ));
+        }
+        check_vae(&vae).map_err(refuse)?;
+        let file = header.into_archive()?;
+        let files = Self {
+            description,
+            unet: file.under("unet."),
+            conditioner: file.under("conditioner."),
+            backbone: Some(file.under("backbone.")),
+            vae: Some((vae, file.under("vae."))),
+        };
+        files.with_options(options)
+    }
+
+    fn with_options(mut self, options: &ModelOptions) -> Result<Self> {
+        self.description.backbone.align_corners |= options.align_corners;
+        if let Some(local) = &options.backbone {
+            self.backbone = Some(open_backbone(self.description.backbone.family, Some(local))?);
+        }
+        if let Some(local) = &options.vae {
+            self.vae = Some(open_vae(Some(local))?);
+        }
+        // Before any download, and before gigabytes are read.
+        self.unet(Reading::Shapes, Backend::Plain)?;
+        Ok(self)
+    }
+
+    /// What would have to come from the hub.
+    pub(in crate::models) fn downloads(&self) -> Vec<HubFile> {
+        let backbone = self.backbone.is_none().then_some(RADIO);
+        backbone
+            .into_iter()
+            .chain(self.vae.is_none().then_some([VAE_CONFIG, VAE]).into_iter().flatten())
+            .collect()
+    }
+
+    pub(in crate::models) fn load(&mut self, device: &Device, backend: Backend) -> Result<Paper> {
+        self.check()?;
+        self.build(Reading::Values(device), backend)
+    }
+
+    /// Fetches what is missing, and checks the name and shape of every tensor.
+    pub(in crate::models) fn check(&mut self) -> Result<()> {
+        self.build(Reading::Shapes, Backend::Plain).map(drop)
+    }
+
+    fn build(&mut self, reading: Reading, backend: Backend) -> Result<Paper> {
+        let unet = self.unet(reading, backend)?;
+        let Self { description, conditioner, .. } = self;
+        let family = description.backbone.family;
+        let backbone = match &mut self.backbone {
+            Some(archive) => archive,
+            missing => missing.insert(open_backbone(family, None)?),
+        };
+        let config =
+            vit::Config { heads: description.backbone.heads, taps: &description.backbone.taps };
+        let backbone = backbone.build(reading, |tensors| {
+            let weights = Weights { tensors, backend };
+            match (family, description.backbone.align_corners) {
+                (Family::Dinov2, _) => Vit::dinov2(&weights, config),
+                (Family::Radio, false) => Vit::radio(&weights, config, Interpolation::Bilinear),
+                (Family::Radio, true) => {
+                    Vit::radio(&weights, config, Interpolation::BilinearAlignCorners)
+                }
+            }
+        })?;
+
+        let recipe = recipe(description);
+        let (projection, shape, device) = conditioner.build(reading, |tensors| {
+            let weights = Weights { tensors, backend };
+            let (taps, outputs) =
+                (config.taps.len() * backbone.width, description.unet.in_channels - LATENT);
+            let widths = [64, 256, description.unet.exemplars.context_width];
+            let shape = || ShapeTokens::new(&weights.at("embedders.2.objectness"), widths);
+            let shape = recipe.needs_exemplars.then(shape).transpose()?;
+            Ok((
+                weights.at("embedders.0.out").linear(taps, outputs)?,
+                shape,
+                weights.device().clone(),
+            ))
+        })?;
+
+        let (config, vae) = match &mut self.vae {
+            Some(vae) => vae,
+            missing => missing.insert(open_vae(None)?),
+        };
+        let vae =
+            vae.build(reading, |tensors| vae::Decoder::new(&Weights { tensors, backend }, config))?;
+        Ok(Paper { recipe, device, backbone, projection, shape, unet, vae })
+    }
+
+    fn unet(&self, reading: Reading, backend: Backend) -> Result<Unet> {
+        let config = &self.description.unet;
+        let unet =
+            self.unet.build(reading, |tensors| Unet::new(&Weights { tensors, backend }, config))?;
+        let used = self.unet.used();
+        let is_stray =
+            |name: &&String| !used.contains(*name) && !IDLE.iter().any(|part| name.contains(part));
+        match self.unet.tensors.keys().find(is_stray) {
+            Some(name) => Err(self
+                .unet
+                .refuse(format!("its configuration has no place for the tensor {name}"))),
+            None => Ok(unet),
+        }
+    }
+
+    pub(in crate::models) fn convert(mut self, out: impl Write) -> Result<()> {
+        self.check()?;
+        let (Some(backbone), Some((vae, vae_tensors))) = (self.backbone, self.vae) else {
+            return Err(self.unet.refuse("a part of the model is missing"));
+        };
+        let signature = Signature { format: FORMAT.into(), version: VERSION };
+        let text =
+            serde_json::to_string(&Converted { signature, description: self.description, vae });
+        let text = text.map_err(|error| Error::Write { cause: error.to_string() })?;
+        let parts = [
+            ("unet.", &self.unet),
+            ("conditioner.", &self.conditioner),
+            ("backbone.", &backbone),
+            ("vae.", &vae_tensors),
+        ];
+        write_safetensors(&parts, text, out)
+    }
+
+    pub(in crate::models) fn info(&self) -> ModelInfo {
+        let Description { unet, image_size, backbone, ema } = &self.description;
+        let source = |archive: Option<&Archive>, hub: HubFile| {
+            archive.map_or_else(|| hub.url(), |archive| archive.path.display().to_string())
+        };
+        let used = self.unet.used();
+        let values: usize =
+            used.iter().filter_map(|name| self.unet.tensors.get(name)).map(Stored::values).sum();
+        let counter = Part {
+            name: format!(
+                "UNet of widths {:?}, {:.1} M {} weights",
+                unet.widths,
+                values as f64 / 1e6,
+                if *ema { "EMA" } else { "raw" }
+            ),
+            source: self.unet.path.display().to_string(),
+            licence: "its publisher's. CoDi's authors state none for their checkpoints".into(),
+        };
+        let (name, licence) = match backbone.family {
+            Family::Radio => (
+                format!(
+                    "RADIO v2.5-L backbone, {} positions",
+                    if backbone.align_corners { "corner-aligned" } else { "half-pixel" }
+                ),
+                "NVIDIA Source Code License: research or evaluation use only, a checkpoint's copy too",
+            ),
+            Family::Dinov2 => ("DINOv2 backbone".into(), "Apache-2.0"),
+        };
+        let backbone =
+            Part { name, source: source(self.backbone.as_ref(), RADIO), licence: licence.into() };
+        let vae = Part {
+            name: "VAE decoder".into(),
+            source: source(self.vae.as_ref().map(|(_, archive)| archive), VAE),
+            licence: "its publisher's; MIT for stabilityai/sdxl-vae".into(),
+        };
+        let name =
+            format!("CoDi as in the paper, on a canvas of {image_size} or {}", 2 * image_size);
+        ModelInfo::new(name, &recipe(&self.description), vec![counter, backbone, vae])
+    }
+}
+
+/// Swaps each tensor for its moving average, which has the same place in a list.
+fn average(file: &TorchFile, unet: &mut [(String, Stored)]) -> Result<()> {
+    if file.int(&["ema", "num_updates"])? == 0 {
+        let cause =
+            "its \"ema.num_updates\" is 0, so its EMA weights are untrained; leave `ema` off";
+        return Err(file.archive.refuse(cause));
+    }
+    let averages = file.list(&["ema", "shadow_params"])?;
+    if averages.len() != unet.len() {
+        let (found, needed) = (averages.len(), unet.len());
+        return Err(file
+            .archive
+            .refuse(format!("its \"ema.shadow_params\" has {found} tensors instead of {needed}")));
+    }
+    unet.iter_mut().zip(averages).for_each(|((_, raw), average)| *raw = average);
+    Ok(())
+}
+
+fn open_backbone(family: Family, local: Option<&Path>) -> Result<Archive> {
+    if family == Family::Dinov2 {
+        return Header::read(&HubFile { name: "model.safetensors", ..RADIO }.find(local)?)?
+            .into_archive();
+    }
+    let file = TorchFile::open(&RADIO.find(local)?)?;
+    let tensors =
+        file.dictionary(&["state_dict_ema"]).or_else(|_| file.dictionary(&["state_dict"]))?;
+    let renamed = |name: String| {
+        let known = RADIO_NAMES
+            .iter()
+            .find_map(|(theirs, ours)| Some(format!("{ours}{}", name.strip_prefix(theirs)?)));
+        known.unwrap_or(name)
+    };
+    Ok(file.archive.with(tensors.into_iter().map(|(name, stored)| (renamed(name), stored))))
+}
+
+fn open_vae(local: Option<&Path>) -> Result<(vae::Config, Archive)> {
+    let tensors = VAE.find(local)?;
+    let archive = Header::read(&tensors)?.into_archive()?;
+    let path: PathBuf = match local {
+        Some(_) => tensors.with_file_name(VAE_CONFIG.name),
+        None => VAE_CONFIG.find(None)?,
+    };
+    let text = read_text(&path).map_err(|error| Error::weights(&path, error))?;
+    let config = serde_json::from_str(&text).map_err(|error| Error::weights(&path, error))?;
+    check_vae(&config).map_err(|cause| Error::weights(&path, cause))?;
+    Ok((config, archive))
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    match File::open(path)?.take(MAX_CONFIG_BYTES + 1).read_to_end(&mut bytes)? as u64 {
+        ..=MAX_CONFIG_BYTES => Ok(encoding_rs::UTF_8.decode(&bytes).0.into()),
+        _ => Err(io::Error::other("it is larger than 1 MiB")),
+    }
+}

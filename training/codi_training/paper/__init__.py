@@ -1,0 +1,1 @@
+"""CoDi as in the paper: `python -m codi_training.paper`."""
