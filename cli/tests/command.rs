@@ -1,69 +1,21 @@
-//! The `codi` command, run as a user would.
+//! `codi count` and `codi snapshot`.
 
-#[path = "../../tests/common/mod.rs"]
-mod common;
+mod desk;
 
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
     net::TcpListener,
-    path::PathBuf,
-    process::{Command, Output},
     thread,
 };
 
 use codi::Point;
-use common::{DISCS, EXEMPLARS, HEIGHT, WIDTH, assert_finds, scene};
+use desk::{
+    Desk, SAMPLE, SAMPLE_BOXES, fails,
+    scene::{DISCS, EXEMPLARS, HEIGHT, WIDTH, assert_finds, scene},
+};
 use image::{ImageEncoder, codecs::jpeg::JpegEncoder, imageops};
 use serde_json::Value;
-
-const SAMPLE: &[u8] = include_bytes!("../../examples/lot.webm");
-const SAMPLE_BOXES: &str = include_str!("../../examples/lot.boxes");
-
-/// A working folder with `nine.png`, `six.png` and `lot.webm`.
-struct Desk(tempfile::TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        scene(&DISCS).save(desk.path("nine.png")).unwrap();
-        scene(&DISCS[3..]).save(desk.path("six.png")).unwrap();
-        fs::write(desk.path("lot.webm"), SAMPLE).unwrap();
-        desk
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_codi"));
-        command.current_dir(self.0.path()).args(line.split_whitespace());
-        command
-    }
-
-    fn succeeds(&self, line: &str) -> String {
-        let Output { status, stdout, stderr } = self.command(line).output().unwrap();
-        assert!(status.success(), "{line}: {}", String::from_utf8_lossy(&stderr));
-        String::from_utf8(stdout).unwrap()
-    }
-
-    fn results(&self, line: &str) -> Vec<Value> {
-        let json = self.succeeds(&format!("count --json {line}"));
-        json.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
-}
-
-#[track_caller]
-fn fails(command: &mut Command, named: &str) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    let message = String::from_utf8_lossy(&stderr);
-    assert!(
-        matches!(status.code(), Some(1 | 2)) && message.contains(named),
-        "{command:?}: {status}, {message}"
-    );
-    String::from_utf8(stdout).unwrap()
-}
 
 fn points(result: &Value) -> Vec<Point> {
     let number = |value: &Value| value.as_f64().unwrap() as f32;
@@ -209,7 +161,7 @@ fn mistakes_are_named_and_touch_no_file() {
         assert_eq!(fails(&mut desk.command(line), named), "");
     }
     assert_eq!(fs::read(desk.path("old.webm")).unwrap(), b"kept");
-    assert_eq!(fs::read_dir(desk.0.path()).unwrap().count(), 4);
+    assert_eq!(fs::read_dir(desk.path(".")).unwrap().count(), 4);
 }
 
 #[test]

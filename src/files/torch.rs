@@ -129,7 +129,7 @@ fn contents(file: &File) -> ZipResult<(Option<Vec<u8>>, HashMap<String, Storage>
                 entry.take(MAX_PICKLE_BYTES + 1).read_to_end(pickle.insert(Vec::new()))?;
             }
             [_, "data", key] => {
-                drop(storages.insert(key.into(), Storage { start, bytes, crc32: entry.crc32() }))
+                storages.insert(key.into(), Storage { start, bytes, crc32: entry.crc32() });
             }
             _ => {}
         }

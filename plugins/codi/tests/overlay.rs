@@ -16,7 +16,7 @@ const GREEN: [u8; 3] = [51, 255, 64];
 
 fn grey_frame(info: &VideoInfo, points: &[(f32, f32)]) -> gst::Buffer {
     let mut buffer = frame(&RgbImage::from_pixel(WIDTH, HEIGHT, Rgb(GREY)), info);
-    let points = points.iter().map(|&(x, y)| Point::new(x, y, 0.9)).collect();
+    let points: Vec<_> = points.iter().map(|&(x, y)| Point::new(x, y, 0.9)).collect();
     Count::new(Report::new("lot", WIDTH, HEIGHT, points), (1, 1).into())
         .attach(buffer.make_mut())
         .unwrap();

@@ -14,7 +14,10 @@ use crate::{
     files::Header,
     kernels::Backend,
     layers::{Prompt, traced},
-XX,
+    models::{
+        CanvasRule, Network, PeakRule, Prototypes, Sampling,
+        network::{Features, pixels},
+    },
     testing::{
         assert_within,
         fixtures::{self, Variant, cells, corners, planes_last},

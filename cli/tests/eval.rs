@@ -1,0 +1,163 @@
+//! `codi eval`, on small sets in each published layout.
+
+mod desk;
+
+use std::{fs, process::Command};
+
+use desk::{
+    Desk, fails,
+    scene::{DISCS, scene},
+    shared,
+};
+use image::{RgbImage, imageops};
+use serde_json::{Value, json};
+
+const PERFECT: &str = "MAE 0.00, RMSE 0.00, bias 0.00, precision 1.000, recall 1.000, F1 1.000";
+
+fn write(desk: &Desk, name: &str, bytes: impl AsRef<[u8]>) {
+    fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
+    fs::write(desk.path(name), bytes).unwrap();
+}
+
+fn nine(desk: &Desk) -> Vec<u8> {
+    fs::read(desk.path("nine.png")).unwrap()
+}
+
+fn coco(file_name: &str, discs: &[(f32, f32)]) -> String {
+    let label = |&(x, y): &(f32, f32)| json!({"image_id": 4, "category_id": 2, "bbox": [x - 14.0, y - 14.0, 28, 28]});
+    json!({
+        "images": [{"id": 4, "file_name": file_name}],
+        "annotations": discs.iter().map(label).collect::<Value>(),
+        "categories": [{"id": 2, "name": "<b>ball"}],
+    })
+    .to_string()
+}
+
+#[test]
+fn fsc147_with_three_shots_and_one() {
+    let desk = Desk::new();
+    let corners = DISCS.map(|(x, y)| {
+        [[-14., -14.], [-14., 14.], [14., 14.], [14., -14.]].map(|[dx, dy]| [x + dx, y + dy])
+    });
+    let labels = json!({"1.png": {"points": DISCS, "box_examples_coordinates": corners[..4]}});
+    write(&desk, "fsc/annotation_FSC147_384.json", format!("\u{feff}{labels}\r\n"));
+    write(
+        &desk,
+        "fsc/Train_Test_Val_FSC_147.json",
+        r#"{"train": ["2.png"], "val": [], "test": ["1.png"]}"#,
+    );
+    write(&desk, "fsc/images_384_VarV2/1.png", nine(&desk));
+    assert_eq!(
+        desk.succeeds("eval fsc --shots 3,1"),
+        format!("fsc/test, 3-shot: 1 images, {PERFECT}\nfsc/test, 1-shot: 1 images, {PERFECT}\n")
+    );
+    fails(&mut desk.command("eval fsc --split train"), "lacks \"2.png\"");
+    fails(&mut desk.command("eval fsc --split dev"), "only test, train");
+    fails(&mut desk.command("eval fsc --shots 0"), "reference-less model");
+}
+
+#[test]
+fn mcac_is_cropped_and_its_hidden_objects_dropped() {
+    let desk = Desk::new();
+    let mut render = RgbImage::from_pixel(872, 772, [110; 3].into());
+    imageops::replace(
+        &mut render,
+        &imageops::resize(&scene(&DISCS), 642, 486, imageops::Triangle),
+        100,
+        50,
+    );
+    let mut boxes: Vec<_> =
+        DISCS.iter().map(|&(x, y)| [y, x].map(|at| [2.0 * at - 28.0, 2.0 * at + 28.0])).collect();
+    boxes.push([[600.0, 650.0]; 2]);
+    let kind =
+        json!({"occlusions_crop672": [0, 1, 2, 3, 4, 5, 6, 7, 69, 70], "bboxes_crop672": boxes});
+    write(&desk, "MCAC/val/77/info_with_occ_bbox.json", json!({"countables": [kind]}).to_string());
+    render.save(desk.path("MCAC/val/77/img.png")).unwrap();
+    assert_eq!(desk.succeeds("eval MCAC"), format!("MCAC/val, 3-shot: 1 images, {PERFECT}\n"));
+}
+
+#[test]
+fn coco_as_its_authors_and_as_roboflow_lay_it_out() {
+    let desk = Desk::new();
+    write(&desk, "a/annotations/instances_val2017.json", coco("1.png", &DISCS));
+    write(&desk, "a/val2017/1.png", nine(&desk));
+    write(&desk, "b/valid/_annotations.coco.json", coco("1.png", &DISCS));
+    write(&desk, "b/valid/1.png", nine(&desk));
+    assert_eq!(
+        desk.succeeds("eval a b --split VAL"),
+        format!("a/val2017, 3-shot: 1 images, {PERFECT}\nb/valid, 3-shot: 1 images, {PERFECT}\n")
+    );
+}
+
+#[test]
+fn seeds_noise_rows_and_the_page() {
+    let desk = Desk::new();
+    write(&desk, "set/annotations.json", coco("=1.png", &DISCS[..7]));
+    write(&desk, "set/images/=1.png", nine(&desk));
+    let line =
+        desk.succeeds("eval set --seeds 2 --seed 5 --noise 0.05 --csv rows.csv --html page.html");
+    assert!(line.contains("MAE 2.00 ± 0.00") && line.contains("precision 0.778"), "{line}");
+    let rows = fs::read_to_string(desk.path("rows.csv")).unwrap();
+    let row = |seed| format!("set,'=1.png (<b>ball),3,{seed},7,9.0,2.0,9,7\n");
+    assert_eq!(
+        rows,
+        format!(
+            "set,image,shots,seed,labelled,predicted,error,points,matched\n{}{}",
+            row(5),
+            row(6)
+        )
+    );
+    let page = fs::read_to_string(desk.path("page.html")).unwrap();
+    assert!(
+        page.contains("(&lt;b&gt;ball): counted 9, true 7") && page.contains("data:image/jpeg")
+    );
+}
+
+#[test]
+fn mistakes_are_named_before_any_work() {
+    let desk = Desk::new();
+    write(&desk, "set/annotations.json", coco("absent.png", &DISCS));
+    write(&desk, "cut/annotations.json", &coco("1.png", &DISCS)[..90]);
+    write(&desk, "one.json", coco("nine.png", &DISCS));
+    for (line, named) in [
+        ("eval nowhere", "nowhere"),
+        ("eval set/images", "cannot open"),
+        ("eval .", "choose with --split"),
+        ("eval set", "absent.png\" is missing"),
+        ("eval cut", "line 1 column 90"),
+        ("eval one.json --csv one.json", "is kept"),
+        ("eval one.json --html no/page.html", "no/page.html"),
+        ("eval one.json --noise 5", "from 0 to 0.4"),
+    ] {
+        assert_eq!(fails(&mut desk.command(line), named), "");
+    }
+}
+
+#[test]
+fn it_agrees_with_the_independent_scorer() {
+    let Some(shared) = shared() else { return };
+    for (set, every) in [("ufpr05", "14"), ("unseen", "40"), ("fsc147-lowres", "200")] {
+        let run = |command: &mut Command| {
+            let output =
+                command.arg(shared.join("data/eval").join(set)).args(["--every", every]).output();
+            String::from_utf8(output.unwrap().stdout).unwrap()
+        };
+        let codi = env!("CARGO_BIN_EXE_codi");
+        let ours = run(Command::new(codi).arg("eval"));
+        let theirs =
+            run(Command::new("python3").arg(shared.join("bin/score")).args(["--codi", codi]));
+        for name in ["MAE ", "RMSE ", "bias ", "F1 "] {
+            let figure = |line: &str| {
+                line.split(", ")
+                    .find_map(|part| part.strip_prefix(name))
+                    .unwrap()
+                    .trim()
+                    .parse::<f64>()
+            };
+            // It has no F1 where the labels are points.
+            if let Ok(expected) = figure(&theirs) {
+                assert_eq!(figure(&ours), Ok(expected), "{ours}{theirs}");
+            }
+        }
+    }
+}
