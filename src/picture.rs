@@ -1,13 +1,8 @@
 use std::{fmt, path::Path, sync::Arc};
 
-use fast_image_resize::{FilterType, IntoImageViewMut, ResizeAlg, ResizeOptions, Resizer};
-use image::{
-    DynamicImage, ImageBuffer, ImageDecoder, ImageReader, ImageResult, Pixel, RgbImage, imageops,
-};
+use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbImage, imageops};
 
 use crate::{Error, Result};
-
-type Pixels<P> = ImageBuffer<P, Vec<<P as Pixel>::Subpixel>>;
 
 /// An 8-bit RGB picture. Clones share the pixels.
 #[derive(Clone)]
@@ -92,19 +87,6 @@ impl Picture {
     pub(crate) fn pixels(&self) -> &RgbImage {
         &self.pixels
     }
-}
-
-/// Bilinear, and antialiased when it shrinks.
-pub(crate) fn resized<P: Pixel>(source: &Pixels<P>, width: u32, height: u32) -> Result<Pixels<P>>
-where
-    Pixels<P>: IntoImageViewMut,
-{
-    let mut target = ImageBuffer::new(width, height);
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-    Resizer::new()
-        .resize(source, &mut target, &options)
-        .map_err(|error| Error::invalid("canvas size", format!("{width}×{height}"), error))?;
-    Ok(target)
 }
 
 impl fmt::Debug for Picture {

@@ -66,7 +66,7 @@ pub fn picture_format(path: &Path) -> Result<ImageFormat> {
 
 /// The part of a pipeline that makes a file of this name from raw video.
 pub fn video_encoder(path: &Path) -> Result<String> {
-    const VP8: &str = "vp8enc deadline=1 end-usage=q cq-level=12 target-bitrate=40000000";
+    const VP8: &str = "vp8enc deadline=1 end-usage=cq cq-level=12 target-bitrate=40000000";
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     Ok(match extension.to_str() {
         Some("webm") => format!("{VP8} ! webmmux"),

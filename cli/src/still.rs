@@ -1,23 +1,30 @@
 //! Single pictures, into and out of GStreamer.
 
-use anyhow::{Context, Result, bail};
+use std::io::Write;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use codi::{Picture, Report};
+use gst::prelude::*;
 use gst_app::{AppSink, AppSrc};
 use gst_video::{VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo};
 use gstcodi::meta::Count;
 use image::RgbImage;
+use tempfile::NamedTempFile;
 
 use crate::{
     input::{Input, Place},
     pipeline::Pipeline,
 };
 
+const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
 const SINK: &str = "appsink name=sink sync=false max-buffers=1";
 
 /// A frame of any input, upright and with square pixels.
 pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
-    if let (Place::Image(path), 0) = (&input.place, number) {
-        return Ok(Picture::open(path)?);
+    match (&input.place, number) {
+        (Place::Image(path), 0) => return Ok(Picture::open(path)?),
+        (Place::Remote(uri), 0) if input.is_picture() => return download(uri),
+        _ => {}
     }
     let square_rgb = "videoscale ! video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
     let pipeline = Pipeline::decoding(input, &format!("{square_rgb} ! {SINK}"))?;
@@ -31,6 +38,26 @@ pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
         frames += 1;
     }
     bail!("there is no frame {number}: it has {frames}, counted from 0")
+}
+
+/// Read as a file is, since GStreamer's decoders pass over the EXIF orientation.
+fn download(uri: &str) -> Result<Picture> {
+    let pipeline = Pipeline::new(&format!("identity name=bytes ! {SINK}"))?;
+    let source = gst::Element::make_from_uri(gst::URIType::Src, uri, None)?;
+    pipeline.add(&source)?;
+    source.link(&pipeline.element::<gst::Element>("bytes")?)?;
+    let (sink, mut file, mut length) = (pipeline.element("sink")?, NamedTempFile::new()?, 0);
+    pipeline.play()?;
+    while let Some(sample) = pipeline.pull(&sink)? {
+        let bytes = sample.buffer().context("the download is empty")?.map_readable()?;
+        length += bytes.len();
+        ensure!(length <= MAX_DOWNLOAD_BYTES, "it is larger than {} MiB", MAX_DOWNLOAD_BYTES >> 20);
+        file.write_all(&bytes)?;
+    }
+    Picture::open(file.path()).map_err(|error| match error {
+        codi::Error::Picture { cause, .. } => anyhow!(cause),
+        error => error.into(),
+    })
 }
 
 /// The picture as `codioverlay` draws on it.

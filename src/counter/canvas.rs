@@ -1,11 +1,15 @@
 //! The canvas: a picture at the scale that the model was trained on.
 
-use image::{DynamicImage, Rgb32FImage};
+use fast_image_resize::{
+    FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer,
+    images::{TypedImage, TypedImageRef},
+    pixels::{F32x3, U8x3},
+};
+use image::{DynamicImage, ImageBuffer, Pixel, Rgb32FImage};
 
 use crate::{
-    Picture, Rect, Result,
+    Error, Picture, Rect, Result,
     models::{CanvasRule, FittedLimits},
-    picture::resized,
 };
 
 /// The paper doubles its canvas when the exemplars' mean area is at most this share of it.
@@ -47,17 +51,44 @@ impl Scale {
         match self {
             Self::Fitted { tiles, tile } => {
                 let [columns, rows] = grid(picture.aspect(), tiles);
-                let canvas = resized(picture.pixels(), columns * tile, rows * tile)?;
+                let canvas = resized::<_, U8x3>(picture.pixels(), columns * tile, rows * tile)?;
                 Ok(DynamicImage::from(canvas).into_rgb32f())
             }
             // The authors resize in floating point, and enlarge the canvas rather than the picture.
             Self::Square { side, doubled } => {
                 let pixels = DynamicImage::from(picture.pixels().clone()).into_rgb32f();
-                let canvas = resized(&pixels, side, side)?;
-                if doubled { resized(&canvas, 2 * side, 2 * side) } else { Ok(canvas) }
+                let canvas = resized::<_, F32x3>(&pixels, side, side)?;
+                if doubled { resized::<_, F32x3>(&canvas, 2 * side, 2 * side) } else { Ok(canvas) }
             }
         }
     }
+}
+
+type Pixels<P> = ImageBuffer<P, Vec<<P as Pixel>::Subpixel>>;
+
+/// Bilinear, and antialiased when it shrinks. `Same` is the resizer's name for `P`: left to find
+/// that out, it is compiled for every kind of pixel, which takes minutes.
+fn resized<P: Pixel, Same: PixelTrait>(
+    source: &Pixels<P>,
+    width: u32,
+    height: u32,
+) -> Result<Pixels<P>>
+where
+    P::Subpixel: bytemuck::Pod,
+{
+    let mut target = Pixels::<P>::new(width, height);
+    let mut resize = || -> Result<(), Box<dyn std::error::Error>> {
+        let (from, to) = (bytemuck::cast_slice(source), bytemuck::cast_slice_mut(&mut target));
+        let from = TypedImageRef::<Same>::from_buffer(source.width(), source.height(), from)?;
+        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+        Ok(Resizer::new().resize_typed(
+            &from,
+            &mut TypedImage::from_buffer(width, height, to)?,
+            &options,
+        )?)
+    };
+    resize().map_err(|error| Error::invalid("canvas size", format!("{width}×{height}"), error))?;
+    Ok(target)
 }
 
 /// The canvas's area in patches, for exemplars whose mean side is this share of the picture's.

@@ -8,7 +8,11 @@ use std::{
 };
 
 use candle_core::DType;
-use zip::{CompressionMethod, ZipArchive, result::ZipResult};
+use zip::{
+    CompressionMethod, ZipArchive,
+    read::{ArchiveOffset, Config},
+    result::ZipResult,
+};
 
 use super::{
     Archive, Stored,
@@ -113,7 +117,9 @@ impl TorchFile {
 
 fn contents(file: &File) -> ZipResult<(Option<Vec<u8>>, HashMap<String, Storage>)> {
     let file_bytes = file.metadata()?.len();
-    let mut zip = ZipArchive::new(BufReader::new(file))?;
+    // Left to guess, the reader is misled by the ZIP64 trailer that PyTorch always writes.
+    let config = Config { archive_offset: ArchiveOffset::Known(0) };
+    let mut zip = ZipArchive::with_config(config, BufReader::new(file))?;
     let (mut pickle, mut storages) = (None, HashMap::new());
     for index in 0..zip.len() {
         let entry = zip.by_index_raw(index)?;

@@ -27,7 +27,10 @@ def planes_last(planes):
 
 
 def test_targets_and_latents(fixtures):
-    stages, vae = load_file(fixtures / "fewshot/stages.safetensors"), frozen.read_vae(str(fixtures / "vae"), CPU)
+    stages, vae = (
+        load_file(fixtures / "fewshot/stages.safetensors"),
+        frozen.read_vae(str(fixtures / "vae"), CPU),
+    )
     drawn = target(stages["points"][0].numpy(), 128)[None]
     close(drawn, stages["train.target"][0])
     close(vae.moments(drawn), planes_last(stages["train.vae_moments"]))
@@ -43,7 +46,8 @@ def test_a_target_is_the_authors_but_does_not_wrap_round(fixtures):
 
 
 @pytest.mark.parametrize(
-    ("checkpoint", "widths"), [("fewshot/model000150.pt", (32, 32, 64)), ("refless/model000050.pt", (32, 32, 32))]
+    ("checkpoint", "widths"),
+    [("fewshot/model000150.pt", (32, 32, 64)), ("refless/model000050.pt", (32, 32, 32))],
 )
 def test_loss_and_gradients(fixtures, checkpoint, widths):
     own = load_file((fixtures / checkpoint).with_name("stages.safetensors"))
@@ -61,7 +65,9 @@ def test_loss_and_gradients(fixtures, checkpoint, widths):
 
     features = backbone((stages["image"] + 1) / 2).expand(4, -1, -1, -1)
     clean, noise = planes_last(stages["train.z0"]).expand(4, -1, -1, -1), planes_last(stages["train.noise"])
-    output = model(features, stages["train.boxes"], add_noise(clean, stages["train.t"], noise), stages["train.t"])
+    output = model(
+        features, stages["train.boxes"], add_noise(clean, stages["train.t"], noise), stages["train.t"]
+    )
     squared_error, bound = hybrid_loss(output, clean, noise, stages["train.t"])
     close(squared_error, stages["train.mse"])
     torch.testing.assert_close(bound, stages["train.vb"], rtol=0.01, atol=1e-9)

@@ -30,8 +30,9 @@ fn drawn(info: &VideoInfo, points: &[(f32, f32)]) -> RgbImage {
     image
 }
 
+/// With room for the colour that a small dot loses to subsampling.
 fn is(pixel: &Rgb<u8>, colour: [u8; 3]) -> bool {
-    pixel.0.iter().zip(colour).all(|(actual, expected)| actual.abs_diff(expected) <= 8)
+    pixel.0.iter().zip(colour).all(|(actual, expected)| actual.abs_diff(expected) <= 16)
 }
 
 fn corner(image: &RgbImage) -> RgbImage {

@@ -7,6 +7,7 @@ use std::{
     process::Command,
 };
 
+use kurbo::{BezPath, ParamCurveNearest, Point, Shape};
 use serde_json::Value;
 
 /// Cargo leaves the plugin beside the tests, among files that GStreamer must not scan.
@@ -37,6 +38,8 @@ fn linked(name: &str, target: PathBuf) -> tempfile::TempDir {
 fn a_real_parking_lot() {
     const INTERVAL: usize = 13;
     const EMPTY_FRAMES: usize = 14;
+    const MARGIN: f64 = 7.0;
+    const MAE: f64 = 1.2;
     let Some(shared) = env::var_os("CODI_SHARED") else {
         // Not `eprintln!`, which the test runner would swallow.
         return writeln!(std::io::stderr(), "SKIPPED a_real_parking_lot: CODI_SHARED is not set")
@@ -57,20 +60,43 @@ fn a_real_parking_lot() {
 
     let table = fs::read_to_string(folder.path().join("data/clips/ufpr05-day.csv")).unwrap();
     let occupied =
-        table.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<i64>().unwrap());
+        table.lines().skip(1).map(|row| row.rsplit(',').next().unwrap().parse::<usize>().unwrap());
     let occupied: Vec<_> = occupied.enumerate().step_by(INTERVAL).collect();
     let results = results(folder.path());
     assert_eq!(results.len(), occupied.len());
+    let spaces = marked_spaces(&folder.path().join("data/eval/ufpr05/annotations.json"));
+    let mut errors = Vec::new();
     for (result, (frame, occupied)) in results.iter().zip(occupied) {
         assert_eq!(
             (&result["source"], &result["frame"]),
             (&"ufpr05-day.mp4".into(), &frame.into())
         );
+        let points = result["points"].as_array().unwrap();
+        assert!(frame >= EMPTY_FRAMES || points.len() <= 2, "frame {frame}: {points:?}");
         // The table has the marked spaces only, and some cars stand outside them.
-        let surplus = result["count"].as_i64().unwrap() - occupied;
-        let allowed = if frame < EMPTY_FRAMES { 0..=2 } else { -3..=6 };
-        assert!(allowed.contains(&surplus), "frame {frame}: {} for {occupied}", result["count"]);
+        let places =
+            points.iter().map(|p| Point::new(p["x"].as_f64().unwrap(), p["y"].as_f64().unwrap()));
+        let near = |at| {
+            spaces.segments().any(|side| side.nearest(at, 1e-6).distance_sq <= MARGIN * MARGIN)
+        };
+        errors
+            .push(places.filter(|&at| spaces.contains(at) || near(at)).count().abs_diff(occupied));
     }
+    assert!(errors.iter().sum::<usize>() as f64 <= MAE * errors.len() as f64, "{errors:?}");
+}
+
+fn marked_spaces(annotations: &Path) -> BezPath {
+    let labels: Value = serde_json::from_slice(&fs::read(annotations).unwrap()).unwrap();
+    let mut outlines = BezPath::new();
+    for corners in
+        serde_json::from_value::<Vec<Vec<(f64, f64)>>>(labels["images"][0]["region"].clone())
+            .unwrap()
+    {
+        outlines.move_to(corners[0]);
+        corners[1..].iter().for_each(|&corner| outlines.line_to(corner));
+        outlines.close_path();
+    }
+    outlines
 }
 
 #[test]

@@ -99,7 +99,9 @@ class Residual(nn.Module):
         self.resample = resample
         self.in_layers = nn.ModuleDict({"0": map_norm(inputs, config), "2": Conv3x3(inputs, outputs)})
         self.emb_layers = nn.Sequential(nn.SiLU(), nn.Linear(TIME_RATIO * config.widths[0], 2 * outputs))
-        self.out_layers = nn.ModuleDict({"0": map_norm(outputs, config), "3": zeroed(Conv3x3(outputs, outputs))})
+        self.out_layers = nn.ModuleDict(
+            {"0": map_norm(outputs, config), "3": zeroed(Conv3x3(outputs, outputs))}
+        )
         self.skip_connection = nn.Identity() if inputs == outputs else nn.Linear(inputs, outputs)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
@@ -229,10 +231,17 @@ class Unet(nn.Module):
         self.input_blocks, self.output_blocks = nn.ModuleList(down), nn.ModuleList(up)
         deepest = config.widths[-1]
         self.middle_block = nn.ModuleDict({name: Residual(deepest, deepest, config) for name in "02"})
-        self.out = nn.Sequential(map_norm(width, config), nn.SiLU(), zeroed(Conv3x3(width, config.out_channels)))
+        self.out = nn.Sequential(
+            map_norm(width, config), nn.SiLU(), zeroed(Conv3x3(width, config.out_channels))
+        )
 
     def forward(
-        self, x: Tensor, timesteps: Tensor, shapes: Tensor | None, pool: Callable[[Tensor], Tensor], present: Tensor | None = None
+        self,
+        x: Tensor,
+        timesteps: Tensor,
+        shapes: Tensor | None,
+        pool: Callable[[Tensor], Tensor],
+        present: Tensor | None = None,
     ) -> Tensor:
         tokens = self.embeddings.expand(len(x), -1, -1) if shapes is None else shapes
         half = self.base // 2

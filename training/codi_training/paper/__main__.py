@@ -73,7 +73,9 @@ def starting_point(options: argparse.Namespace) -> tuple[Design, dict[str, Tenso
         raise SystemExit("--reference-less adapts a few-shot model: name its file in --start-from")
     widths, size = tuple(options.widths), options.image_size
     if len(widths) > MAX_LEVELS or any(width % GROUPS for width in widths) or widths[0] % options.head_width:
-        raise SystemExit(f"--widths takes up to {MAX_LEVELS} multiples of {GROUPS}, the first of --head-width too")
+        raise SystemExit(
+            f"--widths takes up to {MAX_LEVELS} multiples of {GROUPS}, the first of --head-width too"
+        )
     if size > MAX_IMAGE_SIZE or size % (multiple := frozen.CELL << len(widths) - 1):
         raise SystemExit(f"--image-size must be a multiple of {multiple}, up to {MAX_IMAGE_SIZE}")
     unet = unet_config(widths, options.condition_width, options.head_width, options.context_width)

@@ -40,7 +40,9 @@ def write(
 
 def read(path: Path) -> tuple[Design, dict[str, Tensor], dict[str, Tensor]]:
     """The design, every tensor, and the backbone's among them."""
-    refusal = f"{path} is not a {FORMAT} file of version {VERSION}, as `export` and `codi model convert` write"
+    refusal = (
+        f"{path} is not a {FORMAT} file of version {VERSION}, as `export` and `codi model convert` write"
+    )
     try:
         with safe_open(path, "pt") as file:
             description = json.loads((file.metadata() or {}).get(METADATA_KEY, "{}"))

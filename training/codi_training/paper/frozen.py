@@ -64,7 +64,9 @@ def _find(source: str, name: str) -> Path:
     try:
         return Path(hf_hub_download(source, name))
     except (OSError, ValueError) as error:
-        raise SystemExit(f"{source} is not on this machine, and fetching its {name} failed: {error}") from error
+        raise SystemExit(
+            f"{source} is not on this machine, and fetching its {name} failed: {error}"
+        ) from error
 
 
 def read_backbone(source: str) -> tuple[BackboneConfig, dict[str, Tensor]]:
@@ -82,8 +84,13 @@ def read_backbone(source: str) -> tuple[BackboneConfig, dict[str, Tensor]]:
     else:
         weights = load_file(_find(source, "model.safetensors"))
         if "encoder.layer.0.mlp.fc1.bias" not in weights or "embeddings.register_tokens" in weights:
-            raise SystemExit(f"{source} is not RADIO v2.5-L, nor DINOv2 small, base or large without registers")
-        family, vit = "dinov2", Dinov2(weights, weights["embeddings.cls_token"].shape[-1] // DINOV2_HEAD_WIDTH)
+            raise SystemExit(
+                f"{source} is not RADIO v2.5-L, nor DINOv2 small, base or large without registers"
+            )
+        family, vit = (
+            "dinov2",
+            Dinov2(weights, weights["embeddings.cls_token"].shape[-1] // DINOV2_HEAD_WIDTH),
+        )
     taps = tuple(sorted({max(vit.depth * part // TAPS - 1, 0) for part in range(1, TAPS + 1)}))
     return BackboneConfig(family, vit.heads, taps), weights
 

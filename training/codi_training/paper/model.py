@@ -69,7 +69,7 @@ class Denoiser(nn.Module):
                 parameter.requires_grad_(_is_adapted(name))
 
     def forward(self, features: Tensor, boxes: Tensor, latent: Tensor, timesteps: Tensor) -> Tensor:
-        """The velocity, then the variance control. `boxes` are (batch, exemplars, 4) corners on the canvas."""
+        """The velocity, then the variance control. `boxes` are corners on the canvas."""
         _, rows, columns, _ = features.shape
         weights = torch.stack([box_weights(own / CELL, rows, columns) for own in boxes.cpu().numpy()])
         weights = weights.to(features.device)

@@ -54,7 +54,7 @@ def process_group() -> Iterator[torch.device]:
     """Joins the other processes, if torchrun started any, and gives this one's device."""
     device = torch.device("cpu")
     if torch.cuda.is_available():
-        torch.cuda.set_device(device := torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))))
+        torch.cuda.set_device(device := torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0"))))
     if "RANK" in os.environ:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
@@ -68,7 +68,9 @@ class Trainer:
     def __init__(self, model: Denoiser, backbone: Backbone, vae: Vae, device: torch.device) -> None:
         self.model, self.backbone, self.vae, self.device = model.to(device), backbone, vae, device
         together = distributed.is_initialized()
-        self.rank, self.processes = (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
+        self.rank, self.processes = (
+            (distributed.get_rank(), distributed.get_world_size()) if together else (0, 1)
+        )
         self.shared = DistributedDataParallel(model) if together else None
         trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.optimiser = torch.optim.AdamW(trained, weight_decay=WEIGHT_DECAY)
@@ -111,7 +113,9 @@ class Trainer:
         if self.shared:
             distributed.all_reduce(total)
         if not total.isfinite():
-            raise SystemExit(f"the loss is {total.item()} at step {self.step + 1}; the last checkpoint is kept")
+            raise SystemExit(
+                f"the loss is {total.item()} at step {self.step + 1}; the last checkpoint is kept"
+            )
         nn.utils.clip_grad_norm_(self.model.unet.parameters(), 1.0)
         self.optimiser.param_groups[0]["lr"] = recipe.rate_at(self.step)
         self.optimiser.step()
