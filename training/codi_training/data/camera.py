@@ -17,7 +17,7 @@ def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Ar
 def degrade(pixels: Array, rng: Generator) -> Array:
     """Random exposure, shade, haze, blur, noise and compression of a square 8-bit picture."""
     side = len(pixels)
-    image = pixels.astype(np.float32) / 255
+    image: Array = pixels.astype(np.float32) / 255
     if rng.random() < 0.7:
         grey = image.mean(2, keepdims=True)
         saturation = 0.0 if rng.random() < 0.08 else rng.uniform(0.6, 1.3)
@@ -32,7 +32,7 @@ def degrade(pixels: Array, rng: Generator) -> Array:
     image = cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA)
     if rng.random() < 0.3:
         image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0.005, 0.03)
-    result = (image.clip(0, 1) * 255).round().astype(np.uint8)
+    result: Array = (image.clip(0, 1) * 255).round().astype(np.uint8)
     if rng.random() < 0.5:
         _, jpeg = cv2.imencode(".jpg", result, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 95))])
         result = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))

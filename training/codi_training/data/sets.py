@@ -109,4 +109,5 @@ def _picture(
 
 def sides(boxes: Array) -> Array:
     """The geometric mean of each box's width and height."""
-    return np.sqrt((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
+    result: Array = np.sqrt((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
+    return result

@@ -48,7 +48,7 @@ def unmask_backgrounds(cache: Cache) -> None:
     for crop in teaching[:PROBE_CROPS]:
         vehicle, background = _examples(cache.labels[crop])
         used = vehicle | (background & (rng.random(background.shape) < 0.15))
-        rows = torch.nn.functional.pad(cache.features([crop])[0][used], (0, 1), value=1)
+        rows = torch.nn.functional.pad(cache.features([crop])[0][torch.from_numpy(used)], (0, 1), value=1)
         gram.addmm_(rows.T, rows)
         moment += rows[vehicle[used]].sum(0)
     probe = torch.linalg.solve(gram, moment)

@@ -37,7 +37,7 @@ class UnetConfig:
 
     @staticmethod
     def from_description(description: dict[str, Any]) -> "UnetConfig":
-        fields = description | {"widths": tuple(description["widths"])}
+        fields: dict[str, Any] = description | {"widths": tuple(description["widths"])}
         norm = fields.pop("norm")
         return UnetConfig(**fields, groups=None if norm == "cell" else norm["groups"])
 
@@ -83,7 +83,8 @@ def keep(x: Tensor) -> Tensor:
 
 
 def halve(x: Tensor) -> Tensor:
-    return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).mean((2, 4))
+    batch, rows, columns, width = x.shape
+    return x.reshape(batch, rows // 2, 2, columns // 2, 2, width).mean((2, 4))
 
 
 def double(x: Tensor) -> Tensor:
