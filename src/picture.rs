@@ -1,6 +1,8 @@
-use std::{fmt, path::Path, sync::Arc};
+use std::{fmt, fs, path::Path, sync::Arc};
 
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, RgbImage, imageops};
+use image::{
+    DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, RgbImage, imageops,
+};
 
 use crate::{Error, Result};
 
@@ -26,10 +28,14 @@ impl Picture {
         if reader.format().is_none() {
             return Err(refuse("it is not a JPEG, PNG, WebP, TIFF or BMP file".into()));
         }
+        let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
         let decoder = reader.into_decoder().map_err(|error| refuse(error.to_string()))?;
         let (width, height) = decoder.dimensions();
         check_size(width, height).map_err(|error| refuse(error.to_string()))?;
         let pixels = upright(decoder).map_err(|error| refuse(error.to_string()))?;
+        if is_jpeg && !jpeg_ends(&fs::read(path).map_err(|error| refuse(error.to_string()))?) {
+            return Err(refuse("it is cut short".into()));
+        }
         Ok(Self { pixels: Arc::new(pixels), pixel_aspect: 1.0 })
     }
 
@@ -101,6 +107,17 @@ fn check_size(width: u32, height: u32) -> Result<()> {
         return Err(Error::invalid("picture size", format!("{width}×{height}"), cause));
     }
     Ok(())
+}
+
+/// Whether a JPEG has its end marker. Without one, the decoder fills the rest in with grey.
+fn jpeg_ends(bytes: &[u8]) -> bool {
+    const END: [u8; 2] = [0xff, 0xd9];
+    // The leading segments are skipped, since a thumbnail in one has an end of its own.
+    let mut rest = bytes.get(2..).unwrap_or_default();
+    while let [0xff, 0xe0..=0xfe, high, low, ..] = *rest {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|pair| pair == END)
 }
 
 fn upright(mut decoder: impl ImageDecoder) -> ImageResult<RgbImage> {

@@ -74,6 +74,12 @@ fn pictures() {
         fs::write(&path, bytes).unwrap();
         assert_names(Picture::open(&path).unwrap_err(), &path, cause);
     }
+    let jpeg = folder.path().join("half.jpg");
+    common::scene(&common::DISCS).save(&jpeg).unwrap();
+    let length = fs::metadata(&jpeg).unwrap().len();
+    fs::File::options().write(true).open(&jpeg).unwrap().set_len(length / 2).unwrap();
+    assert_names(Picture::open(&jpeg).unwrap_err(), &jpeg, "cut short");
+
     let misnamed = folder.path().join("lot.JPG");
     fs::write(&misnamed, whole).unwrap();
     assert_eq!(Picture::open(misnamed).unwrap().width(), common::WIDTH);

@@ -54,6 +54,9 @@ fn fetch(options: &ModelOptions, folder: Option<&Path>) -> Result<()> {
     }
     flags.dedup();
     match flags.is_empty() {
+        true if files.is_empty() => {
+            writeln!(out, "Nothing to fetch: every part is in the files that you named.")?
+        }
         true => writeln!(out, "{} now works offline on this machine.", options.model)?,
         false => writeln!(out, "On another machine, copy the folder and add: {}", flags.join(" "))?,
     }

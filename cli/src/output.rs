@@ -43,6 +43,7 @@ pub fn plan(
     if is_folder {
         fs::create_dir_all(output).with_context(|| format!("cannot make the folder {output:?}"))?;
     }
+    paths.first().map(|path| draft(path)).transpose()?;
     Ok(paths)
 }
 
@@ -53,7 +54,9 @@ fn name_of_copy(input: &Input) -> PathBuf {
     match input.is_picture() {
         true if has_image_extension(name) => name.to_owned(),
         true => name.with_extension("png"),
-        false => name.with_extension("webm"),
+        false if name.extension().is_some_and(|own| own == "webm") => name.to_owned(),
+        // Added, so that a.mp4 does not replace an a.webm beside it.
+        false => name.with_added_extension("webm"),
     }
 }
 

@@ -38,7 +38,7 @@ impl Pipeline {
     pub fn decoding(input: &Input, rest: &str) -> Result<Self> {
         let uri = input.uri()?;
         let pipeline = Self::new(&format!(
-            "uridecodebin name=source caps=video/x-raw expose-all-streams=false ! videoconvert name=decoded \
+            "uridecodebin name=source caps=video/x-raw(ANY) expose-all-streams=false ! videoconvert name=decoded \
              ! videoflip video-direction=auto ! videoconvert ! {rest}"
         ))?;
         pipeline.element::<gst::Element>("source")?.set_property("uri", uri);
@@ -93,7 +93,7 @@ pub fn error_in(message: &gst::Message) -> anyhow::Error {
     } else if error.matches(gst::CoreError::MissingPlugin)
         || error.matches(gst::StreamError::CodecNotFound)
     {
-        anyhow!("it has no video that the installed GStreamer plugins can read ({error})")
+        anyhow!("it has no video that the installed GStreamer plugins can read")
     } else {
         anyhow!("{error}")
     }

@@ -109,6 +109,29 @@ fn a_video_is_counted_and_its_copy_has_every_frame() {
 }
 
 #[test]
+fn a_video_with_sound_is_read_and_sound_alone_is_named() {
+    let desk = Desk::new();
+    for pipeline in [
+        "videotestsrc num-buffers=2 ! openh264enc ! h264parse ! mp4mux name=mux ! filesink location=both.mp4 \
+         audiotestsrc num-buffers=2 ! avenc_aac ! mux.",
+        "audiotestsrc num-buffers=2 ! wavenc ! filesink location=sound.wav",
+    ] {
+        let mut launch = std::process::Command::new("gst-launch-1.0");
+        assert!(
+            launch
+                .current_dir(desk.path("."))
+                .args(pipeline.split_whitespace())
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+    }
+    desk.succeeds("snapshot both.mp4 second.png --frame 1");
+    fails(&mut desk.command("snapshot sound.wav first.png"), "no video");
+}
+
+#[test]
 fn uris_are_counted_and_named_without_secrets() {
     let (desk, address) = (Desk::new(), serve(SAMPLE.to_vec()));
     let inputs = format!(

@@ -26,7 +26,7 @@ fn nine(desk: &Desk) -> Vec<u8> {
 fn coco(file_name: &str, discs: &[(f32, f32)]) -> String {
     let label = |&(x, y): &(f32, f32)| json!({"image_id": 4, "category_id": 2, "bbox": [x - 14.0, y - 14.0, 28, 28]});
     json!({
-        "images": [{"id": 4, "file_name": file_name}],
+        "images": [{"id": "4", "file_name": file_name}],
         "annotations": discs.iter().map(label).collect::<Value>(),
         "categories": [{"id": 2, "name": "<b>ball"}],
     })
@@ -118,12 +118,19 @@ fn mistakes_are_named_before_any_work() {
     let desk = Desk::new();
     write(&desk, "set/annotations.json", coco("absent.png", &DISCS));
     write(&desk, "cut/annotations.json", &coco("1.png", &DISCS)[..90]);
+    write(
+        &desk,
+        "small.json",
+        coco("nine.png", &DISCS).replace("\"file_name", "\"width\":64,\"height\":48,\"file_name"),
+    );
     write(&desk, "one.json", coco("nine.png", &DISCS));
     for (line, named) in [
         ("eval nowhere", "nowhere"),
         ("eval set/images", "cannot open"),
         ("eval .", "choose with --split"),
-        ("eval set", "absent.png\" is missing"),
+        ("eval set", "absent.png"),
+        ("eval one.json --split test", "has no splits"),
+        ("eval small.json", "labels are for 64×48"),
         ("eval cut", "line 1 column 90"),
         ("eval one.json --csv one.json", "is kept"),
         ("eval one.json --html no/page.html", "no/page.html"),

@@ -30,11 +30,13 @@ struct Storage {
     crc32: u32,
 }
 
+type Storages = HashMap<String, Storage>;
+
 pub(crate) struct TorchFile {
     /// With no tensors: [`Archive::with`] gives it some.
     pub archive: Archive,
     pickle: Vec<u8>,
-    storages: HashMap<String, Storage>,
+    storages: Storages,
 }
 
 impl TorchFile {
@@ -115,7 +117,7 @@ impl TorchFile {
     }
 }
 
-fn contents(file: &File) -> ZipResult<(Option<Vec<u8>>, HashMap<String, Storage>)> {
+fn contents(file: &File) -> ZipResult<(Option<Vec<u8>>, Storages)> {
     let file_bytes = file.metadata()?.len();
     // Left to guess, the reader is misled by the ZIP64 trailer that PyTorch always writes.
     let config = Config { archive_offset: ArchiveOffset::Known(0) };

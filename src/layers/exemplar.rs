@@ -36,7 +36,7 @@ enum Origin {
     /// The shape tokens, and this layer on what the boxes hold.
     Boxes(Linear),
     /// Learnt queries that look at the cells.
-    Queries(Tensor, Norm, Attention),
+    Queries(Tensor, Norm, Box<Attention>),
 }
 
 pub(crate) struct ExemplarBlock {
@@ -78,7 +78,7 @@ impl ExemplarBlock {
                 Some(queries) => {
                     let (norm, attention) =
                         attention("ctx_x_im_norm", "ctx_x_im_attn", context, width)?;
-                    Origin::Queries(queries.clone(), norm, attention)
+                    Origin::Queries(queries.clone(), norm, attention.into())
                 }
                 None => Origin::Boxes(weights.at("bbox_embed.out").linear(width, context)?),
             },

@@ -72,6 +72,9 @@ enum Source {
 impl Source {
     fn open(options: &ModelOptions) -> Result<Self> {
         let path = Path::new(&options.model);
+        if let Some(backbone) = &options.backbone {
+            backbone.metadata().map_err(|error| Error::weights(backbone, error))?;
+        }
         if !small::is_bundled(&options.model) {
             if TorchFile::is_at(path) {
                 return Ok(Self::Paper(paper::Files::of_checkpoint(options)?.into()));

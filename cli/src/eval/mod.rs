@@ -8,8 +8,8 @@ mod trial;
 
 use std::io::{self, Write};
 
-use anyhow::{Context, Result, ensure};
-use codi::{Boxes, Model, ModelInfo};
+use anyhow::{Context, Result, anyhow, ensure};
+use codi::{Boxes, Exemplars, Model, ModelInfo, Picture};
 use indicatif::ProgressBar;
 
 use crate::{args, output, printer};
@@ -50,7 +50,7 @@ pub fn run(args: &args::Eval) -> Result<()> {
     args.inference.count_options().check()?;
     let info = Model::info(&args.inference.model_options())?;
     let shots = shots_for(&info, &args.shots)?;
-    let splits = read_splits(args, shots.iter().any(|&shots| shots > 0))?;
+    let splits = read_splits(args, shots.iter().copied().max().unwrap_or(0))?;
     for (path, extension) in [(&args.csv, "csv"), (&args.html, "html")] {
         let Some(path) = path else { continue };
         let is_named_so = path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
@@ -87,24 +87,29 @@ fn shots_for(info: &ModelInfo, wanted: &[usize]) -> Result<Vec<usize>> {
     Ok(if wanted.is_empty() { vec![usual] } else { wanted.into() })
 }
 
-fn read_splits(args: &args::Eval, with_exemplars: bool) -> Result<Vec<Split>> {
+fn read_splits(args: &args::Eval, most_shots: usize) -> Result<Vec<Split>> {
     let check = |sample: &Sample| -> Result<()> {
-        for path in [&sample.image].into_iter().chain(&sample.exemplar_image) {
-            ensure!(path.is_file(), "the picture {path:?} is missing");
-        }
-        if with_exemplars {
-            let boxes = Boxes::new(sample.exemplars.iter().copied().take(Boxes::MAX))?;
-            ensure!(!boxes.is_empty(), "it has no exemplar");
-        }
+        let boxes = Boxes::new(sample.exemplars.iter().copied().take(most_shots))?;
+        ensure!(most_shots == 0 || !boxes.is_empty(), "it has no exemplar");
+        let picture = sample.picture()?;
+        Exemplars::on(boxes, sample.exemplar_image.as_ref().map_or(Ok(picture), Picture::open)?)?;
         Ok(())
     };
     let mut splits = Vec::new();
     for set in &args.sets {
         for Split { name, samples } in sets::read(set, &args.split)? {
             let samples: Vec<_> = samples.into_iter().step_by(args.every as usize).collect();
-            samples.iter().try_for_each(|sample| {
+            let bar =
+                printer::progress_bar(samples.len() as u64)?.with_message("Checking the pictures");
+            bar.wrap_iter(samples.iter()).try_for_each(|sample| {
                 check(sample).with_context(|| format!("{name}: {}", sample.name))
             })?;
+            let short = samples.iter().filter(|sample| sample.exemplars.len() < most_shots).count();
+            if short > 0 {
+                printer::complain(&anyhow!(
+                    "{name}: {short} images have fewer than {most_shots} exemplars, and give all of theirs"
+                ));
+            }
             splits.push(Split { name, samples });
         }
     }

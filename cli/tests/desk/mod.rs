@@ -69,7 +69,7 @@ pub fn shared() -> Option<PathBuf> {
     if path.is_none() {
         // Not `eprintln!`, which the test runner would swallow.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {test}: CODI_SHARED is not set").unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED {test}: CODI_SHARED is not set");
     }
     path
 }

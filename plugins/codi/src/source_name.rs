@@ -8,8 +8,19 @@ pub fn name_for_uri(uri: &str) -> String {
     }
     // Split by hand: cameras' passwords often hold characters that a URI parser refuses.
     let (scheme, rest) = uri.split_once("://").unwrap_or_default();
-    let address = rest.rsplit('@').next().and_then(|rest| rest.split(['?', '#']).next());
-    format!("{scheme}://{}", address.unwrap_or_default())
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let port = authority.rsplit(']').next().and_then(|host| host.split_once(':'));
+    let is_host =
+        !authority.contains('@') && port.is_none_or(|(_, port)| port.parse::<u16>().is_ok());
+    let public = match is_host {
+        true => rest,
+        // The password ends at the last "@" before the query.
+        false => rest.split_once('@').map_or(rest, |(_, after)| {
+            let before_query = after.split('?').next().unwrap_or_default();
+            before_query.rsplit('@').next().unwrap_or_default()
+        }),
+    };
+    format!("{scheme}://{}", public.split(['?', '#']).next().unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -23,6 +34,13 @@ mod tests {
             name_for_uri("rtsp://admin:p@ss/w#rd@camera:554/main?token=1"),
             "rtsp://camera:554/main"
         );
-        assert_eq!(name_for_uri("http://camera/still.jpg"), "http://camera/still.jpg");
+        assert_eq!(
+            name_for_uri("http://camera:80/a@2x.jpg?to=me@home&key=1"),
+            "http://camera:80/a@2x.jpg"
+        );
+        assert_eq!(
+            name_for_uri("http://me:pw@camera/a.jpg?to=me@home&key=1"),
+            "http://camera/a.jpg"
+        );
     }
 }

@@ -72,7 +72,7 @@ impl Description {
                 && serde_yaml_ng::from_str::<Value>(released).ok().as_ref() != Some(yaml.at(key))
             {
                 return Err(format!(
-                    "\"{key}\" is not {released}, the only value that is supported"
+                    "\"{key}\" must be {released}, without quotes: no other value is supported"
                 ));
             }
         }

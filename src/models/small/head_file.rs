@@ -51,7 +51,9 @@ impl HeadFile {
             fs::File::open(&path)
                 .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
                 .map_err(|error| {
-                    refuse(format!("{error}; give {DEFAULT_MODEL} or a weights file"))
+                    refuse(format!(
+                        "{error}; give {DEFAULT_MODEL}, a weights file or a checkpoint's .pt file"
+                    ))
                 })?;
             Cow::Owned(bytes)
         };

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
-from PIL import Image
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -56,7 +56,9 @@ class Canvas:
 
 def augmented(sample: Sample, side: int, rng: Generator) -> Canvas:
     with Image.open(sample.path) as image:
-        pixels = torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1) / 255
+        pixels = (
+            torch.from_numpy(np.array(ImageOps.exif_transpose(image).convert("RGB"))).permute(2, 0, 1) / 255
+        )
     if crop := sample.crop:
         top, left = ((extent - crop) // 2 for extent in pixels.shape[1:])
         pixels = pixels[:, top : top + crop, left : left + crop]

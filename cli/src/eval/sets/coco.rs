@@ -5,12 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use codi::Rect;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Offer, Polygon, Sample, covers_a_pixel, entries, read_json};
+use crate::printer::complain;
 
 /// The second is Roboflow's.
 const FILE_NAMES: [&str; 2] = ["annotations.json", "_annotations.coco.json"];
@@ -27,20 +28,21 @@ struct Labels {
 
 #[derive(Deserialize)]
 struct Image {
-    /// A number, or a string in some tools' files.
-    id: Value,
+    id: Id,
     file_name: String,
+    width: Option<f64>,
+    height: Option<f64>,
     exemplars: Option<Vec<[f64; 4]>>,
     exemplar_image: Option<String>,
     region: Option<Vec<Polygon>>,
-    count_category_ids: Option<Vec<i64>>,
+    count_category_ids: Option<Vec<Id>>,
 }
 
 #[derive(Deserialize)]
 struct Annotation {
-    image_id: Value,
+    image_id: Id,
     #[serde(default)]
-    category_id: i64,
+    category_id: Id,
     bbox: [f64; 4],
     #[serde(default)]
     iscrowd: Value,
@@ -48,8 +50,20 @@ struct Annotation {
 
 #[derive(Deserialize)]
 struct Category {
-    id: i64,
-    name: String,
+    id: Id,
+    name: Option<String>,
+}
+
+/// Tools write one id as 1, 1.0 or "1", even within a file.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(from = "Value")]
+struct Id(String);
+
+impl From<Value> for Id {
+    fn from(value: Value) -> Self {
+        let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
+        Self(text.strip_suffix(".0").unwrap_or(&text).into())
+    }
 }
 
 pub fn offers(root: &Path) -> Vec<Offer<'static>> {
@@ -90,9 +104,9 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
         of_image.entry(&annotation.image_id).or_default().push(annotation);
     }
     let kind_names: HashMap<_, _> =
-        labels.categories.iter().map(|kind| (kind.id, &kind.name)).collect();
+        labels.categories.iter().filter_map(|kind| Some((&kind.id, kind.name.as_ref()?))).collect();
 
-    let mut samples = Vec::new();
+    let (mut samples, mut left_out) = (Vec::new(), 0);
     for image in &labels.images {
         let file_name = image.file_name.replace('\\', "/");
         let found =
@@ -100,6 +114,7 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
         let sample = |name, exemplars, objects| Sample {
             name,
             image: found.clone().unwrap_or_else(|| folders[0].join(&file_name)),
+            size: image.width.zip(image.height).filter(|&(width, _)| width > 0.0),
             exemplars,
             exemplar_image: image
                 .exemplar_image
@@ -119,18 +134,24 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
             continue;
         }
         let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        annotations.for_each(|label| kinds.entry(label.category_id).or_default().push(label));
+        annotations.for_each(|label| kinds.entry(&label.category_id).or_default().push(label));
+        let before = samples.len();
         for (kind, annotations) in kinds {
             let objects: Vec<_> = annotations.iter().map(|label| rect(&label.bbox)).collect();
             // A crowd is an unknown number of objects.
             let has_crowd =
                 annotations.iter().any(|label| label.iscrowd == 1 || label.iscrowd == true);
             if let Some(exemplars) = at_quartiles(&objects).filter(|_| !has_crowd) {
-                let kind =
-                    kind_names.get(&kind).map_or_else(|| kind.to_string(), ToString::to_string);
+                let kind = kind_names.get(kind).copied().unwrap_or(&kind.0);
                 samples.push(sample(format!("{file_name} ({kind})"), exemplars, objects));
             }
         }
+        left_out += usize::from(samples.len() == before);
+    }
+    if left_out > 0 {
+        complain(&anyhow!(
+            "{file:?}: {left_out} images are left out, with no {FEWEST_OBJECTS} boxes of one kind"
+        ));
     }
     Ok(samples)
 }
@@ -139,10 +160,13 @@ fn rect(&[x, y, width, height]: &[f64; 4]) -> Rect {
     Rect { x, y, width, height }
 }
 
-/// The boxes of median, lower-quartile and upper-quartile area.
+/// The boxes of median, lower-quartile and upper-quartile area, then the others from the middle out.
 fn at_quartiles(objects: &[Rect]) -> Option<Vec<Rect>> {
     let mut sorted: Vec<_> = objects.iter().copied().filter(covers_a_pixel).collect();
     sorted.sort_by(|a, b| (a.width * a.height).total_cmp(&(b.width * b.height)));
+    let quartiles = [2, 1, 3].map(|quarter| quarter * sorted.len() / 4);
+    let mut others: Vec<_> = (0..sorted.len()).filter(|index| !quartiles.contains(index)).collect();
+    others.sort_by_key(|index| index.abs_diff(quartiles[0]));
     (sorted.len() >= FEWEST_OBJECTS)
-        .then(|| [2, 1, 3].map(|quarter| sorted[quarter * sorted.len() / 4]).into())
+        .then(|| quartiles.into_iter().chain(others).map(|index| sorted[index]).collect())
 }

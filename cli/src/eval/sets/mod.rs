@@ -29,6 +29,8 @@ pub struct Split {
 pub struct Sample {
     pub name: String,
     pub image: PathBuf,
+    /// The width and height that the labels say it has.
+    pub size: Option<(f64, f64)>,
     /// The side of the square in the image's middle that the labels refer to.
     pub crop: Option<u32>,
     /// The best first.
@@ -45,8 +47,16 @@ pub struct Sample {
 impl Sample {
     pub fn picture(&self) -> Result<Picture> {
         let picture = Picture::open(&self.image)?;
-        let Some(side) = self.crop else { return Ok(picture) };
         let (width, height) = (picture.width(), picture.height());
+        if let Some((across, down)) =
+            self.size.filter(|&size| size != (width.into(), height.into()))
+        {
+            bail!(
+                "the labels are for {across}×{down} pixels, and {:?} is {width}×{height} upright",
+                self.image
+            );
+        }
+        let Some(side) = self.crop else { return Ok(picture) };
         ensure!(
             width.min(height) >= side,
             "{:?} is smaller than its {side}×{side} crop",
@@ -92,7 +102,8 @@ fn choose<'a, 'b>(offers: &'a [Offer<'b>], wanted: &[String]) -> Result<Vec<&'a 
     };
     let names = || offers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     match (offers, wanted) {
-        ([only], _) if only.0.is_empty() || wanted.is_empty() => Ok(vec![only]),
+        ([only], []) => Ok(vec![only]),
+        ([(name, _)], _) if name.is_empty() => bail!("it has no splits: leave --split out"),
         (_, []) => match ["val", "test"].into_iter().filter_map(named).collect::<Vec<_>>() {
             usual if usual.is_empty() => bail!("choose with --split among {}", names()),
             usual => Ok(usual),
