@@ -15,6 +15,9 @@ pub struct Rect {
 }
 
 impl Rect {
+    /// All of a picture, in fractions of its sides.
+    pub(crate) const WHOLE: Self = Self { x: 0.0, y: 0.0, width: 1.0, height: 1.0 };
+
     pub(crate) fn scaled(self, across: f64, down: f64) -> Self {
         Self {
             x: self.x * across,

@@ -19,6 +19,10 @@ pub enum Error {
          run `codi model fetch --output FOLDER` elsewhere and name the copy in the `{setting}` setting"
     )]
     Download { setting: &'static str, url: String, cause: String },
+    #[error("cannot use the scene file {path:?}: {}{cause}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+    Scene { path: PathBuf, line: Option<usize>, cause: String },
+    #[error("the count was interrupted")]
+    Interrupted,
     #[error("cannot write the model: {cause}")]
     Write { cause: String },
     #[error("cannot use the device \"{device}\": {cause}")]

@@ -19,11 +19,13 @@ mod counter;
 mod device;
 mod error;
 mod files;
+mod interrupt;
 mod kernels;
 mod layers;
 mod models;
 mod picture;
 mod report;
+mod scene;
 #[cfg(test)]
 mod testing;
 
@@ -31,6 +33,8 @@ pub use boxes::{Boxes, Rect};
 pub use counter::{CountOptions, Counter, ExemplarMode, Exemplars};
 pub use device::Device;
 pub use error::{Error, Result};
+pub use interrupt::Interrupt;
 pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Sampler};
 pub use picture::Picture;
-pub use report::{Point, Report, Tally};
+pub use report::{ClassCount, Point, Report, Tally, Unknown, ZoneCount};
+pub use scene::{Scene, SceneCounter};

@@ -15,7 +15,7 @@ pub struct Picture {
 
 impl Picture {
     /// The most pixels that a picture has on a side.
-    pub const MAX_SIDE: u32 = 16_384;
+    pub const MAX_SIDE: u32 = 8192;
 
     /// Reads a JPEG, PNG, WebP, TIFF or BMP file, whatever its name, and turns it upright as its
     /// EXIF orientation says.

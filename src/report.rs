@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 /// The centre of one object.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Point {
     /// Pixels from the left edge.
@@ -15,12 +15,24 @@ pub struct Point {
     /// How sure the model is, from 0 to 1.
     #[serde(serialize_with = "rounded::<1000, _>")]
     pub score: f32,
+    /// The same for as long as a [`SceneCounter`](crate::SceneCounter) follows the object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<u64>,
+    /// Its class's name, in a scene that has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    /// Its zone's name, in a scene that has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// The nanoseconds that it has been followed in its zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dwell: Option<u64>,
 }
 
 impl Point {
     /// A point at `x`, `y`.
     pub fn new(x: f32, y: f32, score: f32) -> Self {
-        Self { x, y, score }
+        Self { x, y, score, ..Self::default() }
     }
 }
 
@@ -51,8 +63,84 @@ impl From<Vec<Point>> for Tally {
     }
 }
 
-/// The result for one counted frame.
+/// Why there is no count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Unknown {
+    /// Nothing has been counted yet.
+    Starting,
+    /// The last count is too old.
+    Stale,
+    /// The source gives no frames.
+    Silent,
+}
+
+impl Unknown {
+    /// As results spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Stale => "stale",
+            Self::Silent => "silent",
+        }
+    }
+
+    /// The reverse of [`Self::name`].
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Starting, Self::Stale, Self::Silent].into_iter().find(|reason| reason.name() == name)
+    }
+}
+
+/// One class of a scene, in all zones together. Its counts are as in [`Report`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct ClassCount {
+    pub name: String,
+    pub count: Option<u32>,
+    pub steady: Option<u32>,
+    /// 0xRRGGBB.
+    #[serde(skip)]
+    pub colour: u32,
+}
+
+impl ClassCount {
+    /// For classes that name none, in order.
+    pub const COLOURS: [u32; 8] =
+        [0x33ff40, 0xffb020, 0x30c8ff, 0xff50c8, 0xfff040, 0xb088ff, 0xff6050, 0xffffff];
+
+    /// With no counts yet.
+    pub fn new(name: String, colour: u32) -> Self {
+        Self { name, count: None, steady: None, colour }
+    }
+}
+
+/// One zone of a scene, with all classes together. Its counts are as in [`Report`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct ZoneCount {
+    pub name: String,
+    pub count: Option<u32>,
+    pub steady: Option<u32>,
+    pub capacity: Option<u32>,
+    /// The capacity less the steady count, and never below 0.
+    pub free: Option<u32>,
+    /// Its corners, in pixels of the frame.
+    #[serde(skip)]
+    pub outline: Vec<[f32; 2]>,
+}
+
+impl ZoneCount {
+    /// With no counts yet.
+    pub fn new(name: String, capacity: Option<u32>, outline: Vec<[f32; 2]>) -> Self {
+        Self { name, count: None, steady: None, capacity, free: None, outline }
+    }
+}
+
+/// The result for one frame. A count that is not known is `None`, never 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The name of the camera or file.
@@ -65,13 +153,39 @@ pub struct Report {
     pub width: u32,
     /// Of the frame, in pixels.
     pub height: u32,
-    /// How many objects there are.
-    pub count: u32,
+    /// How many objects this frame has.
+    pub count: Option<u32>,
+    /// The count without its flicker.
+    pub steady: Option<u32>,
+    /// Why there are no counts, if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<Unknown>,
     /// The count before rounding, if the model gives a figure of its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
+    /// Summed over the zones that have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<u32>,
+    /// Summed over the zones that have a capacity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub free: Option<u32>,
+    /// In the scene file's order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<ClassCount>,
+    /// In the scene file's order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub zones: Vec<ZoneCount>,
     /// The surest first.
     pub points: Vec<Point>,
+    /// Objects of the steady count that are not among `points`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lingering: Vec<Point>,
+    /// Objects that have joined a zone's steady count since the last report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub arrivals: Vec<Point>,
+    /// Objects that have left one, as they last were.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub departures: Vec<Point>,
 }
 
 impl Report {
@@ -85,13 +199,13 @@ impl Report {
         let tally = tally.into();
         Self {
             source: source.into(),
-            frame: 0,
-            pts: None,
             width,
             height,
-            count: tally.count(),
+            count: Some(tally.count()),
+            steady: Some(tally.count()),
             estimate: tally.estimate,
             points: tally.points,
+            ..Self::default()
         }
     }
 
@@ -116,7 +230,7 @@ mod tests {
         report.write_json_line(&mut line).unwrap();
         let expected = concat!(
             r#"{"source":"lot \"A\"\n","frame":84,"pts":16800000000,"width":1280,"height":720,"#,
-            r#""count":1,"points":[{"x":359.2,"y":137.0,"score":0.91}]}"#,
+            r#""count":1,"steady":1,"points":[{"x":359.2,"y":137.0,"score":0.91}]}"#,
             "\n"
         );
         assert_eq!(String::from_utf8(line).unwrap(), expected);

@@ -66,7 +66,7 @@ fn pictures() {
     let path = folder.path().join("lot.png");
     assert_names(Picture::open(&path).unwrap_err(), &path, "No such file");
     image::RgbImage::new(Picture::MAX_SIDE + 1, 1).save(&path).unwrap();
-    assert_names(Picture::open(&path).unwrap_err(), &path, "16385×1");
+    assert_names(Picture::open(&path).unwrap_err(), &path, "8193×1");
 
     common::scene(&common::DISCS).save(&path).unwrap();
     let whole = fs::read(&path).unwrap();

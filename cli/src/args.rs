@@ -32,6 +32,9 @@ pub struct Count {
     /// The picture that the boxes were drawn on [default: each input's first frame]
     #[arg(long, value_name = "FILE")]
     pub exemplar_image: Option<String>,
+    /// A TOML file of classes and zones, in place of --exemplars
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "exemplar_image"])]
+    pub scene_file: Option<String>,
     /// pinned: learn the exemplars once; every-frame: take what the boxes hold in each frame
     #[arg(long, value_name = "MODE", default_value = "pinned")]
     pub exemplar_mode: ExemplarMode,
@@ -47,6 +50,12 @@ pub struct Count {
     /// Count at most once in this many nanoseconds of video
     #[arg(long, value_name = "NANOSECONDS", default_value_t = 0)]
     pub inference_period: u64,
+    /// blocking: count every due frame; live: count the newest; auto: live if the source is
+    #[arg(long, default_value = "auto", value_parser = ["auto", "blocking", "live"], ignore_case = true)]
+    pub mode: String,
+    /// A live result older than this is unknown [default: 10 s after the next is due]
+    #[arg(long, value_name = "NANOSECONDS", default_value_t = 0, hide_default_value = true)]
+    pub max_age: u64,
     /// The name in results [default: the input]
     #[arg(long, value_name = "NAME")]
     pub source_id: Option<String>,

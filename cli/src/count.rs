@@ -4,10 +4,11 @@ use std::{
     path::Path,
     process::{self, ExitCode},
     sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
 };
 
 use anyhow::Result;
-use codi::{Counter, Exemplars, Model, Picture, Report};
+use codi::{Exemplars, Model, Picture, Scene, SceneCounter};
 
 use crate::{
     args,
@@ -25,13 +26,14 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// An input that fails is reported, and the others are still counted.
 pub fn run(args: &args::Count) -> Result<ExitCode> {
     let boxes = args.exemplars.as_deref().unwrap_or_default().parse()?;
-    let exemplars = match &args.exemplar_image {
-        Some(path) => Exemplars::on(boxes, Picture::open(path)?)?,
-        None => Exemplars::on_first_picture(boxes),
+    let scene = match (&args.scene_file, &args.exemplar_image) {
+        (Some(path), _) => Scene::open(path)?,
+        (None, Some(path)) => Exemplars::on(boxes, Picture::open(path)?)?.into(),
+        (None, None) => Exemplars::on_first_picture(boxes).into(),
     };
-    args.count_options().check()?;
+    Model::check(&args.inference.model_options(), &scene, &args.count_options())?;
     let inputs: Vec<_> = args.inputs.iter().map(|argument| Input::new(argument)).collect();
-    let exemplar_image = args.exemplar_image.as_deref().map(Path::new);
+    let exemplar_image = args.exemplar_image.as_deref().map(Path::new).or(scene.exemplar_image());
     let copies = args
         .output
         .as_deref()
@@ -44,7 +46,7 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
         .any(Input::is_picture)
         .then(|| Model::load(&args.inference.model_options()))
         .transpose()?;
-    let mut pictures = model.map(|model| Pictures { args, model, exemplars, counter: None });
+    let mut pictures = model.map(|model| Pictures { args, model, scene, counter: None });
     // The first Ctrl-C lets a video's copy be finished; the second does not wait.
     ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -88,8 +90,8 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
 struct Pictures<'a> {
     args: &'a args::Count,
     model: Model,
-    exemplars: Exemplars,
-    counter: Option<Counter>,
+    scene: Scene,
+    counter: Option<SceneCounter>,
 }
 
 impl Pictures<'_> {
@@ -101,13 +103,15 @@ impl Pictures<'_> {
         printer: &Printer,
     ) -> Result<()> {
         let picture = still::frame_of(input, 0)?;
-        // Only the exemplars of --exemplar-image carry over from one input to the next.
-        let counter = match self.counter.take().filter(|_| self.args.exemplar_image.is_some()) {
+        // Only exemplars with a picture of their own carry over from one input to the next.
+        let counter = match self.counter.take().filter(|_| !self.scene.pins_first_picture()) {
             Some(counter) => counter,
-            None => Counter::new(&self.model, self.exemplars.clone(), &self.args.count_options())?,
+            None => SceneCounter::new(&self.model, self.scene.clone(), &self.args.count_options())?,
         };
-        let tally = self.counter.insert(counter).count(&picture)?;
-        let report = Report::new(source, picture.width(), picture.height(), tally);
+        let counter = self.counter.insert(counter);
+        counter.restart();
+        let mut report = counter.count(&picture, Duration::ZERO)?;
+        report.source = source.into();
         printer.result(&report)?;
         match copy {
             Some(path) => output::save_picture(&still::annotated(&picture, report)?, path),

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use codi::Report;
+use codi::{Report, Unknown};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// The bar's steps for each input.
@@ -32,7 +32,7 @@ impl Printer {
     }
 
     pub fn result(&self, report: &Report) -> Result<()> {
-        let Report { source, frame, count, .. } = report;
+        let (Report { source, frame, .. }, count) = (report, in_words(report));
         let printed = self.bar.suspend(|| match report.pts {
             _ if self.json => report.write_json_line(io::stdout()),
             Some(pts) => writeln!(
@@ -61,6 +61,24 @@ impl Printer {
     pub fn complain(&self, error: &anyhow::Error) {
         self.bar.suspend(|| complain(error));
     }
+}
+
+/// The count, and then each thing that adds to it.
+fn in_words(report: &Report) -> String {
+    let Some(count) = report.count else {
+        return format!("unknown ({})", report.unknown.map_or("", Unknown::name));
+    };
+    let steady =
+        report.steady.filter(|&steady| steady != count).map(|steady| format!("steady {steady}"));
+    let classes = report.classes.iter().filter(|_| report.classes.len() > 1);
+    let classes = classes.filter_map(|class| Some(format!("{} {}", class.name, class.steady?)));
+    // Single spaces are many, and are summed up in the free ones.
+    let zones = report.zones.iter().filter(|zone| zone.capacity != Some(1)).filter_map(|zone| {
+        let capacity = zone.capacity.map(|capacity| format!(" / {capacity}")).unwrap_or_default();
+        Some(format!("{} {}{capacity}", zone.name, zone.steady?))
+    });
+    let parts = [count.to_string()].into_iter().chain(steady).chain(classes).chain(zones);
+    parts.chain(report.free.map(|free| format!("{free} free"))).collect::<Vec<_>>().join(", ")
 }
 
 /// Shown on a terminal only.

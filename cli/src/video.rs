@@ -63,6 +63,9 @@ pub fn count(
 fn configure(counter: &gst::Element, args: &args::Count, source: &str) {
     counter.set_property("exemplars", &args.exemplars);
     counter.set_property("exemplar-image", &args.exemplar_image);
+    counter.set_property("scene-file", &args.scene_file);
+    counter.set_property_from_str("mode", &args.mode.to_ascii_lowercase());
+    counter.set_property("max-age", args.max_age);
     if args.exemplar_mode == ExemplarMode::EveryFrame {
         counter.set_property_from_str("exemplar-mode", "every-frame");
     }
@@ -116,13 +119,13 @@ impl Run<'_> {
                 _ => self.print(&message)?,
             }
         }
-        ensure!(self.results > 0, "it has no frame that could be decoded");
+        ensure!(self.results > 0, "it ended before a frame was counted");
         Ok(())
     }
 
     fn print(&mut self, message: &gst::Message) -> Result<()> {
         let Some(Count { report, .. }) = Count::of_message(message) else { return Ok(()) };
-        self.results += 1;
+        self.results += u64::from(report.count.is_some());
         let duration =
             self.pipeline.query_duration::<ClockTime>().filter(|duration| !duration.is_zero());
         let share =

@@ -102,7 +102,10 @@ fn a_video_is_counted_and_its_copy_has_every_frame() {
             "--exemplars {SAMPLE_BOXES} --exemplar-image first.png --inference-interval 39"
         );
         let lines = desk.succeeds(&format!("count {flags} lot.webm --output {copy}"));
-        assert_eq!(lines, "lot.webm frame 0 at 0.00 s: 14\nlot.webm frame 39 at 3.90 s: 15\n");
+        assert_eq!(
+            lines,
+            "lot.webm frame 0 at 0.00 s: 14\nlot.webm frame 39 at 3.90 s: 15, steady 14\n"
+        );
         desk.succeeds(&format!("snapshot {copy} last.png --frame 39"));
         fails(&mut desk.command(&format!("snapshot {copy} last.png --frame 40")), "it has 40");
     }
@@ -129,6 +132,26 @@ fn a_video_with_sound_is_read_and_sound_alone_is_named() {
     }
     desk.succeeds("snapshot both.mp4 second.png --frame 1");
     fails(&mut desk.command("snapshot sound.wav first.png"), "no video");
+}
+
+#[test]
+fn a_scene_file_gives_the_same_for_a_picture_and_for_the_element() {
+    let desk = Desk::new();
+    fs::write(desk.path("lot.jpg"), include_bytes!("../../examples/lot.jpg")).unwrap();
+    fs::write(desk.path("lot.toml"), include_bytes!("../../examples/lot.toml")).unwrap();
+    desk.succeeds("snapshot lot.webm last.png --frame 39");
+    // Under this name it is decoded as a video of one frame.
+    fs::copy(desk.path("last.png"), desk.path("last.video")).unwrap();
+    let results = desk.results("--scene-file lot.toml last.png last.video");
+    for key in ["count", "free", "classes", "zones", "points"] {
+        assert_eq!(results[0][key], results[1][key]);
+    }
+    let line = desk.succeeds("count --scene-file lot.toml last.png");
+    assert_eq!(line, "last.png: 15, north row 8 / 10, south row 7 / 10, 5 free\n");
+    fails(
+        &mut desk.command("count --scene-file lot.toml last.png -o lot.jpg"),
+        "would replace an input",
+    );
 }
 
 #[test]

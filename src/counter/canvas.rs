@@ -5,7 +5,7 @@ use fast_image_resize::{
     images::{TypedImage, TypedImageRef},
     pixels::{F32x3, U8x3},
 };
-use image::{DynamicImage, ImageBuffer, Pixel, Rgb32FImage};
+use image::{DynamicImage, ImageBuffer, Pixel, Rgb32FImage, imageops};
 
 use crate::{
     Error, Picture, Rect, Result,
@@ -14,6 +14,12 @@ use crate::{
 
 /// The paper doubles its canvas when the exemplars' mean area is at most this share of it.
 const SMALL_EXEMPLARS: f64 = 1250.0 / (512.0 * 512.0);
+/// Kinds share a canvas when the areas that they want differ by no more than this factor.
+const SHARED_AREA_RATIO: f64 = 2.25;
+/// On fewer tiles a side than this, a model sees too little of the surroundings.
+const FEWEST_TILES: u32 = 8;
+/// A multiple of what any UNet of the paper's needs.
+const SQUARE_TILE: u32 = 64;
 
 /// How the pictures of one view are drawn, so that objects keep the size that the exemplars had.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +51,60 @@ impl Scale {
                 Self::Square { side, doubled: !boxes.is_empty() && mean <= SMALL_EXEMPLARS }
             }
         }
+    }
+
+    /// Groups kinds of about one size, given the boxes of each.
+    pub(crate) fn shared(rule: CanvasRule, kinds: &[Vec<Rect>]) -> Vec<(Self, Vec<usize>)> {
+        let area = |kind: usize| match Self::new(rule, &kinds[kind]) {
+            Self::Fitted { tiles, .. } => tiles,
+            Self::Square { doubled, .. } => {
+                if doubled {
+                    4.0
+                } else {
+                    1.0
+                }
+            }
+        };
+        let mut order: Vec<_> = (0..kinds.len()).collect();
+        order.sort_by(|&a, &b| area(a).total_cmp(&area(b)));
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for kind in order {
+            match groups.last_mut() {
+                Some(group) if area(kind) <= SHARED_AREA_RATIO * area(group[0]) => group.push(kind),
+                _ => groups.push(vec![kind]),
+            }
+        }
+        let boxes = |group: &[usize]| {
+            group.iter().flat_map(|&kind| kinds[kind].clone()).collect::<Vec<_>>()
+        };
+        groups.into_iter().map(|group| (Self::new(rule, &boxes(&group)), group)).collect()
+    }
+
+    /// The whole tiles of `canvas` that cover `window`, and their place. Both are in fractions of
+    /// its sides.
+    pub(crate) fn crop(self, canvas: Rgb32FImage, window: Rect) -> (Rgb32FImage, Rect) {
+        let tile = if let Self::Fitted { tile, .. } = self { tile } else { SQUARE_TILE };
+        let span = |start: f64, length: f64, pixels: u32| {
+            let tiles = pixels / tile;
+            if !pixels.is_multiple_of(tile) || tiles <= FEWEST_TILES {
+                return (0, pixels);
+            }
+            let (first, end) = (
+                (start * f64::from(tiles)) as u32,
+                ((start + length) * f64::from(tiles)).ceil() as u32,
+            );
+            let count = end.saturating_sub(first).clamp(FEWEST_TILES, tiles);
+            (((first + end).saturating_sub(count) / 2).min(tiles - count) * tile, count * tile)
+        };
+        let (x, width) = span(window.x, window.width, canvas.width());
+        let (y, height) = span(window.y, window.height, canvas.height());
+        if (width, height) == canvas.dimensions() {
+            return (canvas, Rect::WHOLE);
+        }
+        let part = Rect { x: x.into(), y: y.into(), width: width.into(), height: height.into() };
+        let place =
+            part.scaled(f64::from(canvas.width()).recip(), f64::from(canvas.height()).recip());
+        (imageops::crop_imm(&canvas, x, y, width, height).to_image(), place)
     }
 
     pub(crate) fn draw(self, picture: &Picture) -> Result<Rgb32FImage> {
@@ -111,6 +171,28 @@ mod tests {
         let limits = FittedLimits { exemplar_side: 42.0, min_patches: 576, max_patches: 3200 };
         let area = |side| patches(limits, 14, side);
         assert_eq!([area(0.5), area(0.1).round(), area(0.001)], [576.0, 900.0, 3200.0]);
+    }
+
+    #[test]
+    fn kinds_of_about_one_size_share_a_canvas() {
+        let limits = FittedLimits { exemplar_side: 42.0, min_patches: 576, max_patches: 3200 };
+        let kinds = [0.12, 0.05, 0.1, 0.5].map(|side| vec![Rect::WHOLE.scaled(side, side)]);
+        let groups = Scale::shared(CanvasRule::Fitted { limits, patch: 14, multiple: 2 }, &kinds);
+        assert_eq!(
+            groups.into_iter().map(|(_, kinds)| kinds).collect::<Vec<_>>(),
+            [vec![3, 0, 2], vec![1]]
+        );
+    }
+
+    #[test]
+    fn a_crop_is_whole_tiles_round_its_window() {
+        let scale = Scale::Fitted { tiles: 0.0, tile: 10 };
+        let (part, place) = scale
+            .crop(Rgb32FImage::new(320, 160), Rect { x: 0.26, y: 0.99, width: 0.48, height: 0.01 });
+        assert_eq!(
+            (part.dimensions(), place),
+            ((160, 80), Rect { x: 0.25, y: 0.5, width: 0.5, height: 0.5 })
+        );
     }
 
     #[test]

@@ -64,6 +64,14 @@ impl Exemplars {
         self.boxes.is_empty()
     }
 
+    pub(crate) fn boxes(&self) -> &[Rect] {
+        &self.boxes
+    }
+
+    pub(crate) fn picture_size(&self) -> Option<[u32; 2]> {
+        self.picture.as_ref().map(|picture| [picture.width(), picture.height()])
+    }
+
     /// The exemplars' picture, which `first` becomes if they have none, and the boxes in
     /// fractions of its sides.
     pub(super) fn settle_on(&mut self, first: &Picture) -> Result<(Picture, Vec<Rect>)> {

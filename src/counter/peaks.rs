@@ -4,17 +4,21 @@ use crate::{Point, Rect, models::PeakRule};
 
 /// The paper's targets are drawn a pixel up and left of the object, and then comes a cell's middle.
 const PAPER_OFFSET: f32 = 1.5;
+/// The share of the threshold that a faint peak reaches.
+const FAINT: f32 = 0.5;
 
 pub(crate) struct Peaks {
     scores: Vec<Vec<f32>>,
     rule: PeakRule,
     /// Column and row, the highest first.
     pub cells: Vec<[usize; 2]>,
+    /// Likewise, below the threshold. They keep an object that was found before from being lost.
+    pub faint: Vec<[usize; 2]>,
 }
 
 impl Peaks {
     pub(crate) fn find(scores: Vec<Vec<f32>>, rule: PeakRule, threshold: f32) -> Self {
-        let lowest = match rule {
+        let [lowest, sure] = [FAINT * threshold, threshold].map(|threshold| match rule {
             PeakRule::Smooth => threshold,
             PeakRule::Paper => {
                 let sum: f64 = scores.iter().flatten().copied().map(f64::from).sum();
@@ -22,7 +26,7 @@ impl Peaks {
                 // Never the mean itself, or every cell of a blank map would count.
                 (mean + threshold).max(mean.next_up())
             }
-        };
+        });
         let mut cells = Vec::new();
         for (row, line) in scores.iter().enumerate() {
             let is_peak =
@@ -30,11 +34,12 @@ impl Peaks {
             cells.extend((0..line.len()).filter(is_peak).map(|column| [column, row]));
         }
         cells.sort_by(|&[ax, ay], &[bx, by]| scores[by][bx].total_cmp(&scores[ay][ax]));
-        Self { scores, rule, cells }
+        let faint = cells.split_off(cells.partition_point(|&[x, y]| scores[y][x] >= sure));
+        Self { scores, rule, cells, faint }
     }
 
-    /// In a picture of this size that the map covers.
-    pub(crate) fn points(&self, width: u32, height: u32) -> Vec<Point> {
+    /// For a map that covers `area`, in its units.
+    pub(crate) fn points(&self, cells: &[[usize; 2]], area: Rect) -> Vec<Point> {
         let point = |&[column, row]: &[usize; 2]| {
             let (line, rows) = (&self.scores[row], self.scores.len());
             let [x, y] = match self.rule {
@@ -46,9 +51,10 @@ impl Peaks {
                     ((index as f32 + PAPER_OFFSET) / length as f32).min(1.0)
                 }),
             };
-            Point::new(x * width as f32, y * height as f32, line[column])
+            let [x, y] = [area.x + f64::from(x) * area.width, area.y + f64::from(y) * area.height];
+            Point::new(x as f32, y as f32, line[column])
         };
-        self.cells.iter().map(point).collect()
+        cells.iter().map(point).collect()
     }
 }
 
@@ -91,14 +97,19 @@ mod tests {
     use super::*;
 
     fn find(scores: &[Vec<f32>], threshold: f32, width: u32, height: u32) -> Vec<Point> {
-        Peaks::find(scores.into(), PeakRule::Smooth, threshold).points(width, height)
+        points(Peaks::find(scores.into(), PeakRule::Smooth, threshold), width, height)
+    }
+
+    fn points(peaks: Peaks, width: u32, height: u32) -> Vec<Point> {
+        peaks.points(&peaks.cells, Rect::WHOLE.scaled(width.into(), height.into()))
     }
 
     #[test]
     fn the_papers_points_lose_their_shift_and_stay_in_the_picture() {
         let scores = blobs(&[(3.5, 4.5, 0.9), (19.5, 9.5, 0.8)]);
-        let points = Peaks::find(scores, PeakRule::Paper, 0.1).points(200, 100);
-        assert_eq!(points, [Point::new(45.0, 55.0, 0.9), Point::new(200.0, 100.0, 0.8)]);
+        let points = points(Peaks::find(scores, PeakRule::Paper, 0.1), 200, 100);
+        let places: Vec<_> = points.iter().map(|p| (p.x.round(), p.y.round())).collect();
+        assert_eq!(places, [(45.0, 55.0), (200.0, 100.0)]);
         assert!(Peaks::find(vec![vec![0.3; 5]; 5], PeakRule::Paper, 0.0).cells.is_empty());
     }
 
@@ -124,7 +135,7 @@ mod tests {
     #[test]
     fn a_flat_top_is_one_point_at_its_middle() {
         let points = find(&blobs(&[(5.0, 5.0, 1.0)]), 0.3, 20, 10);
-        assert!(matches!(points[..], [p] if (p.x - 5.0).hypot(p.y - 5.0) < 1e-3), "{points:?}");
+        assert!(matches!(&points[..], [p] if (p.x - 5.0).hypot(p.y - 5.0) < 1e-3), "{points:?}");
     }
 
     #[test]

@@ -95,6 +95,7 @@ impl Residual {
 
     /// `time` is the timestep's embedding, after its SiLU.
     pub(crate) fn forward(&self, x: &Tensor, time: Option<&Tensor>) -> Result<Tensor> {
+        crate::interrupt::check()?;
         // One variable, so that each map is freed as soon as it has been read: the VAE's are 1 GB.
         let mut hidden = self.resample.apply(&self.in_norm.forward_silu(x)?)?;
         hidden = self.in_conv.forward(&hidden)?;

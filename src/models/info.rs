@@ -3,7 +3,7 @@
 use super::network::Recipe;
 
 /// From [`Model::info`](crate::Model::info).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ModelInfo {
     /// The kind of model, in words.
@@ -16,6 +16,7 @@ pub struct ModelInfo {
     pub threshold: f32,
     /// The networks that it is made of.
     pub parts: Vec<Part>,
+    pub(super) recipe: Recipe,
 }
 
 /// One of a model's networks.
@@ -33,6 +34,6 @@ pub struct Part {
 impl ModelInfo {
     pub(super) fn new(name: String, recipe: &Recipe, parts: Vec<Part>) -> Self {
         let &Recipe { needs_exemplars, steps, threshold, .. } = recipe;
-        Self { name, needs_exemplars, steps, threshold, parts }
+        Self { name, needs_exemplars, steps, threshold, parts, recipe: *recipe }
     }
 }

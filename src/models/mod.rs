@@ -18,12 +18,12 @@ use std::{
 };
 
 pub use info::{ModelInfo, Part};
-pub(crate) use network::{CanvasRule, FittedLimits, Network, PeakRule, Prototypes};
+pub(crate) use network::{CanvasRule, FittedLimits, Network, PeakRule, Prototypes, Recipe};
 pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};
 
 use crate::{
-    Device, Error, Result,
+    CountOptions, Device, Error, Result, Scene,
     files::{Header, HubFile, TorchFile},
     kernels::Backend,
 };
@@ -127,6 +127,12 @@ impl Model {
             Source::Small(file) => small::info(&file, options),
             Source::Paper(files) => files.info(),
         })
+    }
+
+    /// Fails where loading the model and counting `scene` with it surely would, but with no
+    /// download and in far less time.
+    pub fn check(options: &ModelOptions, scene: &Scene, counting: &CountOptions) -> Result<()> {
+        counting.check_for(&Self::info(options)?.recipe, scene.lacks_exemplars())
     }
 
     /// Downloads and checks what the model needs, so that it then loads with no network. Returns

@@ -119,6 +119,7 @@ impl Vit {
         trace("tokens", &tokens);
         let mut outputs = Vec::new();
         for (index, block) in self.blocks.iter().enumerate() {
+            crate::interrupt::check()?;
             tokens = block.forward(&tokens)?;
             trace(format_args!("block{index}"), &tokens);
             for (_, layer) in self.taps.iter().filter(|(tap, _)| *tap == index) {

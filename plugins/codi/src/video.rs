@@ -1,26 +1,38 @@
 //! What the elements share about pads and raw video.
 
-use std::sync::LazyLock;
-
-use gst_video::VideoFormat::*;
+use gst_video::{VideoFormat::*, VideoInfo};
 
 const FORMATS: [gst_video::VideoFormat; 13] =
     [I420, Nv12, Yuy2, Rgb, Bgr, Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr];
 
-pub(crate) fn raw_pad_templates() -> &'static [gst::PadTemplate] {
-    static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(|| {
-        let sides = || 1..=codi::Picture::MAX_SIDE as i32;
-        let caps = gst_video::VideoCapsBuilder::new().format_list(FORMATS);
-        pad_templates(&caps.width_range(sides()).height_range(sides()).build())
-    });
-    &TEMPLATES
+/// Of any size, so that [`info_within_limits`] can say why one is refused.
+pub(crate) fn raw_caps() -> gst::Caps {
+    gst_video::VideoCapsBuilder::new().format_list(FORMATS).build()
+}
+
+/// Posts an error for frames that are too large.
+pub(crate) fn info_within_limits(
+    element: &gst::Element,
+    caps: &gst::Caps,
+) -> Result<VideoInfo, gst::LoggableError> {
+    let (info, most) = (VideoInfo::from_caps(caps)?, codi::Picture::MAX_SIDE);
+    let (width, height) = (info.width(), info.height());
+    if width.max(height) > most {
+        gst::element_error!(
+            element,
+            gst::StreamError::Format,
+            ("Frames of {width}×{height} are too large: a side may have {most} pixels. Scale them down first")
+        );
+        return Err(gst::loggable_error!(gst::CAT_RUST, "The frames are too large"));
+    }
+    Ok(info)
 }
 
 /// A sink and a source pad that always exist.
-pub(crate) fn pad_templates(caps: &gst::Caps) -> Vec<gst::PadTemplate> {
-    [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)]
+pub(crate) fn pad_templates(sink: &gst::Caps, src: &gst::Caps) -> Vec<gst::PadTemplate> {
+    [("sink", gst::PadDirection::Sink, sink), ("src", gst::PadDirection::Src, src)]
         .into_iter()
-        .filter_map(|(name, direction)| {
+        .filter_map(|(name, direction, caps)| {
             gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps).ok()
         })
         .collect()

@@ -23,7 +23,7 @@ fn count(rig: &mut Rig, discs: &[(f32, f32)], milliseconds: u64) -> Count {
     Count::of_buffer(&rig.pass(buffer)).unwrap()
 }
 
-fn count_as(rig: &mut Rig, info: &VideoInfo) -> codi::Report {
+fn count_as(rig: &mut Rig, info: &VideoInfo) -> std::sync::Arc<codi::Report> {
     rig.set_caps(info);
     let input = frame(&scene(&DISCS), info);
     let output = rig.pass(input.copy_deep().unwrap());
@@ -45,11 +45,11 @@ fn colorimetry_is_read_from_the_caps() {
     count(&mut rig, &DISCS, 0);
     let [bt601, full_range_bt709] =
         [",colorimetry=bt601", ",colorimetry=1:3:5:1"].map(|c| info_with(VideoFormat::I420, c));
-    let expected = count_as(&mut rig, &bt601).points;
+    let expected = count_as(&mut rig, &bt601);
     assert_finds(&count_as(&mut rig, &full_range_bt709).points, SIZE, &DISCS);
     // The same bytes are another picture under other caps.
     let mislabelled = Count::of_buffer(&rig.pass(frame(&scene(&DISCS), &bt601))).unwrap();
-    assert_ne!(mislabelled.report.points, expected);
+    assert_ne!(mislabelled.report.points[0].score, expected.points[0].score);
 }
 
 #[test]
@@ -68,7 +68,8 @@ fn frames_between_counts_hold_the_last_result() {
     assert_eq!(rig.element.property::<i32>("count"), -1);
     let counts: Vec<_> =
         (0..5).map(|index| count(&mut rig, &DISCS[index..], 100 * index as u64)).collect();
-    let summary: Vec<_> = counts.iter().map(|c| (c.held, c.report.frame, c.report.count)).collect();
+    let summary: Vec<_> =
+        counts.iter().map(|c| (c.held, c.report.frame, c.report.count.unwrap())).collect();
     assert_eq!(summary, [(false, 0, 9), (true, 0, 9), (true, 0, 9), (false, 3, 6), (true, 3, 6)]);
     assert_eq!(
         (counts[4].report.source.as_str(), counts[4].report.pts),
@@ -78,6 +79,7 @@ fn frames_between_counts_hold_the_last_result() {
     let messages: Vec<_> =
         rig.bus.iter().filter_map(|message| Count::of_message(&message)).collect();
     assert_eq!(messages, [counts[0].clone(), counts[3].clone()]);
+    assert_eq!(counts[2].age, Some(ClockTime::from_mseconds(200)));
     assert_eq!(rig.element.property::<i32>("count"), 6);
     let stats = rig.element.property::<gst::Structure>("stats");
     assert_eq!((stats.get("frames"), stats.get("counted")), (Ok(5u64), Ok(2u64)));
@@ -101,7 +103,7 @@ fn exemplars_come_from_the_exemplar_image() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("reference.png");
     scene(&DISCS).save(&path).unwrap();
-    let mut rig = rig(&format!("exemplar-image={path:?}"));
+    let mut rig = rig(&format!("exemplar-image={path:?} mode=blocking"));
     rig.harness.set_live(true);
     assert_finds(&count(&mut rig, &DISCS[3..], 0).report.points, SIZE, &DISCS[3..]);
     assert_eq!(complaints(&rig.bus), [""; 0]);
@@ -109,7 +111,7 @@ fn exemplars_come_from_the_exemplar_image() {
 
 #[test]
 fn a_live_source_without_an_exemplar_image_gets_one_warning() {
-    let mut rig = rig("");
+    let mut rig = rig("mode=blocking");
     rig.harness.set_live(true);
     count(&mut rig, &DISCS, 0);
     count(&mut rig, &DISCS, 40);
@@ -121,12 +123,15 @@ fn changes_while_playing_keep_the_pinned_picture_and_survive_mistakes() {
     let mut rig = rig("");
     count(&mut rig, &DISCS, 0);
     rig.element.set_property("threshold", 1.0);
-    assert_eq!(count(&mut rig, &DISCS, 0).report.count, 0);
+    assert_eq!(count(&mut rig, &DISCS, 0).report.count, Some(0));
     rig.element.set_property("threshold", -1.0);
-    assert_eq!(count(&mut rig, &DISCS[3..], 0).report.count, 6);
+    assert_eq!(count(&mut rig, &DISCS[3..], 0).report.count, Some(6));
     rig.element.set_property("exemplars", "900,900,10,10");
-    assert_eq!([0, 1].map(|_| count(&mut rig, &DISCS, 0).report.count), [9, 9]);
+    assert_eq!([0, 1].map(|_| count(&mut rig, &DISCS, 0).report.count), [Some(9); 2]);
     assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("900,900,10,10")));
+    assert_eq!(rig.element.property::<String>("exemplars"), EXEMPLARS);
+    rig.element.set_property("exemplars", "96,121,28,28");
+    assert!(count(&mut rig, &DISCS[3..], 0).report.points.iter().all(|point| point.id > Some(9)));
 }
 
 #[test]
@@ -151,6 +156,8 @@ fn bad_settings_stop_the_start_and_are_named() {
         ("exemplars=\"1,2,3,4\" model=/absent/weights", "/absent/weights"),
         ("exemplars=\"1,2,3,4\" backbone=/absent/folder", "/absent/folder"),
         ("exemplars=\"1,2,3,4\" device=cuda:99", "cuda:99"),
+        ("scene-file=/absent/lot.toml", "/absent/lot.toml"),
+        ("scene-file=lot.toml exemplars=\"1,2,3,4\"", "leave exemplars"),
         ("exemplars=\"1,2,3,4\" device=abacus", "abacus"),
     ] {
         let error = start_error(&format!("codicount {properties}"));
@@ -166,6 +173,81 @@ fn a_box_off_the_first_frame_and_a_short_buffer_are_errors() {
     assert!(
         complaints(&rig.bus).concat().contains("\"400,10,20,20\": it lies outside the 321×243")
     );
+    let mut rig = self::rig("");
     assert_eq!(rig.harness.push(gst::Buffer::with_size(10).unwrap()), Err(gst::FlowError::Error));
     assert!(complaints(&rig.bus).concat().contains("10 bytes"));
+}
+
+#[test]
+fn a_scene_file_is_read_again_when_it_is_saved_and_a_bad_one_is_not_taken() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("scene.toml");
+    scene(&DISCS).save(folder.path().join("first.png")).unwrap();
+    let save = |zone: &str| {
+        let class = format!("[[class]]\nname = 'ball'\nexemplars = '{EXEMPLARS}'");
+        std::fs::write(
+            &path,
+            format!("version = 1\nexemplar-image = 'first.png'\n{class}\n{zone}"),
+        )
+        .unwrap();
+    };
+    save("");
+    let mut rig = Rig::new(&format!("codicount scene-file={path:?}"), &info(VideoFormat::Rgb));
+    let mut next = || count(&mut rig, &DISCS, 0).report.count.unwrap();
+    assert_eq!(next(), 9);
+    save("[[zone]]\nname = 'top'\npoints = [[0, 0], [321, 0], [321, 100], [0, 100]]");
+    assert_eq!(next(), 3);
+    save("[[zone]]\nname = top");
+    assert_eq!([next(), next()], [3, 3]);
+    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("line 7")));
+
+    rig.element.set_property("scene-file", "/absent.toml");
+    assert_eq!([0, 1].map(|_| count(&mut rig, &DISCS, 0).report.count), [Some(3); 2]);
+    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("/absent.toml")));
+}
+
+#[test]
+fn counting_goes_on_through_any_timestamps_and_dwell_never_falls() {
+    let (mut rig, mut dwell) = (rig("inference-period=1000"), None);
+    for (index, seconds) in
+        [Some(50), Some(52), Some(1), None, None, Some(0), Some(3)].into_iter().enumerate()
+    {
+        if index == 5 {
+            let mut segment = gst::FormattedSegment::<ClockTime>::new();
+            segment.set_base(ClockTime::from_seconds(60));
+            rig.harness.push_event(gst::event::Segment::new(&segment));
+        }
+        let mut buffer = frame(&scene(&DISCS), &info(VideoFormat::Rgb));
+        buffer.make_mut().set_pts(seconds.map(ClockTime::from_seconds));
+        let count = Count::of_buffer(&rig.pass(buffer)).unwrap();
+        assert!(!count.held && count.report.points[0].dwell > dwell, "frame {index}");
+        dwell = count.report.points[0].dwell;
+    }
+    assert!(dwell >= Some(5_000_000_000));
+}
+
+#[test]
+fn regions_of_interest_have_the_exemplars_size() {
+    let buffer = rig("region-meta=true").pass(frame(&scene(&DISCS), &info(VideoFormat::Rgb)));
+    let regions: Vec<_> = buffer
+        .iter_meta::<gst_video::VideoRegionOfInterestMeta>()
+        .map(|region| region.rect())
+        .collect();
+    assert!(
+        regions.iter().all(|&(_, _, width, height)| (width, height) == (28, 28)),
+        "{regions:?}"
+    );
+    let centres: Vec<_> = regions
+        .iter()
+        .map(|&(x, y, ..)| codi::Point::new(x as f32 + 14.0, y as f32 + 14.0, 1.0))
+        .collect();
+    assert_finds(&centres, SIZE, &DISCS);
+}
+
+#[test]
+fn frames_past_the_limit_are_refused_by_their_caps() {
+    for element in [format!("codicount exemplars=\"{EXEMPLARS}\""), "codioverlay".into()] {
+        let rig = Rig::new(&element, &info_with(VideoFormat::I420, ",width=8193"));
+        assert!(complaints(&rig.bus).concat().contains("8193×243 are too large"));
+    }
 }

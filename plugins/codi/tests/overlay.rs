@@ -7,6 +7,7 @@ use common::{
     FORMATS, Rig, complaints, frame, image_of, info, info_with,
     scene::{HEIGHT, WIDTH},
 };
+use gst::prelude::*;
 use gst_video::{VideoFormat, VideoInfo};
 use gstcodi::meta::Count;
 use image::{Rgb, RgbImage};
@@ -106,4 +107,93 @@ fn frames_without_a_count_are_untouched_and_tiny_ones_survive() {
         let tiny = info_with(format, ",width=1,height=1,pixel-aspect-ratio=321/243");
         assert_eq!(drawn(&tiny, &[(1.0, 1.0)]).dimensions(), (1, 1));
     }
+}
+
+fn frame_with(report: Report, info: &VideoInfo) -> gst::Buffer {
+    let mut buffer = grey_frame(info, &[]);
+    Count::new(report, (1, 1).into()).attach(buffer.make_mut()).unwrap();
+    buffer
+}
+
+fn lot(steady: Option<u32>) -> Report {
+    let mut point = Point::new(200.5, 180.5, 0.9);
+    point.class = Some("<b>van".into());
+    let mut report = Report::new("lot", WIDTH, HEIGHT, vec![point]);
+    let mut zone = codi::ZoneCount::new(
+        "row".into(),
+        Some(20),
+        vec![[100., 120.], [300., 120.], [300., 220.], [100., 220.]],
+    );
+    zone.steady = steady;
+    (report.zones, report.classes) =
+        (vec![zone], vec![codi::ClassCount::new("<b>van".into(), 0x3050ff)]);
+    report
+}
+
+#[test]
+fn classes_have_their_colour_and_zones_show_free_full_and_unknown() {
+    let info = info(VideoFormat::Rgb);
+    let mut rig = Rig::new("codioverlay", &info);
+    let [free, full, unknown] = [Some(12), Some(20), None]
+        .map(|steady| image_of(&rig.pass(frame_with(lot(steady), &info)), &info));
+    assert!(is(free.get_pixel(200, 180), [0x30, 0x50, 0xff]));
+    let redness = |image: &RgbImage| {
+        i32::from(image.get_pixel(130, 200)[0]) - i32::from(image.get_pixel(130, 200)[1])
+    };
+    assert!(redness(&free) < -9 && redness(&full) > 9 && redness(&unknown).abs() < 3);
+}
+
+#[test]
+fn an_unknown_count_does_not_look_like_zero_and_the_font_can_be_set() {
+    let info = info(VideoFormat::Rgb);
+    let unknown =
+        codi::Scene::from(codi::Exemplars::none()).unknown(codi::Unknown::Silent, WIDTH, HEIGHT);
+    let mut rig = Rig::new("codioverlay", &info);
+    let zero = grey_frame(&info, &[]);
+    let usual = image_of(&rig.pass(zero.copy()), &info);
+    assert!(corner(&image_of(&rig.pass(frame_with(unknown, &info)), &info)) != corner(&usual));
+    rig.element.set_property("font-desc", "Serif 160");
+    assert!(
+        is(usual.get_pixel(30, 60), GREY)
+            && !is(image_of(&rig.pass(zero), &info).get_pixel(30, 60), GREY)
+    );
+}
+
+#[test]
+fn a_composition_is_attached_where_it_is_taken_and_drawn_once_a_result() {
+    let info = info(VideoFormat::I420);
+    let mut rig = Rig::new("codioverlay", &info);
+    rig.harness.set_sink_caps_str("video/x-raw(meta:GstVideoOverlayComposition); video/x-raw");
+    let (first, second) = (frame_with(lot(Some(1)), &info), frame_with(lot(Some(2)), &info));
+    let [one, same, other] = [&first, &first, &second].map(|input| {
+        let output = rig.pass(input.copy());
+        assert!(
+            output.map_readable().unwrap() == input.map_readable().unwrap(),
+            "it was blended too"
+        );
+        output.meta::<gst_video::VideoOverlayCompositionMeta>().unwrap().overlay().seqnum()
+    });
+    assert!(one == same && one != other);
+}
+
+#[test]
+fn no_points_and_five_thousand_go_through_the_elements() {
+    let (folder, info) = (tempfile::tempdir().unwrap(), info(VideoFormat::Rgb));
+    let path = folder.path().join("counts.jsonl");
+    let mut harness = gst_check::Harness::new_parse(&format!(
+        "codipublish location={path:?} ! videoconvert ! videoscale ! video/x-raw,width=1284,height=972,format=BGRx ! codioverlay"
+    ));
+    harness.set_src_caps(info.to_caps().unwrap());
+    let grid: Vec<_> = (0..5000u16)
+        .map(|at| (f32::from(at % 100) * 3.0 + 9.0, f32::from(at / 100) * 4.0 + 40.0))
+        .collect();
+    for points in [&grid[..0], &grid] {
+        let output = harness.push_and_pull(grey_frame(&info, points)).unwrap();
+        assert_eq!(Count::of_buffer(&output).unwrap().report.points.len(), points.len());
+        let image = image_of(&output, &info_with(VideoFormat::Bgrx, ",width=1284,height=972"));
+        let dots =
+            grid.iter().filter(|&&(x, y)| is(image.get_pixel(4 * x as u32, 4 * y as u32), GREEN));
+        assert_eq!(dots.count(), points.len());
+    }
+    assert_eq!(std::fs::read_to_string(path).unwrap().matches("score").count(), 5000);
 }

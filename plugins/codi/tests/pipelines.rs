@@ -1,5 +1,7 @@
 //! Whole pipelines, run by gst-launch with the plugin as it is installed.
 
+mod common;
+
 use std::{
     env, fs,
     io::Write,
@@ -10,12 +12,11 @@ use std::{
 use kurbo::{BezPath, ParamCurveNearest, Point, Shape};
 use serde_json::Value;
 
-/// Cargo leaves the plugin beside the tests, among files that GStreamer must not scan.
 fn launch(folder: &Path, pipeline: &str) {
-    let plugin = env::current_exe().unwrap().with_file_name("libgstcodi.so");
+    let plugin = common::plugin_folder();
     let output = Command::new("gst-launch-1.0")
         .current_dir(folder)
-        .arg(format!("--gst-plugin-load={}", plugin.display()))
+        .env("GST_PLUGIN_PATH", plugin.path())
         .args(pipeline.split_whitespace())
         .output()
         .unwrap();
@@ -115,4 +116,21 @@ fn every_due_frame_is_counted_in_front_of_a_display() {
     let counted: Vec<_> =
         results(folder.path()).iter().map(|result| result["pts"].as_u64().unwrap()).collect();
     assert_eq!(counted, [0, 1, 2, 3, 4].map(|index| index * 800_000_000));
+}
+
+#[test]
+fn the_python_example_reads_the_meta() {
+    let (examples, plugins) =
+        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples"), common::plugin_folder());
+    let mut example = Command::new(examples.join("read_meta.py"));
+    let output = example
+        .current_dir(&examples)
+        .args(["lot.webm", "lot.toml"])
+        .env("GST_PLUGIN_PATH", plugins.path())
+        .output();
+    let printed = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(
+        printed.starts_with("frame 0: 14\n  north row: 3 free\n  south row: 3 free\nframe 10: 14"),
+        "{printed}"
+    );
 }

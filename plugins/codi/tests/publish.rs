@@ -15,7 +15,7 @@ fn counted(number: u64, held: bool) -> gst::Buffer {
     let mut report = Report::new("lot \"A\"", 1280, 720, vec![Point::new(359.2, 137.0, 0.91)]);
     (report.frame, report.pts) = (number, Some(number * 1000));
     let mut count = Count::new(report, (1, 1).into());
-    count.held = held;
+    (count.held, count.serial) = (held, number);
     let mut buffer = frame(&scene(&[]), &info(VideoFormat::Rgb));
     buffer.make_mut().set_pts(gst::ClockTime::from_seconds(number));
     count.attach(buffer.make_mut()).unwrap();
@@ -45,7 +45,7 @@ fn each_result_is_written_once_and_at_once() {
     }
     let expected = [0, 3, 6].map(|frame| json!({
         "source": "lot \"A\"", "frame": frame, "pts": frame * 1000, "width": 1280, "height": 720,
-        "count": 1, "points": [{"x": 359.2, "y": 137.0, "score": 0.91}],
+        "count": 1, "steady": 1, "points": [{"x": 359.2, "y": 137.0, "score": 0.91}],
     }));
     assert_eq!(lines(&path), expected);
 }
@@ -84,4 +84,24 @@ fn a_file_that_cannot_be_written_is_an_error() {
     let mut rig = rig("location=/dev/full");
     assert_eq!(rig.harness.push(counted(0, false)), Err(gst::FlowError::Error));
     assert!(complaints(&rig.bus).concat().contains("No space left"));
+}
+
+#[test]
+fn an_event_is_written_with_no_buffer_and_older_buffers_add_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("counts.jsonl");
+    let mut rig = rig(&format!("location={path:?}"));
+    let buffer = counted(7, true);
+    let mut fields = gst::meta::CustomMeta::from_buffer(&buffer, gstcodi::meta::META_NAME)
+        .unwrap()
+        .structure()
+        .to_owned();
+    fields.set_name(gstcodi::meta::MESSAGE_NAME);
+    fields.remove_fields(["count", "steady"]);
+    fields.set("unknown", "silent");
+    assert!(rig.harness.push_event(gst::event::CustomDownstreamOob::new(fields)));
+    rig.pass(counted(6, true));
+    assert!(
+        matches!(&lines(&path)[..], [only] if only["count"].is_null() && only["unknown"] == "silent")
+    );
 }

@@ -1,8 +1,7 @@
 //! Gathers the model's parts from a checkpoint and its companions, or from one converted file.
 
 use std::{
-    fs::File,
-    io::{self, Read, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -16,7 +15,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    files::{Archive, Header, HubFile, Reading, Stored, TorchFile, write_safetensors},
+    files::{Archive, Header, HubFile, Reading, Stored, TorchFile, read_text, write_safetensors},
     kernels::Backend,
     layers::{Interpolation, ShapeTokens, Weights},
     models::{
@@ -30,7 +29,6 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
-const MAX_CONFIG_BYTES: u64 = 1 << 20;
 const RADIO: HubFile = HubFile {
     setting: "backbone",
     owner: "nvidia",
@@ -324,12 +322,4 @@ fn open_vae(local: Option<&Path>) -> Result<(vae::Config, Archive)> {
     let config = serde_json::from_str(&text).map_err(|error| Error::weights(&path, error))?;
     check_vae(&config).map_err(|cause| Error::weights(&path, cause))?;
     Ok((config, archive))
-}
-
-fn read_text(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    match File::open(path)?.take(MAX_CONFIG_BYTES + 1).read_to_end(&mut bytes)? as u64 {
-        ..=MAX_CONFIG_BYTES => Ok(encoding_rs::UTF_8.decode(&bytes).0.into()),
-        _ => Err(io::Error::other("it is larger than 1 MiB")),
-    }
 }

@@ -109,8 +109,9 @@ fn check_network(model: &Small, stages: &Stages) -> Result<()> {
 
     // From PyTorch's own scores, so that rounding cannot reorder near ties.
     let (scores, canvas) = (stages.0["other.scores.1"].to_vec2()?, stages.image("other.canvas")?);
-    let points = Peaks::find(scores, PeakRule::Smooth, model.recipe.threshold)
-        .points(canvas.width(), canvas.height());
+    let peaks = Peaks::find(scores, PeakRule::Smooth, model.recipe.threshold);
+    let points = peaks
+        .points(&peaks.cells, Rect::WHOLE.scaled(canvas.width().into(), canvas.height().into()));
     assert!(points.len() > 5, "the picture must have objects for this to test anything");
     let values = points.iter().flat_map(|point| [point.x, point.y, point.score]).collect();
     let points = Tensor::from_vec(values, (points.len(), 3), &candle_core::Device::Cpu)?;

@@ -1,88 +1,98 @@
-//! Keeps a counter in step with the element's settings.
+//! Keeps a counter in step with the element's settings and its scene file.
 
-use codi::{CountOptions, Counter, Exemplars, Model, ModelOptions, Picture, Result, Tally};
+use std::{
+    fs,
+    time::{Duration, SystemTime},
+};
 
-use super::settings::{ExemplarMode, Sampler, Settings, Task};
+use codi::{Error, Exemplars, Model, Picture, Report, Result, Scene, SceneCounter};
+
+use super::settings::{Subject, Task};
+
+/// A scene, and what it was read from.
+pub(super) struct Reading {
+    pub scene: Scene,
+    stamp: Stamp,
+}
+
+/// Tells that a scene file has been saved again.
+type Stamp = Option<(SystemTime, u64)>;
+
+fn stamp(subject: &Subject) -> Stamp {
+    let file = fs::metadata(subject.scene_file.as_ref()?).ok()?;
+    Some((file.modified().ok()?, file.len()))
+}
+
+impl Reading {
+    pub(super) fn of(subject: &Subject) -> Result<Self> {
+        let (stamp, boxes) = (stamp(subject), subject.exemplars.parse::<codi::Boxes>()?);
+        let scene = match (&subject.scene_file, &subject.exemplar_image) {
+            (Some(path), None) if boxes.is_empty() => Scene::open(path)?,
+            (Some(path), _) => {
+                let cause =
+                    "it has its own exemplars, so leave exemplars and exemplar-image unset".into();
+                return Err(Error::Scene { path: path.into(), line: None, cause });
+            }
+            (None, Some(path)) => Exemplars::on(boxes, Picture::open(path)?)?.into(),
+            (None, None) => Exemplars::on_first_picture(boxes).into(),
+        };
+        Ok(Self { scene, stamp })
+    }
+}
 
 pub(super) struct Engine {
-    model: Model,
-    counter: Counter,
+    pub counter: SceneCounter,
     /// What `counter` was made from.
-    task: Task,
-    /// The last task that could not be taken up, so that it is tried and reported only once.
-    refused: Option<Task>,
+    pub task: Task,
+    /// Of the last saving that was tried, so that a bad one is reported only once.
+    stamp: Stamp,
 }
 
 impl Engine {
-    pub(super) fn start(settings: &Settings) -> Result<Self> {
-        // Mistakes in these need not wait for the model, which may have to be downloaded.
-        let exemplars = exemplars(&settings.task)?;
-        let mut options = ModelOptions::default();
-        options.model = settings.model.clone();
-        options.backbone = settings.backbone.as_ref().map(Into::into);
-        options.vae = settings.vae.as_ref().map(Into::into);
-        options.ema = settings.ema;
-        options.align_corners = settings.align_corners;
-        options.device = settings.device.parse()?;
-
-        let model = Model::load(&options)?;
-        let counter = Counter::new(&model, exemplars, &count_options(&settings.task))?;
-        Ok(Self { model, counter, task: settings.task.clone(), refused: None })
+    pub(super) fn new(model: &Model, reading: Reading, task: Task) -> Result<Self> {
+        Ok(Self {
+            counter: SceneCounter::new(model, reading.scene, &task.options)?,
+            task,
+            stamp: reading.stamp,
+        })
     }
 
-    pub(super) fn device(&self) -> codi::Device {
-        self.model.device()
-    }
-
-    /// Counts by `task`. If that is new and fails, the old one stays, and the error is returned
-    /// beside the tally.
+    /// Counts by `task`. A part of it that is new and fails stays as it was, and its error is
+    /// returned beside the report.
     pub(super) fn count(
         &mut self,
         task: &Task,
         picture: &Picture,
-    ) -> Result<(Tally, Option<codi::Error>)> {
-        let mut refusal = None;
-        if *task != self.task && self.refused.as_ref() != Some(task) {
-            match self.switch_to(task, picture) {
-                Ok(tally) => return Ok((tally, None)),
-                Err(error) => (self.refused, refusal) = (Some(task.clone()), Some(error)),
+        elapsed: Duration,
+    ) -> Result<(Report, Vec<Error>)> {
+        let mut refusals = Vec::new();
+        if task.options != self.task.options {
+            // The old boxes are not pinned again, on a frame where they may be empty.
+            match self.counter.with_options(&task.options) {
+                Ok(counter) => (self.counter, self.task.options) = (counter, task.options.clone()),
+                Err(error) => refusals.push(error),
             }
         }
-        Ok((self.counter.count(picture)?, refusal))
+        let stamp = stamp(&task.subject);
+        if task.subject != self.task.subject || stamp != self.stamp {
+            let attempt = Reading::of(&task.subject).and_then(|reading| {
+                let mut counter = self.counter.with_scene(reading.scene, &self.task.options)?;
+                Ok((counter.count(picture, elapsed)?, counter))
+            });
+            match attempt {
+                Ok((report, counter)) => {
+                    (self.counter, self.task.subject, self.stamp) =
+                        (counter, task.subject.clone(), stamp);
+                    return Ok((report, refusals));
+                }
+                Err(error) => refusals.push(error),
+            }
+        }
+        // An interrupted attempt fails here too, and so is made again.
+        let report = self.counter.count(picture, elapsed)?;
+        if task.subject.scene_file == self.task.subject.scene_file {
+            self.stamp = stamp;
+        }
+        Ok((report, refusals))
     }
-
-    fn switch_to(&mut self, task: &Task, picture: &Picture) -> Result<Tally> {
-        // A new threshold must not pin the old boxes again, on a frame where they may be empty.
-        let same = task.exemplars == self.task.exemplars
-            && task.exemplar_image == self.task.exemplar_image;
-        let exemplars = if same { self.counter.exemplars().clone() } else { exemplars(task)? };
-        let mut counter = Counter::new(&self.model, exemplars, &count_options(task))?;
-        let tally = counter.count(picture)?;
-        (self.counter, self.task, self.refused) = (counter, task.clone(), None);
-        Ok(tally)
-    }
-}
-
-fn exemplars(task: &Task) -> Result<Exemplars> {
-    let boxes = task.exemplars.parse()?;
-    match &task.exemplar_image {
-        Some(path) => Exemplars::on(boxes, Picture::open(path)?),
-        None => Ok(Exemplars::on_first_picture(boxes)),
-    }
-}
-
-fn count_options(task: &Task) -> CountOptions {
-    let mut options = CountOptions::default();
-    options.exemplar_mode = match task.exemplar_mode {
-        ExemplarMode::Pinned => codi::ExemplarMode::Pinned,
-        ExemplarMode::EveryFrame => codi::ExemplarMode::EveryFrame,
-    };
-    options.steps = (task.steps > 0).then_some(task.steps);
-    options.sampler = match task.sampler {
-        Sampler::Ddpm => codi::Sampler::Ddpm,
-        Sampler::Ddim => codi::Sampler::Ddim,
-    };
-    options.seed = task.seed;
-    options.threshold = (task.threshold >= 0.0).then_some(task.threshold as f32);
-    options
 }

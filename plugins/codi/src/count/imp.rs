@@ -1,108 +1,67 @@
 use std::{
     error::Error,
-    sync::{LazyLock, Mutex},
-    time::{Duration, Instant},
+    sync::{Arc, LazyLock, Mutex},
+    thread,
 };
 
-use codi::Report;
+use codi::{ExemplarMode, Model};
 use gst::{glib, prelude::*, subclass::prelude::*};
 use gst_base::{
     prelude::*,
     subclass::{BaseTransformMode, prelude::*},
 };
 
-use super::{
-    engine::Engine,
-    pace::Moment,
-    rgb::ToRgb,
-    settings::{ExemplarMode, Settings},
-};
-use crate::{lock, meta::Count, video};
+use super::{detections, engine::Reading, session::Session, settings::Settings, worker};
+use crate::{lock, video};
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
+pub(super) static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
     gst::DebugCategory::new("codicount", gst::DebugColorFlags::empty(), Some("Object counter"))
 });
 
-/// The streaming thread's own. It is locked during a count, so properties never read it.
-struct State {
-    engine: Engine,
-    to_rgb: Option<ToRgb>,
-    /// The name for results when `source-id` is not set.
-    upstream_name: String,
-    frames: u64,
-    last: Option<(Moment, Count)>,
-}
-
-#[derive(Default)]
-struct Stats {
-    device: Option<codi::Device>,
-    count: Option<u32>,
-    frames: u64,
-    counted: u64,
-    count_time: Duration,
-}
-
 #[derive(Default)]
 pub struct CodiCount {
-    settings: Mutex<Settings>,
-    state: Mutex<Option<State>>,
-    stats: Mutex<Stats>,
+    settings: Arc<Mutex<Settings>>,
+    /// It outlasts `stop`, for the read-only properties.
+    session: Mutex<Option<Arc<Session>>>,
 }
 
 impl CodiCount {
-    /// The frame's result, new or held, and the error of a change that had to be refused.
-    fn process(
-        &self,
-        buffer: &gst::BufferRef,
-        settings: &Settings,
-    ) -> Result<(Count, Option<codi::Error>), Box<dyn Error>> {
-        let mut state = lock(&self.state);
-        let state = state.as_mut().ok_or("a frame came before the element was started")?;
-        let now = Moment { frame: state.frames, pts: buffer.pts(), arrival: Instant::now() };
-        state.frames += 1;
-        lock(&self.stats).frames = state.frames;
-        if let Some((counted, count)) = &state.last
-            && !now.is_due_after(*counted, settings.interval, settings.period)
-        {
-            return Ok((Count { held: true, ..count.clone() }, None));
-        }
-
-        let to_rgb = state.to_rgb.as_ref().ok_or("a frame came before its caps")?;
-        let picture = to_rgb.picture(buffer)?;
-        let (tally, refusal) = state.engine.count(&settings.task, &picture)?;
-        let source = settings.source_id.as_ref().unwrap_or(&state.upstream_name);
-        let mut report = Report::new(source, picture.width(), picture.height(), tally);
-        (report.frame, report.pts) = (now.frame, now.pts.map(gst::ClockTime::nseconds));
-
-        let mut stats = lock(&self.stats);
-        (stats.count, stats.count_time) = (Some(report.count), now.arrival.elapsed());
-        stats.counted += 1;
-        gst::debug!(
-            CAT,
-            imp = self,
-            "Counted {} in frame {} in {:?}",
-            report.count,
-            now.frame,
-            stats.count_time
-        );
-        let count = Count::new(report, to_rgb.input.par());
-        state.last = Some((now, count.clone()));
-        Ok((count, refusal))
+    fn session(&self) -> Option<Arc<Session>> {
+        lock(&self.session).clone()
     }
 
-    fn upstream_name(&self) -> String {
-        let mut query = gst::query::Uri::new();
-        let uri = self.obj().sink_pad().peer_query(&mut query).then(|| query.uri()).flatten();
-        uri.map_or_else(|| self.obj().name().into(), |uri| crate::name_for_uri(&uri))
+    /// Fails at once on what can be told without the model, which loads while video flows.
+    fn start_session(&self) -> Result<(), Box<dyn Error>> {
+        let settings = lock(&self.settings).clone();
+        let (reading, options) = (Reading::of(&settings.task.subject)?, settings.model_options()?);
+        Model::check(&options, &reading.scene, &settings.task.options)?;
+
+        let session =
+            Arc::new(Session::new(&self.obj(), self.settings.clone(), reading.scene.clone()));
+        *lock(&self.session) = Some(session.clone());
+        let (working, watching) = (session.clone(), session.clone());
+        let named = |name: &str| thread::Builder::new().name(name.into());
+        named("codi-count")
+            .spawn(move || worker::run(&working, &options, reading, settings.task))
+            .and_then(|_| named("codi-announce").spawn(move || watching.watch()))
+            .inspect_err(|_| session.stop())?;
+        Ok(())
     }
 
-    fn warn_if_pinning_on_live_video(&self, settings: &Settings) {
-        let mut query = gst::query::Latency::new();
-        if settings.task.exemplar_image.is_none()
-            && settings.task.exemplars.parse().is_ok_and(|boxes: codi::Boxes| !boxes.is_empty())
-            && settings.task.exemplar_mode == ExemplarMode::Pinned
-            && self.obj().sink_pad().peer_query(&mut query)
-            && query.result().0
+    /// Upstream can be asked only once it gives frames.
+    fn meet_source(&self, session: &Session, settings: &Settings) {
+        let (mut latency, mut uri) = (gst::query::Latency::new(), gst::query::Uri::new());
+        let is_live = self.obj().sink_pad().peer_query(&mut latency) && latency.result().0;
+        let uri = self.obj().sink_pad().peer_query(&mut uri).then(|| uri.uri()).flatten();
+        let pins_first_frame = session.change(|state| {
+            state.live.get_or_insert(is_live);
+            state.upstream_name =
+                uri.map_or_else(|| self.obj().name().into(), |uri| crate::name_for_uri(&uri));
+            state.stream.frames == 0 && state.board.scene.pins_first_picture()
+        });
+        if is_live
+            && pins_first_frame
+            && settings.task.options.exemplar_mode == ExemplarMode::Pinned
         {
             gst::element_imp_warning!(
                 self,
@@ -114,11 +73,19 @@ impl CodiCount {
         }
     }
 
+    fn count(&self) -> Option<u32> {
+        self.session()?.state().board.shown.as_ref()?.count.report.count
+    }
+
     fn stats(&self) -> gst::Structure {
-        let stats = lock(&self.stats);
+        let (stats, frames, live) = self.session().map_or_else(Default::default, |session| {
+            let state = session.state();
+            (state.stats, state.stream.frames, state.live)
+        });
         gst::Structure::builder("application/x-codicount-stats")
             .field("device", stats.device.map(|device| device.to_string()))
-            .field("frames", stats.frames)
+            .field("live", live == Some(true))
+            .field("frames", frames)
             .field("counted", stats.counted)
             .field("count-time", stats.count_time.as_nanos() as u64)
             .build()
@@ -146,7 +113,7 @@ impl ObjectImpl for CodiCount {
 
     fn property(&self, _id: usize, pspec: &glib::ParamSpec) -> glib::Value {
         match pspec.name() {
-            "count" => lock(&self.stats).count.map_or(-1, |count| count as i32).to_value(),
+            "count" => self.count().map_or(-1, |count| count as i32).to_value(),
             "stats" => self.stats().to_value(),
             name => lock(&self.settings).get(name).unwrap_or_else(|| pspec.default_value().clone()),
         }
@@ -169,7 +136,23 @@ impl ElementImpl for CodiCount {
     }
 
     fn pad_templates() -> &'static [gst::PadTemplate] {
-        video::raw_pad_templates()
+        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> =
+            LazyLock::new(|| video::pad_templates(&video::raw_caps(), &video::raw_caps()));
+        &TEMPLATES
+    }
+
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        match (self.session(), transition) {
+            (Some(session), gst::StateChange::PausedToPlaying) => session.play(),
+            (Some(session), gst::StateChange::PlayingToPaused) => session.pause(),
+            // Before the pads wait for a frame that waits for its count.
+            (Some(session), gst::StateChange::PausedToReady) => session.stop(),
+            _ => {}
+        }
+        self.parent_change_state(transition)
     }
 }
 
@@ -179,32 +162,18 @@ impl BaseTransformImpl for CodiCount {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let settings = lock(&self.settings).clone();
-        let engine = Engine::start(&settings)
-            .map_err(|error| gst::error_msg!(gst::LibraryError::Settings, ("{error}")))?;
-        gst::info!(CAT, imp = self, "Counting on {}", engine.device());
-        *lock(&self.stats) = Stats { device: Some(engine.device()), ..Stats::default() };
-        *lock(&self.state) = Some(State {
-            engine,
-            to_rgb: None,
-            upstream_name: String::new(),
-            frames: 0,
-            last: None,
-        });
-        Ok(())
+        self.start_session()
+            .map_err(|error| gst::error_msg!(gst::LibraryError::Settings, ("{error}")))
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *lock(&self.state) = None;
+        self.session().inspect(|session| session.stop());
         Ok(())
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let to_rgb = ToRgb::new(gst_video::VideoInfo::from_caps(caps)?)?;
-        let upstream_name = self.upstream_name();
-        if let Some(state) = lock(&self.state).as_mut() {
-            (state.to_rgb, state.upstream_name) = (Some(to_rgb), upstream_name);
-        }
+        let info = video::info_within_limits(self.obj().upcast_ref(), caps)?;
+        self.session().inspect(|session| session.state().stream.info = Some(info));
         Ok(())
     }
 
@@ -217,46 +186,48 @@ impl BaseTransformImpl for CodiCount {
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        // What follows may show something else, so no result is held over.
-        if matches!(event.type_(), gst::EventType::FlushStop | gst::EventType::StreamStart)
-            && let Some(state) = lock(&self.state).as_mut()
-        {
-            state.last = None;
+        match (self.session(), event.type_()) {
+            (Some(session), gst::EventType::FlushStart) => session.start_afresh(true),
+            (Some(session), gst::EventType::FlushStop | gst::EventType::StreamStart) => {
+                session.start_afresh(false)
+            }
+            (Some(session), gst::EventType::Eos) => session.fall_silent(),
+            _ => {}
         }
         self.parent_sink_event(event)
     }
 
     fn src_event(&self, event: gst::Event) -> bool {
         // Told that frames are late, a decoder would skip some that are due.
-        event.type_() == gst::EventType::Qos || self.parent_src_event(event)
+        let is_blocking =
+            || self.session().is_none_or(|session| session.state().live != Some(true));
+        (event.type_() == gst::EventType::Qos && is_blocking()) || self.parent_src_event(event)
     }
 
     fn transform_ip(
         &self,
         buffer: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let settings = lock(&self.settings).clone();
-        let fail = |error: &dyn Error| {
+        let (session, settings) =
+            (self.session().ok_or(gst::FlowError::Flushing)?, lock(&self.settings).clone());
+        if session.state().upstream_name.is_empty() {
+            self.meet_source(&session, &settings);
+        }
+        let segment = self.obj().segment().downcast::<gst::ClockTime>().ok();
+        let time =
+            segment.and_then(|segment| segment.to_running_time(buffer.pts())).or(buffer.pts());
+        let (shown, info) = session.pass(buffer, time, &settings)?;
+
+        if settings.region_meta {
+            detections::attach_regions(&shown.detections, &info, buffer);
+        }
+        let analytics = detections::attach_analytics(&shown.detections, &info, buffer);
+        analytics.and_then(|()| shown.count.attach(buffer)).map_err(|error| {
             gst::element_imp_error!(self, gst::StreamError::Failed, ("{error}"));
             gst::FlowError::Error
-        };
-        let (count, refusal) = self.process(buffer, &settings).map_err(|error| fail(&*error))?;
-        count.attach(buffer).map_err(|error| fail(&error))?;
-        if let Some(error) = refusal {
-            gst::element_imp_warning!(
-                self,
-                gst::LibraryError::Settings,
-                ("Keeping the earlier settings: {error}")
-            );
-        }
-        if !count.held {
-            if count.report.frame == 0 {
-                self.warn_if_pinning_on_live_video(&settings);
-            }
-            self.obj().notify("count");
-            if settings.post_messages {
-                self.post_message(count.to_message(self.obj().upcast_ref()));
-            }
+        })?;
+        if session.state().live == Some(false) {
+            session.announce();
         }
         Ok(gst::FlowSuccess::Ok)
     }

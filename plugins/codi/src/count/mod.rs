@@ -8,11 +8,15 @@
 
 use gst::{glib, prelude::*};
 
+mod board;
+mod detections;
 mod engine;
 mod imp;
 mod pace;
 mod rgb;
+mod session;
 mod settings;
+mod worker;
 
 glib::wrapper! {
     pub struct CodiCount(ObjectSubclass<imp::CodiCount>)

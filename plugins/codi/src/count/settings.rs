@@ -1,6 +1,6 @@
 //! The properties of `codicount`.
 
-use codi::CountOptions;
+use codi::{CountOptions, ModelOptions};
 use gst::{glib, prelude::*};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -23,16 +23,43 @@ pub(super) enum Sampler {
     Ddim,
 }
 
-/// The settings that a counter is made from.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Task {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstCodiMode")]
+pub(super) enum Mode {
+    #[default]
+    #[enum_value(name = "Live if the source is", nick = "auto")]
+    Auto,
+    #[enum_value(name = "Count every due frame, while video waits", nick = "blocking")]
+    Blocking,
+    #[enum_value(name = "Count the newest frame, and never hold video up", nick = "live")]
+    Live,
+}
+
+/// What to count.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Subject {
     pub exemplars: String,
     pub exemplar_image: Option<String>,
-    pub exemplar_mode: ExemplarMode,
-    pub steps: u32,
-    pub sampler: Sampler,
-    pub seed: u64,
-    pub threshold: f64,
+    pub scene_file: Option<String>,
+}
+
+/// The settings that a counter is made from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Task {
+    pub subject: Subject,
+    pub options: CountOptions,
+}
+
+impl Task {
+    /// Undoes the parts of `refused` that differ from `kept`, unless they have been set again.
+    pub(super) fn take_back(&mut self, refused: &Self, kept: &Self) {
+        if self.subject == refused.subject {
+            self.subject = kept.subject.clone();
+        }
+        if self.options == refused.options {
+            self.options = kept.options.clone();
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +71,9 @@ pub(super) struct Settings {
     pub ema: bool,
     pub align_corners: bool,
     pub device: String,
+    pub mode: Mode,
+    pub max_age: u64,
+    pub region_meta: bool,
     pub interval: u32,
     pub period: u64,
     pub source_id: Option<String>,
@@ -53,21 +83,16 @@ pub(super) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            task: Task {
-                exemplars: String::new(),
-                exemplar_image: None,
-                exemplar_mode: ExemplarMode::default(),
-                steps: 0,
-                sampler: Sampler::default(),
-                seed: 0,
-                threshold: -1.0,
-            },
+            task: Task::default(),
             model: codi::DEFAULT_MODEL.into(),
             backbone: None,
             vae: None,
             ema: false,
             align_corners: false,
             device: codi::Device::Auto.to_string(),
+            mode: Mode::default(),
+            max_age: 0,
+            region_meta: false,
             interval: 1,
             period: 0,
             source_id: None,
@@ -94,6 +119,11 @@ impl Settings {
             glib::ParamSpecEnum::builder::<ExemplarMode>("exemplar-mode")
                 .nick("Exemplar mode")
                 .blurb("Where the exemplars' appearance comes from")
+                .mutable_playing()
+                .build(),
+            glib::ParamSpecString::builder("scene-file")
+                .nick("Scene file")
+                .blurb("A TOML file of classes and zones, in place of exemplars; read again when it is saved")
                 .mutable_playing()
                 .build(),
             glib::ParamSpecString::builder("model")
@@ -149,7 +179,7 @@ impl Settings {
                 .blurb("The lowest score that counts (-1 = the model's own)")
                 .minimum(-1.0)
                 .maximum(1.0)
-                .default_value(default.task.threshold)
+                .default_value(-1.0)
                 .mutable_playing()
                 .build(),
             glib::ParamSpecUInt::builder("inference-interval")
@@ -162,6 +192,21 @@ impl Settings {
             glib::ParamSpecUInt64::builder("inference-period")
                 .nick("Inference period")
                 .blurb("Count at most once in this many nanoseconds of video")
+                .mutable_playing()
+                .build(),
+            glib::ParamSpecEnum::builder::<Mode>("mode")
+                .nick("Mode")
+                .blurb("Whether video waits for the count")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecUInt64::builder("max-age")
+                .nick("Maximum age")
+                .blurb("Nanoseconds after which a live result is unknown (0 = 10 s after the next is due)")
+                .mutable_playing()
+                .build(),
+            glib::ParamSpecBoolean::builder("region-meta")
+                .nick("Region meta")
+                .blurb("Also attach a region-of-interest meta for each object")
                 .mutable_playing()
                 .build(),
             glib::ParamSpecString::builder("source-id")
@@ -177,7 +222,7 @@ impl Settings {
                 .build(),
             glib::ParamSpecInt::builder("count")
                 .nick("Count")
-                .blurb("The latest count (-1 = none yet)")
+                .blurb("The latest count (-1 = unknown)")
                 .minimum(-1)
                 .default_value(-1)
                 .read_only()
@@ -190,24 +235,52 @@ impl Settings {
         ]
     }
 
+    pub(super) fn model_options(&self) -> codi::Result<ModelOptions> {
+        let mut options = ModelOptions::default();
+        options.model = self.model.clone();
+        options.backbone = self.backbone.as_ref().map(Into::into);
+        options.vae = self.vae.as_ref().map(Into::into);
+        options.ema = self.ema;
+        options.align_corners = self.align_corners;
+        options.device = self.device.parse()?;
+        Ok(options)
+    }
+
     /// `None` if the name or the type is not one of [`Self::properties`].
     pub(super) fn set(&mut self, name: &str, value: &glib::Value) -> Option<()> {
         // An empty string unsets, since gst-launch has no other way to.
         let text = || value.get::<Option<String>>().ok().flatten().filter(|text| !text.is_empty());
         match name {
-            "exemplars" => self.task.exemplars = text().unwrap_or_default(),
-            "exemplar-image" => self.task.exemplar_image = text(),
-            "exemplar-mode" => self.task.exemplar_mode = value.get().ok()?,
+            "exemplars" => self.task.subject.exemplars = text().unwrap_or_default(),
+            "exemplar-image" => self.task.subject.exemplar_image = text(),
+            "exemplar-mode" => {
+                self.task.options.exemplar_mode = match value.get().ok()? {
+                    ExemplarMode::Pinned => codi::ExemplarMode::Pinned,
+                    ExemplarMode::EveryFrame => codi::ExemplarMode::EveryFrame,
+                }
+            }
+            "scene-file" => self.task.subject.scene_file = text(),
             "model" => self.model = text().unwrap_or(Self::default().model),
             "backbone" => self.backbone = text(),
             "vae" => self.vae = text(),
             "ema" => self.ema = value.get().ok()?,
             "align-corners" => self.align_corners = value.get().ok()?,
             "device" => self.device = text().unwrap_or(Self::default().device),
-            "steps" => self.task.steps = value.get().ok()?,
-            "sampler" => self.task.sampler = value.get().ok()?,
-            "seed" => self.task.seed = value.get().ok()?,
-            "threshold" => self.task.threshold = value.get().ok()?,
+            "steps" => self.task.options.steps = value.get().ok().filter(|&steps| steps > 0),
+            "sampler" => {
+                self.task.options.sampler = match value.get().ok()? {
+                    Sampler::Ddpm => codi::Sampler::Ddpm,
+                    Sampler::Ddim => codi::Sampler::Ddim,
+                }
+            }
+            "seed" => self.task.options.seed = value.get().ok()?,
+            "threshold" => {
+                self.task.options.threshold =
+                    Some(value.get::<f64>().ok()? as f32).filter(|&own| own >= 0.0)
+            }
+            "mode" => self.mode = value.get().ok()?,
+            "max-age" => self.max_age = value.get().ok()?,
+            "region-meta" => self.region_meta = value.get().ok()?,
             "inference-interval" => self.interval = value.get().ok()?,
             "inference-period" => self.period = value.get().ok()?,
             "source-id" => self.source_id = text(),
@@ -219,19 +292,29 @@ impl Settings {
 
     pub(super) fn get(&self, name: &str) -> Option<glib::Value> {
         Some(match name {
-            "exemplars" => self.task.exemplars.to_value(),
-            "exemplar-image" => self.task.exemplar_image.to_value(),
-            "exemplar-mode" => self.task.exemplar_mode.to_value(),
+            "exemplars" => self.task.subject.exemplars.to_value(),
+            "exemplar-image" => self.task.subject.exemplar_image.to_value(),
+            "exemplar-mode" => match self.task.options.exemplar_mode {
+                codi::ExemplarMode::EveryFrame => ExemplarMode::EveryFrame.to_value(),
+                _ => ExemplarMode::Pinned.to_value(),
+            },
+            "scene-file" => self.task.subject.scene_file.to_value(),
             "model" => self.model.to_value(),
             "backbone" => self.backbone.to_value(),
             "vae" => self.vae.to_value(),
             "ema" => self.ema.to_value(),
             "align-corners" => self.align_corners.to_value(),
             "device" => self.device.to_value(),
-            "steps" => self.task.steps.to_value(),
-            "sampler" => self.task.sampler.to_value(),
-            "seed" => self.task.seed.to_value(),
-            "threshold" => self.task.threshold.to_value(),
+            "steps" => self.task.options.steps.unwrap_or(0).to_value(),
+            "sampler" => match self.task.options.sampler {
+                codi::Sampler::Ddim => Sampler::Ddim.to_value(),
+                _ => Sampler::Ddpm.to_value(),
+            },
+            "seed" => self.task.options.seed.to_value(),
+            "threshold" => self.task.options.threshold.map_or(-1.0, f64::from).to_value(),
+            "mode" => self.mode.to_value(),
+            "max-age" => self.max_age.to_value(),
+            "region-meta" => self.region_meta.to_value(),
             "inference-interval" => self.interval.to_value(),
             "inference-period" => self.period.to_value(),
             "source-id" => self.source_id.to_value(),

@@ -8,16 +8,19 @@ use gst_video::{
     VideoMeta, VideoOverlayComposition, VideoOverlayFormatFlags, VideoOverlayRectangle,
 };
 
-use super::draw::draw;
+use super::draw::{Style, draw};
 use crate::video;
 
 /// Cairo's ARGB32, which is also the RGB format of compositions.
 const NATIVE_ARGB: VideoFormat =
     if cfg!(target_endian = "little") { VideoFormat::Bgra } else { VideoFormat::Argb };
 
+/// One that is to be `blended` here may be in the frame's own colours.
 pub(super) fn render(
     report: &Report,
+    style: &Style,
     frame: &VideoInfo,
+    blended: bool,
 ) -> Result<VideoOverlayComposition, Box<dyn Error>> {
     let (width, height) = (frame.width(), frame.height());
     let mut surface =
@@ -26,14 +29,14 @@ pub(super) fn render(
         // Drawn in square units, so that dots are round on the screen.
         let (context, pixel_aspect) = (cairo::Context::new(&surface)?, video::ratio(frame.par()));
         context.scale(pixel_aspect.recip(), 1.0);
-        draw(&context, report, f64::from(width) * pixel_aspect, height.into())?;
+        draw(&context, report, style, [f64::from(width) * pixel_aspect, height.into()])?;
     }
     unpremultiply(&mut surface.data()?);
     let mut pixels = gst::Buffer::from_mut_slice(surface.take_data()?);
     let mut info = VideoInfo::builder(NATIVE_ARGB, width, height).build()?;
 
     // Left to itself, blending converts to YUV as BT.709 whatever the frame is in.
-    if frame.is_yuv() && frame.colorimetry().matrix() != VideoColorMatrix::Rgb {
+    if blended && frame.is_yuv() && frame.colorimetry().matrix() != VideoColorMatrix::Rgb {
         let yuv_info = VideoInfo::builder(VideoFormat::Ayuv, width, height)
             .colorimetry(&frame.colorimetry())
             .build()?;

@@ -1,49 +1,17 @@
-use std::{
-    error::Error,
-    sync::{LazyLock, Mutex},
+use std::sync::{LazyLock, Mutex};
+
+use gst::{glib, prelude::*, subclass::prelude::*};
+use gst_base::{
+    prelude::*,
+    subclass::{BaseTransformMode, prelude::*},
 };
 
-use codi::Report;
-use gst::{glib, subclass::prelude::*};
-use gst_base::subclass::{BaseTransformMode, prelude::*};
-use gst_video::{VideoFrameRef, VideoInfo, VideoOverlayComposition};
-
-use super::composition;
-use crate::{lock, meta::Count, video};
-
-/// Scaling rounds sizes, and so changes a frame's shape a little.
-const SHAPE_TOLERANCE: f64 = 0.02;
-
-struct State {
-    info: VideoInfo,
-    /// Held results are drawn once.
-    drawn: Option<(Report, VideoOverlayComposition)>,
-    warned_of_shape: bool,
-}
-
-impl State {
-    fn blend(&mut self, report: Report, buffer: &mut gst::BufferRef) -> Result<(), Box<dyn Error>> {
-        let composition = match self.drawn.take() {
-            Some((drawn, composition)) if drawn == report => composition,
-            _ => composition::render(&report, &self.info)?,
-        };
-        composition.blend(&mut VideoFrameRef::from_buffer_ref_writable(buffer, &self.info)?)?;
-        self.drawn = Some((report, composition));
-        Ok(())
-    }
-
-    /// True once for these caps, if the counted frame looked wider or narrower than they do.
-    fn notices_other_shape(&mut self, count: &Count) -> bool {
-        let shape = |width, height, par| f64::from(width) * video::ratio(par) / f64::from(height);
-        let counted = shape(count.report.width, count.report.height, count.pixel_aspect);
-        let change = shape(self.info.width(), self.info.height(), self.info.par()) / counted;
-        (change - 1.0).abs() > SHAPE_TOLERANCE
-            && !std::mem::replace(&mut self.warned_of_shape, true)
-    }
-}
+use super::{draw::Style, negotiation, state::State};
+use crate::{lock, video};
 
 #[derive(Default)]
 pub struct CodiOverlay {
+    style: Mutex<Style>,
     state: Mutex<Option<State>>,
 }
 
@@ -54,7 +22,46 @@ impl ObjectSubclass for CodiOverlay {
     type ParentType = gst_base::BaseTransform;
 }
 
-impl ObjectImpl for CodiOverlay {}
+impl ObjectImpl for CodiOverlay {
+    fn properties() -> &'static [glib::ParamSpec] {
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
+            let default = Style::default();
+            vec![
+                glib::ParamSpecString::builder("font-desc")
+                    .nick("Font description")
+                    .blurb("A Pango font; a size in it is in pixels of a 1280×720 frame, and follows the resolution")
+                    .default_value(default.font.as_str())
+                    .mutable_playing()
+                    .build(),
+                glib::ParamSpecBoolean::builder("steady")
+                    .nick("Steady")
+                    .blurb("Show the steady counts, not those of the latest frame alone")
+                    .default_value(default.steady)
+                    .mutable_playing()
+                    .build(),
+            ]
+        });
+        &PROPERTIES
+    }
+
+    fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {
+        let mut style = lock(&self.style);
+        match pspec.name() {
+            "font-desc" => style.font = value.get().unwrap_or(Style::default().font),
+            "steady" => style.steady = value.get().unwrap_or_default(),
+            _ => {}
+        }
+    }
+
+    fn property(&self, _id: usize, pspec: &glib::ParamSpec) -> glib::Value {
+        let style = lock(&self.style);
+        match pspec.name() {
+            "font-desc" => style.font.to_value(),
+            "steady" => style.steady.to_value(),
+            _ => pspec.default_value().clone(),
+        }
+    }
+}
 
 impl GstObjectImpl for CodiOverlay {}
 
@@ -64,7 +71,7 @@ impl ElementImpl for CodiOverlay {
             gst::subclass::ElementMetadata::new(
                 "Count overlay",
                 "Filter/Editor/Video",
-                "Draws the points and the count from codicount",
+                "Draws the points, zones and counts from codicount",
                 crate::AUTHOR,
             )
         });
@@ -72,7 +79,13 @@ impl ElementImpl for CodiOverlay {
     }
 
     fn pad_templates() -> &'static [gst::PadTemplate] {
-        video::raw_pad_templates()
+        static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> = LazyLock::new(|| {
+            video::pad_templates(
+                &video::raw_caps(),
+                &negotiation::plain_or_composed(&video::raw_caps()),
+            )
+        });
+        &TEMPLATES
     }
 }
 
@@ -86,9 +99,36 @@ impl BaseTransformImpl for CodiOverlay {
         Ok(())
     }
 
-    fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let info = VideoInfo::from_caps(caps)?;
-        *lock(&self.state) = Some(State { info, drawn: None, warned_of_shape: false });
+    fn transform_caps(
+        &self,
+        direction: gst::PadDirection,
+        caps: &gst::Caps,
+        filter: Option<&gst::Caps>,
+    ) -> Option<gst::Caps> {
+        let other = match direction {
+            gst::PadDirection::Sink => negotiation::plain_or_composed(caps),
+            _ => negotiation::plain(caps),
+        };
+        Some(filter.map_or(other.clone(), |filter| {
+            filter.intersect_with_mode(&other, gst::CapsIntersectMode::First)
+        }))
+    }
+
+    fn fixate_caps(
+        &self,
+        direction: gst::PadDirection,
+        caps: &gst::Caps,
+        offers: gst::Caps,
+    ) -> gst::Caps {
+        let chosen = (direction == gst::PadDirection::Sink)
+            .then(|| negotiation::choose(self.obj().src_pad(), &offers));
+        self.parent_fixate_caps(direction, caps, chosen.flatten().unwrap_or(offers))
+    }
+
+    fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), gst::LoggableError> {
+        let info = video::info_within_limits(self.obj().upcast_ref(), input)?;
+        let mut state = lock(&self.state);
+        *state = Some(State::new(info, negotiation::is_composed(output), state.is_some()));
         Ok(())
     }
 
@@ -104,29 +144,28 @@ impl BaseTransformImpl for CodiOverlay {
         &self,
         buffer: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let Some(count) = Count::of_buffer(buffer) else {
-            return Ok(gst::FlowSuccess::Ok);
-        };
-        let (width, height) = (count.report.width, count.report.height);
-        let (other_shape, blended) = match lock(&self.state).as_mut() {
-            Some(state) => (state.notices_other_shape(&count), state.blend(count.report, buffer)),
-            None => return Err(gst::FlowError::NotNegotiated),
-        };
-        if other_shape {
-            gst::element_imp_warning!(
+        let style = lock(&self.style).clone();
+        let drawn = lock(&self.state)
+            .as_mut()
+            .ok_or(gst::FlowError::NotNegotiated)?
+            .overlay(buffer, &style);
+        match drawn {
+            Ok(None) => {}
+            Ok(Some([width, height])) => gst::element_imp_warning!(
                 self,
                 gst::StreamError::Format,
                 ("The frame was counted at {width}×{height} and has another shape now, so the \
                   points may be misplaced. Crop, rotate and add borders before codicount")
-            );
+            ),
+            Err(error) => {
+                gst::element_imp_error!(
+                    self,
+                    gst::StreamError::Failed,
+                    ("Cannot draw the count: {error}")
+                );
+                return Err(gst::FlowError::Error);
+            }
         }
-        blended.map(|()| gst::FlowSuccess::Ok).map_err(|error| {
-            gst::element_imp_error!(
-                self,
-                gst::StreamError::Failed,
-                ("Cannot draw the count: {error}")
-            );
-            gst::FlowError::Error
-        })
+        Ok(gst::FlowSuccess::Ok)
     }
 }

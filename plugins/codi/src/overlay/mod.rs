@@ -11,6 +11,8 @@ use gst::{glib, prelude::*};
 mod composition;
 mod draw;
 mod imp;
+mod negotiation;
+mod state;
 
 glib::wrapper! {
     pub struct CodiOverlay(ObjectSubclass<imp::CodiOverlay>)

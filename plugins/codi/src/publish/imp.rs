@@ -1,6 +1,8 @@
-use std::sync::{LazyLock, Mutex};
+use std::{
+    collections::HashMap,
+    sync::{LazyLock, Mutex},
+};
 
-use codi::Report;
 use gst::{glib, prelude::*, subclass::prelude::*};
 use gst_base::subclass::{BaseTransformMode, prelude::*};
 
@@ -15,7 +17,16 @@ struct Settings {
 
 struct State {
     lines: Lines,
-    last: Option<Report>,
+    /// For each source, the serial of the last result that was written.
+    written: HashMap<String, u64>,
+}
+
+impl State {
+    /// Not by `held`: on the way here the counted frame may be dropped or repeated, and an event
+    /// may overtake it.
+    fn is_new(&self, source: &str, serial: u64) -> bool {
+        self.written.get(source).is_none_or(|&last| serial > last)
+    }
 }
 
 #[derive(Default)]
@@ -86,7 +97,7 @@ impl ElementImpl for CodiPublish {
 
     fn pad_templates() -> &'static [gst::PadTemplate] {
         static TEMPLATES: LazyLock<Vec<gst::PadTemplate>> =
-            LazyLock::new(|| video::pad_templates(&gst::Caps::new_any()));
+            LazyLock::new(|| video::pad_templates(&gst::Caps::new_any(), &gst::Caps::new_any()));
         &TEMPLATES
     }
 }
@@ -110,13 +121,18 @@ impl BaseTransformImpl for CodiPublish {
                 ("Cannot write to {location:?}: {error}")
             )
         })?;
-        *lock(&self.state) = Some(State { lines, last: None });
+        *lock(&self.state) = Some(State { lines, written: HashMap::new() });
         Ok(())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         *lock(&self.state) = None;
         Ok(())
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        Count::of_event(&event).is_none_or(|count| self.write(&count).is_ok())
+            && self.parent_sink_event(event)
     }
 
     fn transform_ip(
@@ -136,10 +152,21 @@ impl BaseTransformImpl for CodiPublish {
 
 impl CodiPublish {
     fn publish(&self, buffer: &gst::BufferRef) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let written = match (lock(&self.state).as_mut(), Count::of_buffer(buffer)) {
-            // Not by `held`: on the way here the counted frame may be dropped or repeated.
-            (Some(state), Some(Count { report, .. })) if state.last.as_ref() != Some(&report) => {
-                state.lines.write(state.last.insert(report))
+        let is_new = |source: &str, serial| {
+            lock(&self.state).as_ref().is_some_and(|state| state.is_new(source, serial))
+        };
+        Count::of_buffer_if(buffer, is_new)
+            .map_or(Ok(gst::FlowSuccess::Ok), |count| self.write(&count))
+    }
+
+    fn write(
+        &self,
+        Count { report, serial, .. }: &Count,
+    ) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let written = match lock(&self.state).as_mut() {
+            Some(state) if state.is_new(&report.source, *serial) => {
+                state.written.insert(report.source.clone(), *serial);
+                state.lines.write(report)
             }
             _ => Ok(()),
         };

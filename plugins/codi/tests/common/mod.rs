@@ -17,6 +17,20 @@ use image::RgbImage;
 pub const FORMATS: [VideoFormat; 13] =
     [I420, Nv12, Yuy2, Rgb, Bgr, Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr];
 
+/// How long a test waits for what must come, on any machine.
+pub const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(60);
+
+/// For `GST_PLUGIN_PATH`. Cargo leaves the plugin among files that GStreamer must not scan.
+pub fn plugin_folder() -> tempfile::TempDir {
+    let (folder, name) = (tempfile::tempdir().unwrap(), "libgstcodi.so");
+    std::os::unix::fs::symlink(
+        std::env::current_exe().unwrap().with_file_name(name),
+        folder.path().join(name),
+    )
+    .unwrap();
+    folder
+}
+
 pub fn init() {
     static READY: Once = Once::new();
     READY.call_once(|| {
@@ -104,11 +118,13 @@ fn on_a_bus(description: &str) -> (gst::Element, gst::Bus) {
     (element, bus)
 }
 
-/// The error that keeps an element from starting.
+/// The error that comes before any frame does.
 pub fn start_error(description: &str) -> String {
     let (element, bus) = on_a_bus(description);
-    assert!(element.set_state(gst::State::Paused).is_err(), "{description} started");
+    let _ = element.set_state(gst::State::Paused);
+    let message = bus.timed_pop_filtered(PATIENCE, &[gst::MessageType::Error]).expect(description);
     element.set_state(gst::State::Null).unwrap();
+    bus.post(message).unwrap();
     complaints(&bus).concat()
 }
 

@@ -1,0 +1,170 @@
+//! The thread that loads the model and counts.
+
+use std::{
+    error::Error,
+    panic::{self, AssertUnwindSafe},
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use codi::{Interrupt, Model, ModelOptions};
+
+use super::{
+    board::Shown,
+    detections::Detection,
+    engine::{Engine, Reading},
+    imp::CAT,
+    pace::Moment,
+    rgb::ToRgb,
+    session::{Job, Session},
+    settings::Task,
+};
+use crate::{lock, meta::Count};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// Runs until the session stops, or an error has been posted.
+pub(super) fn run(session: &Session, options: &ModelOptions, reading: Reading, task: Task) {
+    // Whatever happens, a frame must not wait for ever.
+    let work = AssertUnwindSafe(|| {
+        work(session, options, reading, task).map_err(|error| error.to_string())
+    });
+    let Err(error) =
+        panic::catch_unwind(work).unwrap_or_else(|_| Err("the counter has crashed".into()))
+    else {
+        return;
+    };
+    let stopped = session.state().stopped;
+    if let Some(element) = session.element.upgrade().filter(|_| !stopped) {
+        gst::element_error!(element, gst::StreamError::Failed, ("{error}"));
+    }
+    session.change(|state| state.failed = true);
+}
+
+fn work(session: &Session, options: &ModelOptions, reading: Reading, task: Task) -> Result<()> {
+    let model = {
+        // A load cannot be interrupted, so quick restarts would otherwise pile them up.
+        static LOADING: Mutex<()> = Mutex::new(());
+        let _alone = lock(&LOADING);
+        if session.state().stopped {
+            return Ok(());
+        }
+        Model::load(options)?
+    };
+    gst::info!(CAT, "Counting on {}", model.device());
+    session.state().stats.device = Some(model.device());
+    let mut worker = Worker {
+        session,
+        engine: Engine::new(&model, reading, task)?,
+        to_rgb: None,
+        warned_of_age: false,
+    };
+    while let Some((job, elapsed, interrupt)) = worker.next_job() {
+        match worker.count(job, elapsed, &interrupt) {
+            Err(_) if interrupt.is_raised() => {}
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+struct Worker<'a> {
+    session: &'a Session,
+    engine: Engine,
+    to_rgb: Option<ToRgb>,
+    warned_of_age: bool,
+}
+
+impl Worker<'_> {
+    /// With the time since the last.
+    fn next_job(&mut self) -> Option<(Job, Duration, Interrupt)> {
+        let mut state = self.session.wait_until(|state| state.stopped || state.waiting.is_some());
+        let job = state.waiting.take().filter(|_| !state.stopped)?;
+        let earlier = state.taken.replace(job.moment);
+        match earlier {
+            None => self.engine.counter.forget(),
+            Some(_) if !state.board.is_known() => self.engine.counter.resume(),
+            Some(_) => {}
+        }
+        let elapsed = earlier.map(|earlier| job.moment.since(earlier)).unwrap_or_default();
+        Some((job, elapsed, state.interrupt.clone()))
+    }
+
+    fn count(
+        &mut self,
+        Job { buffer, info, moment }: Job,
+        elapsed: Duration,
+        interrupt: &Interrupt,
+    ) -> Result<()> {
+        let (start, pts, pixel_aspect) = (Instant::now(), buffer.pts(), info.par());
+        let to_rgb = self
+            .to_rgb
+            .take()
+            .filter(|to_rgb| to_rgb.input == info)
+            .map_or_else(|| ToRgb::new(info), Ok)?;
+        let picture = self.to_rgb.insert(to_rgb).picture(&buffer)?;
+        drop(buffer);
+
+        let task = lock(&self.session.settings).task.clone();
+        let (mut report, refusals) =
+            interrupt.watch(|| self.engine.count(&task, &picture, elapsed))?;
+        if !refusals.is_empty() {
+            lock(&self.session.settings).task.take_back(&task, &self.engine.task);
+            refusals
+                .iter()
+                .for_each(|error| self.warn(&format!("Keeping the earlier settings: {error}")));
+        }
+        gst::debug!(
+            CAT,
+            "Counted {:?} in frame {} in {:?}",
+            report.count,
+            moment.frame,
+            start.elapsed()
+        );
+        report.source = self.session.state().stream.source.clone();
+        (report.frame, report.pts) = (moment.frame, pts.map(gst::ClockTime::nseconds));
+        let detections = Detection::of_points(&report, &self.engine.counter).collect();
+        let shown =
+            Shown { count: Count::new(report, pixel_aspect), detections, moment: Some(moment) };
+        self.hand_in(shown, moment, start.elapsed(), interrupt);
+        Ok(())
+    }
+
+    fn hand_in(
+        &mut self,
+        mut shown: Shown,
+        moment: Moment,
+        count_time: Duration,
+        interrupt: &Interrupt,
+    ) {
+        let (settings, age) = (lock(&self.session.settings).clone(), moment.arrival.elapsed());
+        let too_late = self.session.change(|state| {
+            if interrupt.is_raised() {
+                return false;
+            }
+            state.stats.counted += 1;
+            state.stats.count_time = count_time;
+            state.board.scene = self.engine.counter.scene().clone();
+            if state.live == Some(true) {
+                if age > state.max_age(&settings) {
+                    state.board.miss();
+                    return true;
+                }
+                shown.count.age = age.try_into().ok();
+            }
+            state.board.show(shown);
+            false
+        });
+        if too_late && !std::mem::replace(&mut self.warned_of_age, true) {
+            self.warn(&format!(
+                "A count was {age:.1?} old when it was ready, which is more than max-age"
+            ));
+        }
+    }
+
+    fn warn(&self, text: &str) {
+        if let Some(element) = self.session.element.upgrade() {
+            gst::element_warning!(element, gst::LibraryError::Settings, ("{text}"));
+        }
+    }
+}

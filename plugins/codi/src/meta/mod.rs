@@ -1,0 +1,102 @@
+//! `GstCodiCountMeta`, a custom meta that any language can read, and the bus message and the event
+//! that have the same fields. `docs/results.md` lists them.
+
+mod fields;
+
+use std::sync::{
+    Arc, Once,
+    atomic::{AtomicU64, Ordering},
+};
+
+use codi::Report;
+use gst::{ClockTime, meta::CustomMeta};
+
+/// The meta's name.
+pub const META_NAME: &str = "GstCodiCountMeta";
+/// The name of the structure in `codicount`'s element messages and events.
+pub const MESSAGE_NAME: &str = "codicount";
+
+pub(crate) fn register() {
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        // Another copy of the plugin may have done it.
+        if !CustomMeta::is_registered(META_NAME) {
+            // With any other tag, videoconvert and videoscale would drop the meta.
+            CustomMeta::register(META_NAME, &["video"]);
+        }
+    });
+}
+
+/// What the meta, the message and the event hold.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Count {
+    /// The result, in pixels of the frame that was counted.
+    pub report: Arc<Report>,
+    /// Higher for each new result.
+    pub serial: u64,
+    /// Of the frame that was counted.
+    pub pixel_aspect: gst::Fraction,
+    /// Whether that was an earlier frame than the one that carries this.
+    pub held: bool,
+    /// How much earlier. `None` if the count is unknown.
+    pub age: Option<ClockTime>,
+}
+
+impl Count {
+    /// A new result, for the frame that will carry it.
+    pub fn new(report: Report, pixel_aspect: gst::Fraction) -> Self {
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
+        Self {
+            age: report.count.map(|_| ClockTime::ZERO),
+            report: report.into(),
+            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+            pixel_aspect,
+            held: false,
+        }
+    }
+
+    /// The buffer's count, if it has one.
+    pub fn of_buffer(buffer: &gst::BufferRef) -> Option<Self> {
+        Self::of_buffer_if(buffer, |_, _| true)
+    }
+
+    /// Many frames carry one result: `wanted` is asked, by its source and serial, before it is read.
+    pub(crate) fn of_buffer_if(
+        buffer: &gst::BufferRef,
+        wanted: impl FnOnce(&str, u64) -> bool,
+    ) -> Option<Self> {
+        let meta = CustomMeta::from_buffer(buffer, META_NAME).ok()?;
+        let fields = meta.structure();
+        wanted(fields.get("source").ok()?, fields.get("serial").ok()?)
+            .then(|| fields::read(fields))?
+    }
+
+    /// The count in a message from `codicount`; `None` for any other message.
+    pub fn of_message(message: &gst::MessageRef) -> Option<Self> {
+        fields::read(message.structure().filter(|fields| fields.has_name(MESSAGE_NAME))?)
+    }
+
+    /// The count in an event from `codicount`; `None` for any other event.
+    pub fn of_event(event: &gst::EventRef) -> Option<Self> {
+        fields::read(event.structure().filter(|fields| fields.has_name(MESSAGE_NAME))?)
+    }
+
+    /// Replaces any count that the buffer has.
+    pub fn attach(&self, buffer: &mut gst::BufferRef) -> Result<(), gst::glib::BoolError> {
+        register();
+        if let Ok(mut earlier) = CustomMeta::from_mut_buffer(buffer, META_NAME) {
+            earlier.mut_structure().remove_all_fields();
+            fields::write(self, earlier.mut_structure());
+        } else {
+            fields::write(self, CustomMeta::add(buffer, META_NAME)?.mut_structure());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn to_structure(&self) -> gst::Structure {
+        let mut structure = gst::Structure::new_empty(MESSAGE_NAME);
+        fields::write(self, &mut structure);
+        structure
+    }
+}

@@ -1,0 +1,17 @@
+//! Small files that people write.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    match File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 {
+        ..=MAX_BYTES => Ok(encoding_rs::UTF_8.decode(&bytes).0.into()),
+        _ => Err(io::Error::other("it is larger than 1 MiB")),
+    }
+}

@@ -1,0 +1,122 @@
+//! Zones, and areas to ignore.
+
+use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape};
+
+/// So that rounding leaves no gap between zones that touch.
+const EDGE: f64 = 1e-6;
+
+#[derive(Debug)]
+pub(super) struct Polygon {
+    pub corners: Vec<Point>,
+    outline: BezPath,
+    pub bounds: Rect,
+}
+
+impl Polygon {
+    pub(super) fn new(corners: Vec<Point>) -> Self {
+        let mut outline = BezPath::new();
+        if let Some(&last) = corners.last() {
+            outline.move_to(last);
+            corners.iter().for_each(|&corner| outline.line_to(corner));
+        }
+        Self { bounds: outline.bounding_box(), corners, outline }
+    }
+
+    /// Zero for a line, and about that for a rectangle whose corners are out of order.
+    pub(super) fn area(&self) -> f64 {
+        self.outline.area().abs()
+    }
+
+    /// Whether `at` is in the polygon once that has grown by `margin`, which may be negative.
+    fn holds(&self, at: Point, margin: f64) -> bool {
+        let reach = margin.max(0.0) + 1.0;
+        if !self.bounds.inflate(reach, reach).contains(at) {
+            return false;
+        }
+        let near_edge = || {
+            self.outline
+                .segments()
+                .any(|side| side.nearest(at, EDGE).distance_sq <= margin * margin)
+        };
+        match self.outline.contains(at) {
+            true => margin >= 0.0 || !near_edge(),
+            false => margin >= 0.0 && near_edge(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Zone {
+    pub name: String,
+    pub capacity: Option<u32>,
+    pub polygon: Polygon,
+}
+
+/// With no zones, the whole picture is zone 0.
+#[derive(Debug, Default)]
+pub(super) struct Areas {
+    pub zones: Vec<Zone>,
+    pub ignored: Vec<Polygon>,
+}
+
+impl Areas {
+    /// The first zone that holds `at`, unless that is ignored.
+    pub(super) fn zone_at(&self, at: Point) -> Option<usize> {
+        (0..self.zones.len().max(1)).find(|&zone| self.holds(zone, at, EDGE))
+    }
+
+    /// Whether `at` is in `zone`, or has left it by no more than `margin`.
+    pub(super) fn holds(&self, zone: usize, at: Point, margin: f64) -> bool {
+        self.zones.get(zone).is_none_or(|zone| zone.polygon.holds(at, margin))
+            && !self.ignored.iter().any(|polygon| polygon.holds(at, -margin))
+    }
+
+    pub(super) fn bounds(&self) -> Option<Rect> {
+        self.zones.iter().map(|zone| zone.polygon.bounds).reduce(|all, bounds| all.union(bounds))
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    fn polygon(corners: &[(f64, f64)]) -> Polygon {
+        Polygon::new(corners.iter().map(|&corner| corner.into()).collect())
+    }
+
+    pub(in crate::scene) fn zones(outlines: &[&[(f64, f64)]]) -> Areas {
+        let zone = |corners: &&[_]| Zone {
+            name: String::new(),
+            capacity: None,
+            polygon: polygon(corners),
+        };
+        Areas { zones: outlines.iter().map(zone).collect(), ignored: Vec::new() }
+    }
+
+    #[test]
+    fn every_point_of_a_shared_edge_is_in_the_first_zone() {
+        // The second zone has a corner of its own on the edge.
+        let areas = zones(&[
+            &[(0., 0.), (70., 30.), (0., 30.)],
+            &[(0., 0.), (70., 0.), (70., 30.), (7., 3.)],
+        ]);
+        for step in 0..=1000 {
+            let along = f64::from(step) / 1000.0;
+            assert_eq!(areas.zone_at((70.0 * along, 30.0 * along).into()), Some(0));
+        }
+        assert_eq!([(50., 5.), (50., -0.1)].map(|at| areas.zone_at(at.into())), [Some(1), None]);
+    }
+
+    #[test]
+    fn an_ignored_area_is_in_no_zone_but_for_the_margin() {
+        let areas = Areas {
+            zones: Vec::new(),
+            ignored: vec![polygon(&[(0., 0.), (20., 0.), (20., 20.), (0., 20.)])],
+        };
+        assert_eq!([(18., 10.), (21., 10.)].map(|at| areas.zone_at(at.into())), [None, Some(0)]);
+        assert_eq!(
+            [(18., 10.), (16., 10.)].map(|at| areas.holds(0, at.into(), 3.0)),
+            [true, false]
+        );
+    }
+}
