@@ -85,6 +85,16 @@ fn what_is_far_from_the_zones_is_not_looked_at() {
 }
 
 #[test]
+fn an_edited_scene_keeps_the_first_picture() {
+    let (text, options) = (BALLS.replace("exemplar-image", "#"), CountOptions::default());
+    let mut counter = SceneCounter::new(&MODEL, open(&text).unwrap(), &options).unwrap();
+    counter.count(&picture(&scene(&DISCS)), Duration::ZERO).unwrap();
+    let mut counter = counter.with_scene(open(text + HALVES).unwrap(), &options).unwrap();
+    let report = counter.count(&picture(&scene(&DISCS[3..])), Duration::ZERO).unwrap();
+    assert_finds(&report.points, (WIDTH, HEIGHT), &DISCS[3..]);
+}
+
+#[test]
 fn each_object_goes_to_one_class() {
     let mut image = scene(&DISCS[..6]);
     for (x, y) in DISCS[6..].iter().map(|&(x, y)| (x as u32, y as u32)) {

@@ -68,6 +68,10 @@ impl Exemplars {
         &self.boxes
     }
 
+    pub(crate) fn take_picture_of(&mut self, other: &Self) {
+        self.picture.clone_from(&other.picture);
+    }
+
     pub(crate) fn picture_size(&self) -> Option<[u32; 2]> {
         self.picture.as_ref().map(|picture| [picture.width(), picture.height()])
     }

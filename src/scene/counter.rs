@@ -56,7 +56,8 @@ impl SceneCounter {
     }
 
     /// A counter of another scene, whose ids go on from this one's.
-    pub fn with_scene(&self, scene: Scene, options: &CountOptions) -> Result<Self> {
+    pub fn with_scene(&self, mut scene: Scene, options: &CountOptions) -> Result<Self> {
+        scene.inherit_first_picture(self.scene());
         let mut counter = Self::new(&self.model, scene, options)?;
         counter.memory.tracker = self.memory.tracker.clone();
         counter.forget();

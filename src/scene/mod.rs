@@ -60,6 +60,23 @@ impl Scene {
         Report { unknown: Some(reason), ..summary::blank(self, [width, height]) }
     }
 
+    /// A scene file that names no picture, and keeps a class's boxes, still means the frame that
+    /// `earlier` took: by now those boxes may be empty.
+    fn inherit_first_picture(&mut self, earlier: &Self) {
+        let is_kept = |old: &&Class| {
+            let boxes = old.kind.exemplars.boxes();
+            old.name.is_some() && self.classes.iter().any(|new| new.kind.exemplars.boxes() == boxes)
+        };
+        if self.pins_first_picture()
+            && earlier.exemplar_image.is_none()
+            && let Some(kept) = earlier.classes.iter().find(is_kept)
+        {
+            for class in &mut self.classes {
+                class.kind.exemplars.take_picture_of(&kept.kind.exemplars);
+            }
+        }
+    }
+
     /// Of the exemplars' picture, once there is one.
     fn size(&self) -> Option<[u32; 2]> {
         self.classes.first()?.kind.exemplars.picture_size()

@@ -54,11 +54,11 @@ impl Summary {
         (tracks, events): (&[Track], Events),
         points_each: &[Option<usize>],
     ) -> Report {
-        let point = |track: &Track, zone: Option<usize>| {
+        let point = |track: &Track, class: usize, zone: Option<usize>| {
             let [x, y] = in_frame(scene, frame, track.at);
             Point {
                 id: Some(track.id),
-                class: scene.classes[track.class].name.clone(),
+                class: scene.classes[class].name.clone(),
                 zone: zone.and_then(|zone| Some(scene.areas.zones.get(zone)?.name.clone())),
                 dwell: Some(track.dwell.as_nanos() as u64),
                 ..Point::new(x, y, track.score)
@@ -70,20 +70,23 @@ impl Summary {
         for track in tracks {
             let seen_in = (track.sure_run > 0).then(|| scene.areas.zone_at(track.at)).flatten();
             if let Some(zone) = seen_in {
-                raw[zone][track.class] += 1;
-                report.points.push(point(track, seen_in));
+                raw[zone][track.seen_as] += 1;
+                report.points.push(point(track, track.seen_as, seen_in));
             }
             if let Some(zone) = track.zone.filter(|_| track.sure_run > 0) {
                 sure[zone][track.class] += 1;
             }
             if let Some(zone) = track.counted_in() {
                 steady[zone][track.class] += 1;
-                report.lingering.extend(seen_in.is_none().then(|| point(track, track.zone)));
+                report
+                    .lingering
+                    .extend(seen_in.is_none().then(|| point(track, track.class, track.zone)));
             }
         }
         report.points.sort_by(|a, b| b.score.total_cmp(&a.score));
-        [report.arrivals, report.departures] = [events.arrivals, events.departures]
-            .map(|tracks| tracks.iter().map(|track| point(track, track.zone)).collect());
+        [report.arrivals, report.departures] = [events.arrivals, events.departures].map(|tracks| {
+            tracks.iter().map(|track| point(track, track.class, track.zone)).collect()
+        });
         self.raise_to_recent_counts(&mut steady, sure);
         fill_in_counts(&mut report, [&raw, &steady], points_each);
         report

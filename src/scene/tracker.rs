@@ -8,9 +8,10 @@ use super::area::Areas;
 
 /// An object joins or leaves the steady count when so many counts in a row agree.
 pub(super) const AGREEING_COUNTS: u32 = 3;
-/// How far an object may be from where it was, in its own sizes, if its point is sure or faint.
+/// How far an object may be from where it was, in its own sizes, if its point is sure and of its
+/// class, and if not.
 const SURE_REACH: f64 = 0.75;
-const FAINT_REACH: f64 = 0.4;
+const DOUBTFUL_REACH: f64 = 0.4;
 /// How far past its zone's edge an object must go to have left, in its own sizes.
 const ZONE_MARGIN: f64 = 0.25;
 /// Below this share of an object's usual score, a faint point is only what it has left behind.
@@ -31,7 +32,10 @@ pub(super) struct Sighting {
 #[derive(Clone, Debug)]
 pub(super) struct Track {
     pub id: u64,
+    /// In the steady count.
     pub class: usize,
+    /// Its class when it was last found.
+    pub seen_as: usize,
     pub at: Point,
     /// In the latest count; 0 if it was not found.
     pub score: f32,
@@ -44,6 +48,7 @@ pub(super) struct Track {
     pub sure_run: u32,
     unsure_run: u32,
     missed_run: u32,
+    other_class_run: u32,
     usual_score: f32,
 }
 
@@ -107,6 +112,9 @@ impl Tracker {
         for (track, sighting) in self.tracks.iter_mut().zip(owned) {
             let before = track.clone();
             track.follow(sighting, elapsed);
+            if track.other_class_run >= needed {
+                (track.class, track.other_class_run) = (track.seen_as, 0);
+            }
             track.place(areas, ZONE_MARGIN * sizes[track.class]);
             track.steady = (track.steady || track.sure_run >= needed) && track.missed_run < needed;
             if track.counted_in() != before.counted_in() {
@@ -123,15 +131,20 @@ impl Tracker {
         let mut pairs = Vec::new();
         for (owner, track) in self.tracks.iter().enumerate() {
             for (index, sighting) in sightings.iter().enumerate() {
-                let reach =
-                    sizes[track.class] * if sighting.sure { SURE_REACH } else { FAINT_REACH };
+                let is_clear = sighting.sure && sighting.class == track.class;
+                let reach = sizes[track.class] * if is_clear { SURE_REACH } else { DOUBTFUL_REACH };
                 let distance = track.at.distance_squared(sighting.at);
                 if distance <= reach * reach && track.accepts(sighting) {
-                    pairs.push(((!sighting.sure, !track.steady), distance, owner, index));
+                    pairs.push((
+                        (!sighting.sure, !is_clear, !track.steady),
+                        distance,
+                        owner,
+                        index,
+                    ));
                 }
             }
         }
-        // Sure points first, then steady objects, then the nearest.
+        // Sure points first, then those of the same class, then steady objects, then the nearest.
         pairs.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let (mut owned, mut taken) = (vec![None; self.tracks.len()], vec![false; sightings.len()]);
         for (.., owner, index) in pairs {
@@ -148,6 +161,7 @@ impl Track {
         Self {
             id,
             class,
+            seen_as: class,
             at,
             score,
             zone: None,
@@ -156,6 +170,7 @@ impl Track {
             sure_run: 0,
             unsure_run: 0,
             missed_run: 0,
+            other_class_run: 0,
             usual_score: score,
         }
     }
@@ -168,7 +183,7 @@ impl Track {
     fn accepts(&self, sighting: &Sighting) -> bool {
         let is_plausible =
             sighting.score >= FADED * self.usual_score && self.unsure_run < MOST_FAINT_COUNTS;
-        sighting.class == self.class && (sighting.sure || is_plausible)
+        sighting.sure || is_plausible
     }
 
     fn follow(&mut self, sighting: Option<Sighting>, elapsed: Duration) {
@@ -177,6 +192,8 @@ impl Track {
         self.sure_run = next(self.sure_run, sure);
         self.unsure_run = next(self.unsure_run, !sure);
         self.missed_run = next(self.missed_run, sighting.is_none());
+        self.seen_as = sighting.map_or(self.seen_as, |sighting| sighting.class);
+        self.other_class_run = next(self.other_class_run, sure && self.seen_as != self.class);
         self.dwell = self.dwell.saturating_add(elapsed);
         (self.at, self.score) =
             sighting.map_or((self.at, 0.0), |sighting| (sighting.at, sighting.score));

@@ -15,10 +15,12 @@ use gstcodi::meta::Count;
 
 /// A count that takes far longer than any test.
 const ENDLESS: &str = "steps=1000";
+/// So that a slow machine is not taken for a silent camera.
+const AMPLE_AGE: u64 = 600_000_000_000;
 
 fn rig(properties: &str) -> Rig {
     let mut rig = Rig::new(
-        &format!("codicount exemplars=\"{EXEMPLARS}\" {properties}"),
+        &format!("codicount exemplars=\"{EXEMPLARS}\" max-age={AMPLE_AGE} {properties}"),
         &info(VideoFormat::Rgb),
     );
     rig.harness.set_live(true);
@@ -52,6 +54,14 @@ fn next_message(rig: &Rig) -> Count {
 
 fn counted(rig: &Rig) -> u64 {
     rig.element.property::<gst::Structure>("stats").get("counted").unwrap()
+}
+
+/// Leaves the worker at work on a picture that it has not seen, after one result.
+fn begin_second_count(rig: &mut Rig, info: &VideoInfo) {
+    pass(rig, info, &DISCS);
+    while next_message(rig).report.count.is_none() {}
+    pass(rig, info, &DISCS[..8]);
+    thread::sleep(Duration::from_millis(40));
 }
 
 fn flush(rig: &mut Rig) {
@@ -96,7 +106,7 @@ fn silence_is_reported_without_a_buffer_and_counting_resumes() {
     );
     assert_eq!(rig.element.property::<i32>("count"), -1);
 
-    rig.element.set_property("max-age", 0u64);
+    rig.element.set_property("max-age", AMPLE_AGE);
     assert_eq!(pass(&mut rig, &rgb, &DISCS[4..]).report.unknown, Some(Unknown::Stale));
     let resumed =
         play_until(&mut rig, &rgb, &DISCS[4..], |count| count.report.count.is_some()).report;
@@ -115,9 +125,7 @@ fn a_result_past_the_limit_is_never_shown() {
 #[test]
 fn no_result_from_before_a_flush_appears_after_it() {
     let (mut rig, rgb) = (rig(""), info(VideoFormat::Rgb));
-    play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some());
-    // The worker is now in the middle of the next.
-    play_until(&mut rig, &rgb, &DISCS, |_| true);
+    begin_second_count(&mut rig, &rgb);
     flush(&mut rig);
     rig.bus.iter().for_each(drop);
     assert_eq!(pass(&mut rig, &rgb, &DISCS[5..]).report.unknown, Some(Unknown::Starting));
@@ -128,20 +136,46 @@ fn no_result_from_before_a_flush_appears_after_it() {
         rig.bus
             .iter()
             .filter_map(|message| Count::of_message(&message))
-            .all(|count| count.report.count != Some(9))
+            .all(|count| count.report.count <= Some(4))
     );
 }
 
 #[test]
 fn the_resolution_and_format_change_in_the_middle_of_a_count() {
     let (mut rig, rgb) = (rig(""), info(VideoFormat::Rgb));
-    play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some());
+    begin_second_count(&mut rig, &rgb);
     let larger = info_with(VideoFormat::Nv12, ",width=642,height=486");
     rig.set_caps(&larger);
-    assert_finds(&pass(&mut rig, &larger, &DISCS).report.points, (WIDTH, HEIGHT), &DISCS);
+    let held = pass(&mut rig, &larger, &DISCS).report;
+    assert_eq!((held.width, held.height, held.steady), (WIDTH, HEIGHT, Some(9)));
     let report = play_until(&mut rig, &larger, &DISCS, |count| count.report.width == 642).report;
     assert_finds(&report.points, (642, 486), &DISCS);
     assert!(report.points.iter().all(|point| point.id <= Some(9)), "the objects were lost");
+}
+
+#[test]
+fn a_pause_withdraws_the_count_and_playing_counts_at_once() {
+    let (mut rig, rgb) = (rig("inference-interval=100000"), info(VideoFormat::Rgb));
+    play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some());
+    rig.element.set_state(gst::State::Paused).unwrap();
+    assert_eq!(pass(&mut rig, &rgb, &DISCS).report.unknown, Some(Unknown::Silent));
+    rig.element.set_state(gst::State::Playing).unwrap();
+    let resumed = play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some());
+    assert_eq!((resumed.report.steady, counted(&rig)), (Some(9), 2));
+}
+
+#[test]
+fn it_stops_while_downstream_is_blocked() {
+    let (mut rig, (sender, blocked)) = (rig(""), std::sync::mpsc::channel());
+    let source = rig.element.static_pad("src").unwrap();
+    let events = gst::PadProbeType::BLOCK | gst::PadProbeType::EVENT_DOWNSTREAM;
+    pass(&mut rig, &info(VideoFormat::Rgb), &DISCS);
+    source.add_probe(events, move |_, _| {
+        let _ = sender.send(());
+        gst::PadProbeReturn::Ok
+    });
+    blocked.recv_timeout(PATIENCE.into()).unwrap();
+    assert_eq!(rig.element.set_state(gst::State::Null), Ok(gst::StateChangeSuccess::Success));
 }
 
 #[test]

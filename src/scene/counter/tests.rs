@@ -120,13 +120,32 @@ fn five_thousand_objects_keep_their_ids() {
     assert_eq!((second.steady, second), (Some(5000), first));
 }
 
-#[test]
-fn an_object_has_one_class() {
+fn cars_and_vans() -> Memory {
     let mut memory = memory();
     let class = memory.scene.classes[0].clone();
     memory.scene.classes = ["car", "van"]
         .map(|name| crate::scene::Class { name: Some(name.into()), ..class.clone() })
         .into();
+    memory
+}
+
+#[test]
+fn an_object_whose_class_wavers_is_still_one_object() {
+    let mut memory = cars_and_vans();
+    memory.update(&[found(&[]), found(&[])], [100; 2], Duration::ZERO);
+    let step = |class: usize| {
+        let mut both = [found(&[]), found(&[])];
+        both[class] = found(&[(50.0, 0.9)]);
+        let report = memory.update(&both, [100; 2], Duration::ZERO);
+        assert_eq!((report.points[0].id, report.classes[class].count), (Some(1), Some(1)));
+        [0, 1].map(|class| report.classes[class].steady.unwrap())
+    };
+    assert_eq!([0, 1, 0, 1, 1, 1].map(step), [[0, 0], [0, 0], [1, 0], [1, 0], [1, 0], [0, 1]]);
+}
+
+#[test]
+fn an_object_has_one_class() {
+    let mut memory = cars_and_vans();
     let found =
         [found(&[(20.0, 0.9), (50.0, 0.5)]), found(&[(21.0, 0.6), (52.0, 0.8), (80.0, 0.7)])];
     let report = memory.update(&found, [100; 2], Duration::ZERO);

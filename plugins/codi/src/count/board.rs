@@ -10,7 +10,7 @@ use codi::{Scene, Unknown};
 use gst_video::VideoInfo;
 
 use super::{detections::Detection, pace::Moment};
-use crate::meta::Count;
+use crate::meta::{self, Count};
 
 /// Only a listener that has stalled lets so many wait.
 const MOST_NEWS: usize = 64;
@@ -49,7 +49,9 @@ impl Board {
         Self { scene, shown: None, news: VecDeque::new(), heard: None, has_counted: false }
     }
 
-    pub(super) fn show(&mut self, shown: Shown) {
+    pub(super) fn show(&mut self, mut shown: Shown) {
+        // Another result may have been shown since this one was made.
+        shown.count.serial = meta::next_serial();
         self.has_counted |= shown.moment.is_some();
         if self.news.len() == MOST_NEWS {
             self.news.pop_front();

@@ -23,6 +23,8 @@ use crate::lock;
 const SPARE_AGE: Duration = Duration::from_secs(10);
 /// How often a source is checked for silence.
 const TICK: Duration = Duration::from_millis(50);
+/// How long a pause or a flush waits for news to go out. Downstream may be blocked.
+const NEWS_DEADLINE: Duration = Duration::from_millis(500);
 
 pub(super) struct Job {
     pub buffer: gst::Buffer,
@@ -37,6 +39,13 @@ pub(super) struct Stats {
     pub count_time: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    NotYetPlaying,
+    Playing,
+    Paused,
+}
+
 pub(super) struct State {
     pub stream: Stream,
     /// The source's name if `source-id` is not set; empty before the first frame.
@@ -49,12 +58,16 @@ pub(super) struct State {
     pub waiting: Option<Job>,
     /// The last that the worker took; `None` if the next one follows on from nothing.
     pub taken: Option<Moment>,
+    /// The result has been withdrawn, so the next frame is due whatever the pace.
+    pub overdue: bool,
     /// Raised and replaced when the count under way is no longer wanted.
     pub interrupt: Interrupt,
     pub failed: bool,
     pub stopped: bool,
     flushing: bool,
-    playing: bool,
+    phase: Phase,
+    /// News has left the board, and has yet to reach everyone.
+    announcing: bool,
 }
 
 impl State {
@@ -82,9 +95,6 @@ pub(super) struct Session {
     pub settings: Arc<Mutex<Settings>>,
     state: Mutex<State>,
     changed: Condvar,
-    /// Held while news goes out, so that it keeps its order and none trails a flush. The
-    /// streaming thread does not take it for a live frame.
-    announcing: Mutex<()>,
 }
 
 impl Session {
@@ -105,18 +115,19 @@ impl Session {
             live: (mode != Mode::Auto).then_some(mode == Mode::Live),
             waiting: None,
             taken: None,
+            overdue: false,
             interrupt: Interrupt::default(),
             failed: false,
             stopped: false,
             flushing: false,
-            playing: false,
+            phase: Phase::NotYetPlaying,
+            announcing: false,
         };
         Self {
             element: element.downgrade(),
             settings,
             state: state.into(),
             changed: Condvar::new(),
-            announcing: Mutex::new(()),
         }
     }
 
@@ -153,12 +164,16 @@ impl Session {
                 .stream
                 .source
                 .clone_from(settings.source_id.as_ref().unwrap_or(&state.upstream_name));
-            state.board.heard = Some(moment.arrival);
             let live = state.live == Some(true);
+            // Upstream pauses last, so frames may trail in after the source was called silent.
+            if live && state.phase == Phase::Paused {
+                return Ok((moment, info, live, None));
+            }
+            state.board.heard = Some(moment.arrival);
             let is_due = state
                 .taken
                 .is_none_or(|taken| moment.is_due_after(taken, settings.interval, settings.period));
-            let is_due = is_due || (!live && !state.board.is_known());
+            let is_due = is_due || state.overdue || (!live && !state.board.is_known());
             if is_due && !state.flushing {
                 // It shares the pixels; whoever writes to them downstream gets a copy.
                 state.waiting = Some(Job { buffer: buffer.copy(), info: info.clone(), moment });
@@ -199,20 +214,25 @@ impl Session {
 
     /// What comes next shows something else.
     pub(super) fn start_afresh(&self, flushing: bool) {
-        let _in_order = lock(&self.announcing);
         self.change(|state| {
             state.abandon_work();
             state.board.clear();
             (state.taken, state.flushing) = (None, flushing);
         });
+        // No news may trail a flush; but its start is what frees an announcer that is blocked.
+        if !flushing {
+            self.let_news_out();
+        }
     }
 
     pub(super) fn play(&self) {
-        self.change(|state| (state.playing, state.board.heard) = (true, Some(Instant::now())));
+        self.change(|state| {
+            (state.phase, state.board.heard) = (Phase::Playing, Some(Instant::now()))
+        });
     }
 
     pub(super) fn pause(&self) {
-        self.state().playing = false;
+        self.state().phase = Phase::Paused;
         self.fall_silent();
     }
 
@@ -221,11 +241,18 @@ impl Session {
         if self.state().live == Some(true) {
             self.change(|state| {
                 state.abandon_work();
-                state.board.heard = None;
+                (state.board.heard, state.overdue) = (None, true);
                 state.board.expire(Instant::now(), Duration::ZERO, &state.stream);
             });
-            self.announce();
+            self.let_news_out();
         }
+    }
+
+    fn let_news_out(&self) {
+        let is_busy = |state: &mut State| {
+            !state.stopped && (state.announcing || !state.board.news.is_empty())
+        };
+        drop(self.changed.wait_timeout_while(self.state(), NEWS_DEADLINE, is_busy));
     }
 
     pub(super) fn stop(&self) {
@@ -242,11 +269,11 @@ impl Session {
             let is_idle = |state: &mut State| !state.stopped && state.board.news.is_empty();
             let waited = self.changed.wait_timeout_while(self.state(), TICK, is_idle);
             let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-            if state.stopped || state.failed || state.live == Some(false) {
+            if state.stopped || state.live == Some(false) {
                 return;
             }
             // Only a live source plays before its first frame, so `live` may still be `None`.
-            if state.playing {
+            if state.phase == Phase::Playing {
                 let (max_age, state) = (state.max_age(&settings), &mut *state);
                 state.board.expire(Instant::now(), max_age, &state.stream);
             }
@@ -257,9 +284,12 @@ impl Session {
 
     pub(super) fn announce(&self) {
         let Some(element) = self.element.upgrade() else { return };
-        let _in_order = lock(&self.announcing);
         let (news, live) = {
             let mut state = self.state();
+            if state.board.news.is_empty() {
+                return;
+            }
+            state.announcing = true;
             (std::mem::take(&mut state.board.news), state.live != Some(false))
         };
         let post_messages = lock(&self.settings).post_messages;
@@ -277,5 +307,6 @@ impl Session {
                     .push_event(gst::event::CustomDownstreamOob::new(count.to_structure()));
             }
         }
+        self.change(|state| state.announcing = false);
     }
 }

@@ -81,6 +81,7 @@ impl Worker<'_> {
         let mut state = self.session.wait_until(|state| state.stopped || state.waiting.is_some());
         let job = state.waiting.take().filter(|_| !state.stopped)?;
         let earlier = state.taken.replace(job.moment);
+        state.overdue = false;
         match earlier {
             None => self.engine.counter.forget(),
             Some(_) if !state.board.is_known() => self.engine.counter.resume(),

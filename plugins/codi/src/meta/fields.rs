@@ -3,7 +3,7 @@
 
 use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
 use gst::{
-    Array, ArrayRef, ClockTime, Structure, StructureRef,
+    Array, ArrayRef, Structure, StructureRef,
     glib::{SendValue, gstr},
 };
 
@@ -53,7 +53,7 @@ pub(super) fn write(count: &Count, fields: &mut StructureRef) {
     fields.set("source", text(&report.source));
     fields.set("serial", count.serial);
     fields.set("frame", report.frame);
-    fields.set("pts", report.pts.unwrap_or(gst::ffi::GST_CLOCK_TIME_NONE));
+    fields.set_if_some("pts", report.pts);
     fields.set("width", report.width);
     fields.set("height", report.height);
     fields.set("pixel-aspect-ratio", count.pixel_aspect);
@@ -81,7 +81,7 @@ pub(super) fn read(fields: &StructureRef) -> Option<Count> {
     let mut report = Report::default();
     report.source = fields.get("source").ok()?;
     report.frame = fields.get("frame").ok()?;
-    report.pts = fields.get::<Option<ClockTime>>("pts").ok()?.map(ClockTime::nseconds);
+    report.pts = fields.get("pts").ok();
     report.width = fields.get("width").ok()?;
     report.height = fields.get("height").ok()?;
     report.unknown = fields.get("unknown").ok().and_then(Unknown::named);

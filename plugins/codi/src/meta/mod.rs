@@ -27,6 +27,11 @@ pub(crate) fn register() {
     });
 }
 
+pub(crate) fn next_serial() -> u64 {
+    static SERIALS: AtomicU64 = AtomicU64::new(1);
+    SERIALS.fetch_add(1, Ordering::Relaxed)
+}
+
 /// What the meta, the message and the event hold.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -46,11 +51,10 @@ pub struct Count {
 impl Count {
     /// A new result, for the frame that will carry it.
     pub fn new(report: Report, pixel_aspect: gst::Fraction) -> Self {
-        static SERIALS: AtomicU64 = AtomicU64::new(1);
         Self {
             age: report.count.map(|_| ClockTime::ZERO),
             report: report.into(),
-            serial: SERIALS.fetch_add(1, Ordering::Relaxed),
+            serial: next_serial(),
             pixel_aspect,
             held: false,
         }

@@ -18,7 +18,7 @@ pub const FORMATS: [VideoFormat; 13] =
     [I420, Nv12, Yuy2, Rgb, Bgr, Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr];
 
 /// How long a test waits for what must come, on any machine.
-pub const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(60);
+pub const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(120);
 
 /// For `GST_PLUGIN_PATH`. Cargo leaves the plugin among files that GStreamer must not scan.
 pub fn plugin_folder() -> tempfile::TempDir {
