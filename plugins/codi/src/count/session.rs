@@ -103,7 +103,7 @@ impl Session {
         settings: Arc<Mutex<Settings>>,
         scene: Scene,
     ) -> Self {
-        let (mode, source) = (lock(&settings).mode, lock(&settings).source_id.clone());
+        let Settings { mode, source_id: source, .. } = lock(&settings).clone();
         let state = State {
             stream: Stream {
                 source: source.unwrap_or_else(|| element.name().into()),
