@@ -72,7 +72,7 @@ fn flush(rig: &mut Rig) {
 
 #[test]
 fn frames_pass_as_unknown_and_then_carry_the_result_with_its_age() {
-    let (mut rig, rgb) = (rig(""), info(VideoFormat::Rgb));
+    let (mut rig, rgb) = (rig("inference-interval=1000"), info(VideoFormat::Rgb));
     let first = pass(&mut rig, &rgb, &DISCS);
     assert_eq!((first.report.count, first.report.steady, first.age), (None, None, None));
     assert_eq!(
@@ -84,11 +84,7 @@ fn frames_pass_as_unknown_and_then_carry_the_result_with_its_age() {
     assert_eq!(next_message(&rig).report.count, Some(9));
 
     let [one, later] = [0, 1].map(|_| pass(&mut rig, &rgb, &DISCS));
-    assert!(
-        one.held
-            && one.age > Some(ClockTime::ZERO)
-            && (later.age > one.age || later.serial > one.serial)
-    );
+    assert!(one.held && one.age > Some(ClockTime::ZERO) && later.age > one.age);
 }
 
 #[test]
