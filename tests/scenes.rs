@@ -85,13 +85,17 @@ fn what_is_far_from_the_zones_is_not_looked_at() {
 }
 
 #[test]
-fn an_edited_scene_keeps_the_first_picture() {
-    let (text, options) = (BALLS.replace("exemplar-image", "#"), CountOptions::default());
+fn an_edited_scene_keeps_the_first_picture_and_the_objects() {
+    let text = [BALLS, HALVES].concat().replace("exemplar-image", "#");
+    let (options, second) = (CountOptions::default(), Duration::from_secs(1));
     let mut counter = SceneCounter::new(&MODEL, open(&text).unwrap(), &options).unwrap();
-    counter.count(&picture(&scene(&DISCS)), Duration::ZERO).unwrap();
-    let mut counter = counter.with_scene(open(text + HALVES).unwrap(), &options).unwrap();
-    let report = counter.count(&picture(&scene(&DISCS[3..])), Duration::ZERO).unwrap();
+    counter.count(&picture(&scene(&DISCS)), second).unwrap();
+    let edited = open(text.replace("west", "left")).unwrap();
+    let mut counter = counter.with_scene(edited, &options).unwrap();
+    let report = counter.count(&picture(&scene(&DISCS[3..])), second).unwrap();
     assert_finds(&report.points, (WIDTH, HEIGHT), &DISCS[3..]);
+    assert!(report.points.iter().all(|point| point.dwell == Some(1_000_000_000)));
+    assert_eq!((report.steady, report.arrivals.len(), report.departures.len()), (Some(6), 0, 3));
 }
 
 #[test]
@@ -143,6 +147,8 @@ fn a_file_from_a_windows_editor_is_the_same_scene() {
         outline(&untidy.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
         outline(clean.as_bytes())
     );
+    let windows_1252 = [clean.as_bytes(), b"# Stra\xdfe"].concat();
+    assert!(open(windows_1252).unwrap_err().to_string().contains("save it as UTF-8"));
 }
 
 #[test]
@@ -158,7 +164,12 @@ fn errors_name_the_line() {
         ("[46, 76, 28, 28]", "[46, 76, 28]", 6, "[x, y, w, h]"),
         ("[46, 76, 28, 28]", "[946, 76, 28, 28]", 6, "outside the 321×243"),
         ("capacity = 4", "capacty = 4", 10, "capacty"),
-        ("capacity = 4", "capacity = -4", 10, "-4"),
+        ("capacity = 4", "capacity = -4", 10, "whole number"),
+        ("version = 1", "version = \"1\"", 1, "without quotes"),
+        ("pictures/first", "C:\\Users\\first", 2, "single quotes"),
+        ("[[class]]", "[class]", 4, "[[class]]"),
+        ("\"ball\"", "“ball”", 5, "curly"),
+        ("capacity = 4", "parking-json = \"spaces.json\"", 10, "above the first"),
         (", [180, 243], [0, 243]", "", 11, "has 2"),
         ("[180, 243], [0, 243]", "[0, 243], [180, 243]", 11, "in order"),
         ("[180, 243], [0, 243]", "[180, nan], [0, 243]", 11, "not a point"),

@@ -86,7 +86,9 @@ pub fn video_encoder(path: &Path) -> Result<String> {
                 .context(".mp4 needs GStreamer's x264enc or openh264enc; .webm does not")?;
             // H.264 takes even sizes only.
             let even = "video/x-raw,format=I420,width=[2,16384,2],height=[2,16384,2]";
-            format!("videoscale ! {even} ! {name} {settings} ! h264parse ! mp4mux")
+            // So that the file plays even if its stream breaks off.
+            let muxer = "mp4mux fragment-duration=1000 fragment-mode=first-moov-then-finalise";
+            format!("videoscale ! {even} ! {name} {settings} ! h264parse ! {muxer}")
         }
         _ => bail!("cannot save a video as {path:?}: use .webm, .mkv or .mp4"),
     })

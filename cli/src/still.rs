@@ -32,7 +32,10 @@ pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
     pipeline.play()?;
     let mut frames = 0;
     while let Some(sample) = pipeline.pull(&sink)? {
-        if frames == number {
+        // As when a camera is joined between keyframes.
+        let is_damaged =
+            |frame: &gst::BufferRef| frame.flags().contains(gst::BufferFlags::CORRUPTED);
+        if frames >= number && !sample.buffer().is_some_and(is_damaged) {
             return picture_in(&sample);
         }
         frames += 1;

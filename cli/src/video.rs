@@ -45,6 +45,9 @@ pub fn count(
 
     let mut run = Run { pipeline, name: &input.name, printer, results: 0 };
     let outcome = run.play_out(stop);
+    if outcome.is_err() && run.results > 0 {
+        run.withdraw_count()?;
+    }
     let results = run.results;
     drop(run);
     match (outcome, draft.zip(copy)) {
@@ -121,6 +124,12 @@ impl Run<'_> {
         }
         ensure!(self.results > 0, "it ended before a frame was counted");
         Ok(())
+    }
+
+    /// Once it is paused, `codicount` says that a live source is silent.
+    fn withdraw_count(&mut self) -> Result<()> {
+        let _ = self.pipeline.set_state(gst::State::Paused);
+        self.pipeline.bus.clone().iter().try_for_each(|message| self.print(&message))
     }
 
     fn print(&mut self, message: &gst::Message) -> Result<()> {

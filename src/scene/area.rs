@@ -71,6 +71,16 @@ impl Areas {
             && !self.ignored.iter().any(|polygon| polygon.holds(at, -margin))
     }
 
+    /// The zone that has the outline of `other`'s `zone`.
+    pub(super) fn same_as(&self, other: &Self, zone: usize) -> Option<usize> {
+        match other.zones.get(zone) {
+            Some(zone) => {
+                self.zones.iter().position(|own| own.polygon.corners == zone.polygon.corners)
+            }
+            None => self.zones.is_empty().then_some(0),
+        }
+    }
+
     pub(super) fn bounds(&self) -> Option<Rect> {
         self.zones.iter().map(|zone| zone.polygon.bounds).reduce(|all, bounds| all.union(bounds))
     }

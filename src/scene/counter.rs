@@ -55,12 +55,21 @@ impl SceneCounter {
         Ok(counter)
     }
 
-    /// A counter of another scene, whose ids go on from this one's.
+    /// A counter of another scene, whose ids go on from this one's. The objects are kept if the
+    /// exemplars are.
     pub fn with_scene(&self, mut scene: Scene, options: &CountOptions) -> Result<Self> {
         scene.inherit_first_picture(self.scene());
         let mut counter = Self::new(&self.model, scene, options)?;
         counter.memory.tracker = self.memory.tracker.clone();
-        counter.forget();
+        if counter.scene().has_classes_of(self.scene()) {
+            let (old, new) = (&self.scene().areas, &counter.memory.scene.areas);
+            for track in &mut counter.memory.tracker.tracks {
+                track.zone = track.zone.and_then(|zone| new.same_as(old, zone));
+            }
+            counter.resume();
+        } else {
+            counter.forget();
+        }
         Ok(counter)
     }
 

@@ -12,6 +12,7 @@ use toml::{Spanned, Value};
 use super::{
     Class, Scene,
     area::{Areas, Polygon, Zone},
+    hint,
 };
 use crate::{
     Boxes, ClassCount, Error, Exemplars, Picture, Rect, Result, counter::Kind, files::read_text,
@@ -109,6 +110,7 @@ impl Reader<'_> {
             }
             Some(version) => self.check(&version, |version| match version.as_integer() {
                 Some(VERSION) => Ok(()),
+                None => Err(format!("write version = {VERSION}, without quotes")),
                 _ => Err(format!("this release reads only version = {VERSION}")),
             })?,
         }
@@ -255,8 +257,13 @@ impl Reader<'_> {
     }
 
     fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(self.text)
-            .map_err(|error| self.refuse(error.span().map(|span| span.start), error.message()))
+        toml::from_str(self.text).map_err(|error| {
+            let offset = error.span().map(|span| span.start);
+            match offset.and_then(|offset| hint::at(self.text, offset, error.message())) {
+                Some(hint) => self.refuse(offset, format!("{}: {hint}", error.message())),
+                None => self.refuse(offset, error.message()),
+            }
+        })
     }
 
     /// An error from `read` gets the line of `value`.

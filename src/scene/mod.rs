@@ -3,6 +3,7 @@
 mod area;
 mod counter;
 mod file;
+mod hint;
 mod summary;
 mod tracker;
 
@@ -77,8 +78,17 @@ impl Scene {
         }
     }
 
-    /// Of the exemplars' picture, once there is one.
-    fn size(&self) -> Option<[u32; 2]> {
+    /// Whether this is `earlier` with at most other names, zones and thresholds.
+    fn has_classes_of(&self, earlier: &Self) -> bool {
+        let is_same = |(new, old): (&Class, &Class)| {
+            new.name.is_some() && new.kind.exemplars.boxes() == old.kind.exemplars.boxes()
+        };
+        (self.size(), self.classes.len()) == (earlier.size(), earlier.classes.len())
+            && self.classes.iter().zip(&earlier.classes).all(is_same)
+    }
+
+    /// The width and height of the picture that it was drawn on, once there is one.
+    pub fn size(&self) -> Option<[u32; 2]> {
         self.classes.first()?.kind.exemplars.picture_size()
     }
 }

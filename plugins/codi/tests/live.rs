@@ -110,6 +110,29 @@ fn silence_is_reported_without_a_buffer_and_counting_resumes() {
 }
 
 #[test]
+fn frames_that_the_decoder_calls_damaged_are_not_counted() {
+    let (mut rig, rgb) = (rig("inference-interval=1000"), info(VideoFormat::Rgb));
+    let mut blank = frame(&scene(&[]), &rgb);
+    blank.make_mut().set_flags(gst::BufferFlags::CORRUPTED);
+    rig.pass(blank);
+    thread::sleep(Duration::from_millis(1500));
+    let first = play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some()).report;
+    assert!(first.frame > 0 && first.count == Some(9), "{first:?}");
+}
+
+#[test]
+fn frames_that_are_turned_get_one_warning() {
+    let (mut rig, rgb) = (rig("mode=blocking"), info(VideoFormat::Rgb));
+    let turned = info_with(VideoFormat::Rgb, &format!(",width={HEIGHT},height={WIDTH}"));
+    pass(&mut rig, &rgb, &DISCS);
+    rig.set_caps(&turned);
+    for _ in 0..2 {
+        pass(&mut rig, &turned, &DISCS);
+    }
+    assert_eq!(complaints(&rig.bus).iter().filter(|text| text.contains("videoflip")).count(), 1);
+}
+
+#[test]
 fn a_result_past_the_limit_is_never_shown() {
     let (mut rig, rgb) = (rig("max-age=1000"), info(VideoFormat::Rgb));
     while counted(&rig) < 2 {

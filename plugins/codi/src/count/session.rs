@@ -174,7 +174,9 @@ impl Session {
                 .taken
                 .is_none_or(|taken| moment.is_due_after(taken, settings.interval, settings.period));
             let is_due = is_due || state.overdue || (!live && !state.board.is_known());
-            if is_due && !state.flushing {
+            // A camera that is joined between keyframes gives grey frames, which hold nothing.
+            let is_damaged = live && buffer.flags().contains(gst::BufferFlags::CORRUPTED);
+            if is_due && !is_damaged && !state.flushing {
                 // It shares the pixels; whoever writes to them downstream gets a copy.
                 state.waiting = Some(Job { buffer: buffer.copy(), info: info.clone(), moment });
             }

@@ -19,7 +19,10 @@ use super::{
     session::{Job, Session},
     settings::Task,
 };
-use crate::{lock, meta::Count};
+use crate::{lock, meta::Count, video};
+
+/// More than from 4:3 to 16:9, which a camera's streams of one view may differ by.
+const OTHER_SHAPE: f64 = 1.5;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -58,6 +61,7 @@ fn work(session: &Session, options: &ModelOptions, reading: Reading, task: Task)
         engine: Engine::new(&model, reading, task)?,
         to_rgb: None,
         warned_of_age: false,
+        warned_of_shape: false,
     };
     while let Some((job, elapsed, interrupt)) = worker.next_job() {
         match worker.count(job, elapsed, &interrupt) {
@@ -73,6 +77,7 @@ struct Worker<'a> {
     engine: Engine,
     to_rgb: Option<ToRgb>,
     warned_of_age: bool,
+    warned_of_shape: bool,
 }
 
 impl Worker<'_> {
@@ -115,6 +120,7 @@ impl Worker<'_> {
                 .iter()
                 .for_each(|error| self.warn(&format!("Keeping the earlier settings: {error}")));
         }
+        self.check_shape([picture.width(), picture.height()], video::ratio(pixel_aspect));
         gst::debug!(
             CAT,
             "Counted {:?} in frame {} in {:?}",
@@ -159,6 +165,22 @@ impl Worker<'_> {
         if too_late && !std::mem::replace(&mut self.warned_of_age, true) {
             self.warn(&format!(
                 "A count was {age:.1?} old when it was ready, which is more than max-age"
+            ));
+        }
+    }
+
+    fn check_shape(&mut self, frame: [u32; 2], pixel_aspect: f64) {
+        let Some(drawn_on) = self.engine.counter.scene().size() else { return };
+        let shape = |[width, height]: [u32; 2]| f64::from(width) / f64::from(height);
+        let differs = |own: f64| (own / shape(drawn_on)).ln().abs() > OTHER_SHAPE.ln();
+        if differs(shape(frame))
+            && differs(shape(frame) * pixel_aspect)
+            && !std::mem::replace(&mut self.warned_of_shape, true)
+        {
+            self.warn(&format!(
+                "The frames are {}×{}, but the exemplars were drawn on {}×{}. If the video is \
+                 rotated, put `videoflip video-direction=auto` before codicount",
+                frame[0], frame[1], drawn_on[0], drawn_on[1]
             ));
         }
     }

@@ -226,7 +226,11 @@ impl Painter<'_> {
             layout.set_text(&row.text);
             layout
         };
+        // Laid out on pixels that are not square, the letters would be spaced wrongly.
+        let matrix = context.matrix();
+        context.identity_matrix();
         let layouts: Vec<_> = rows.iter().map(layout).collect();
+        context.set_matrix(matrix);
         let most = |side: fn((i32, i32)) -> i32| {
             layouts.iter().map(|own| side(own.pixel_size())).max().map_or(0.0, f64::from)
         };
