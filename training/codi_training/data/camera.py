@@ -29,7 +29,7 @@ def degrade(pixels: Array, rng: Generator) -> Array:
     if rng.random() < 0.08:
         image += (rng.uniform(0.4, 0.8) - image) * rng.uniform(0.2, 0.55)
     small = round(side / log_uniform(rng, 1.3, 4.0)) if rng.random() < 0.4 else side
-    image = cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA)
+    image = np.asarray(cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA), np.float32)
     if rng.random() < 0.3:
         image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0.005, 0.03)
     result: Array = (image.clip(0, 1) * 255).round().astype(np.uint8)
