@@ -30,6 +30,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--shards", type=int, default=22, help=f"of {cache.SHARD_CROPS} crops each")
     command = commands.add_parser("train", parents=[run], help="train the head on the cached crops")
     command.add_argument("--steps", type=int, default=6000)
+    command.add_argument("--rate", type=float, default=train.PEAK_RATE, help="the peak learning rate")
     command.add_argument("--stop-at", type=int, help="pause after this step")
     command.add_argument("--start-from", type=Path, metavar="WEIGHTS", help="a weights file to fine-tune")
     command.add_argument("--compile", action="store_true", help="faster; needs a C++ compiler")
@@ -69,6 +70,7 @@ def main() -> None:
                 options.compile,
                 options.stop_at,
                 initial,
+                options.rate,
             )
         case "validate":
             head, rule = train.trained_head(checkpoint), CanvasRule(options.exemplar_side)

@@ -37,9 +37,9 @@ def loss_of(head: Head, batch: Batch, noise: Tensor) -> Tensor:
     return ((cells + OCCUPANCY_WEIGHT * sampling) * batch.weight).sum() / len(heat)
 
 
-def learning_rate(step: int, steps: int) -> float:
+def learning_rate(step: int, steps: int, peak: float) -> float:
     """Warm-up, a plateau, then a line down to zero."""
-    return PEAK_RATE * min((step + 1) / WARM_UP_STEPS, 1.0, (steps - step) / (steps * DECAY_SHARE))
+    return peak * min((step + 1) / WARM_UP_STEPS, 1.0, (steps - step) / (steps * DECAY_SHARE))
 
 
 def train(
@@ -51,6 +51,7 @@ def train(
     compiled: bool = False,
     stop_at: int | None = None,
     initial: Head | None = None,
+    peak_rate: float = PEAK_RATE,
 ) -> list[float]:
     """Trains up to step `stop_at` of `steps`, from `checkpoint` if it exists; returns the losses."""
     cache = Cache(cache_folder)
@@ -83,7 +84,7 @@ def train(
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(head.parameters(), 2.0)
         for updater in updaters:
-            updater.param_groups[0]["lr"] = learning_rate(step, steps)
+            updater.param_groups[0]["lr"] = learning_rate(step, steps, peak_rate)
             updater.step()
         average.update_parameters(head)
         losses.append(loss.item())

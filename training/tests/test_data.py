@@ -3,11 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from codi_training.data.cache import CropSource
-from codi_training.data.crops import CELLS, SIDE, crop_picture
+from codi_training.data.crops import CELLS, SIDE, covered_patches, crop_picture
 from codi_training.data.sets import HELD_OUT_SETS, read_sets
 from codi_training.data.targets import targets
+from codi_training.data.vacate import background_of, vacate
 from codi_training.model.counter import CELL
 
 
@@ -44,6 +46,19 @@ def test_targets_peak_at_centres_and_ignore_unlabelled_ground():
     heat, occupied, weight = targets(np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL, known)
     assert np.argwhere(occupied).tolist() == np.argwhere(heat == 1).tolist() == [[10, 5]]
     assert weight[:, :30].all() and not weight[:, 30:].any()
+
+
+def test_a_vacated_crop_shows_only_the_objects_that_stay():
+    boxes = np.array([[x, 40.0, x + 30, 70] for x in (20, 100, 180, 260)])
+    known = np.ones((CELLS, CELLS), bool)
+    known[40:] = False
+    shown = covered_patches(boxes) | ~known[::2, ::2]
+    features, counts = torch.from_numpy(shown)[..., None].float(), set()
+    for seed in range(20):
+        vacated, staying = vacate(np.random.default_rng(seed), features, boxes, background_of(boxes, known))
+        assert np.array_equal(vacated[..., 0], covered_patches(staying))
+        counts.add(len(staying))
+    assert 0 in counts and len(counts) > 1
 
 
 @pytest.mark.skipif("CODI_SHARED" not in os.environ, reason="CODI_SHARED is not set")

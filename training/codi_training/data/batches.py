@@ -13,14 +13,16 @@ from codi_training.data.composites import ORIGIN
 from codi_training.data.crops import CELLS, SIDE
 from codi_training.data.sets import VEHICLE, Array, sides
 from codi_training.data.targets import targets
+from codi_training.data.vacate import MIN_BACKGROUND, background_of, vacate
 from codi_training.model.diffusion import PURE_NOISE
 from codi_training.model.pooling import zoomed
 from codi_training.model.small import Exemplars, map_to_cells
 
-OWN_EXEMPLARS = 10
-BORROWED_EXEMPLARS = 4
+OWN_EXEMPLARS = 8
+BORROWED_EXEMPLARS = 3
+VACATED = 3
 LACKING_THE_KIND = 2
-BATCH = OWN_EXEMPLARS + BORROWED_EXEMPLARS + LACKING_THE_KIND
+BATCH = OWN_EXEMPLARS + BORROWED_EXEMPLARS + VACATED + LACKING_THE_KIND
 EXEMPLARS = 3
 PURE_NOISE_SHARE = 0.85
 NO_BOXES = np.zeros((0, 4), np.float32)
@@ -53,21 +55,32 @@ class Batches:
         objects = [self.labels[crop].boxes[kind] for crop, kind in zip(crops, kinds, strict=True)]
         boxes = [_exemplars(rng, rows) for rows in objects]
         source = [*range(OWN_EXEMPLARS), *range(BATCH - OWN_EXEMPLARS)]
+        backgrounds = {}
         for slot in source[OWN_EXEMPLARS:]:
             anchor, kind = crops[slot], kinds[slot]
+            background = background_of(objects[slot], self.labels[anchor].known)
             if slot < BORROWED_EXEMPLARS:
                 crops.append(self._same_kind(rng, anchor, kind, sides(boxes[slot]).mean()))
+            elif slot < BORROWED_EXEMPLARS + VACATED and background.mean() >= MIN_BACKGROUND:
+                backgrounds[len(crops)] = background
+                crops.append(anchor)
             else:
                 crops.append(self._lacking(rng, anchor, kind))
             objects.append(self.labels[crops[-1]].boxes.get(kind, NO_BOXES))
 
-        maps = [targets(rows, self.labels[crop].known) for crop, rows in zip(crops, objects, strict=True)]
+        features = self.cache.features(crops, self.dtype)
+        known = [self.labels[crop].known for crop in crops]
+        for row, background in backgrounds.items():
+            features[row], objects[row] = vacate(rng, features[row], objects[row], background)
+            known[row] = np.ones_like(known[row])
+
+        maps = [targets(rows, cells) for rows, cells in zip(objects, known, strict=True)]
         heat, occupied, weight = map(map_to_cells, torch.from_numpy(np.stack(maps, 1)))
         # Below the middle of the schedule the latent all but shows the answer.
         noisy = (PURE_NOISE * rng.beta(2.0, 1.6, OWN_EXEMPLARS)).astype(int)
         timesteps = np.where(rng.random(OWN_EXEMPLARS) < PURE_NOISE_SHARE, PURE_NOISE, noisy)
         return Batch(
-            self.cache.features(crops, self.dtype),
+            features,
             Exemplars.from_boxes(source, boxes, CELLS // 2, CELLS // 2),
             torch.from_numpy(timesteps[source]),
             heat,

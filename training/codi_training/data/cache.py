@@ -24,7 +24,7 @@ STATISTICS_CROPS = 64
 FEATURE_STEPS = 20
 # Any other set weighs DEFAULT_WEIGHT.
 SET_WEIGHTS = {
-    "acpds": 14.0,
+    "acpds": 26.0,
     "aerial-cars": 5.0,
     "coco-multi": 12.0,
     "facade-windows": 3.0,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from codi_training.data.sets import Array, Picture, sides
+from codi_training.model.backbone import PATCH
 from codi_training.model.counter import CELL
 
 SIDE = 336
@@ -47,6 +48,13 @@ def clip_to_crop(boxes: Array) -> Array:
     clipped = boxes.clip(0, SIDE)
     kept: Array = clipped[sides(clipped) ** 2 > MIN_VISIBLE * sides(boxes) ** 2]
     return kept
+
+
+def covered_patches(boxes: Array) -> Array:
+    patches = np.zeros((CELLS // 2, CELLS // 2), bool)
+    for x1, y1, x2, y2 in (boxes / PATCH).round().clip(0).astype(int):
+        patches[y1:y2, x1:x2] = True
+    return patches
 
 
 def crop_picture(picture: Picture, rng: Generator) -> Crop:

@@ -10,9 +10,9 @@ import torch
 
 from codi_training.data.cache import Cache
 from codi_training.data.composites import ORIGIN
-from codi_training.data.crops import CELLS, Labels
+from codi_training.data.crops import Labels, covered_patches
 from codi_training.data.sets import VEHICLE, Array
-from codi_training.model.backbone import FEATURES, PATCH
+from codi_training.model.backbone import FEATURES
 from codi_training.model.pooling import zoomed
 
 PROBE_CROPS = 700
@@ -20,17 +20,10 @@ MAYBE_VEHICLE = 0.5
 RIDGE = 2000.0
 
 
-def _covered(boxes: Array) -> Array:
-    patches = np.zeros((CELLS // 2, CELLS // 2), bool)
-    for x1, y1, x2, y2 in (boxes / PATCH).round().clip(0).astype(int):
-        patches[y1:y2, x1:x2] = True
-    return patches
-
-
 def _examples(labels: Labels) -> tuple[Array, Array]:
     """The patches that surely are, and surely are not, part of a vehicle."""
     boxes = labels.boxes.get(VEHICLE, np.zeros((0, 4)))
-    return _covered(zoomed(boxes, 0.55)), ~_covered(zoomed(boxes, 1.4)) & labels.known[::2, ::2]
+    return covered_patches(zoomed(boxes, 0.55)), ~covered_patches(zoomed(boxes, 1.4)) & labels.known[::2, ::2]
 
 
 def unmask_backgrounds(cache: Cache) -> None:
