@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (width, height) in [(1280, 720), (3840, 2160)] {
         let mut source = Harness::new_parse(&format!(
             "filesrc location=\"{examples}/lot.jpg\" ! jpegdec ! videoconvert ! videoscale \
-             ! video/x-raw,format=I420,width={width},height={height}"
+             ! capsfilter caps=video/x-raw,format=I420,width={width},height={height}"
         ));
         source.play();
         let (frame, caps) =
