@@ -4,10 +4,28 @@
 //! cargo run --release --example read_meta -- examples/lot.webm examples/lot.toml
 //! ```
 
-use std::{env, error::Error};
+use std::{
+    env,
+    error::Error,
+    io::{self, Write},
+};
 
 use gst::prelude::*;
 use gstcodi::meta::Count;
+
+fn print(Count { report, .. }: &Count) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match (report.steady, report.unknown) {
+        (Some(steady), _) => writeln!(out, "frame {}: {steady}", report.frame)?,
+        (None, reason) => writeln!(out, "frame {}: unknown ({reason:?})", report.frame)?,
+    }
+    for zone in &report.zones {
+        if let Some(free) = zone.free {
+            writeln!(out, "  {}: {free} free", zone.name)?;
+        }
+    }
+    Ok(())
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
     let [_, video, scene] = &env::args().collect::<Vec<_>>()[..] else {
@@ -25,16 +43,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let pad = named("counter")?.static_pad("src").ok_or("a pad is missing")?;
     pad.add_probe(gst::PadProbeType::BUFFER, |_, probe| {
-        if let Some(Count { report, held: false, .. }) =
-            probe.buffer().and_then(|buffer| Count::of_buffer(buffer))
+        if let Some(count) = probe.buffer().and_then(|buffer| Count::of_buffer(buffer))
+            && !count.held
+            && print(&count).is_err()
         {
-            match (report.steady, report.unknown) {
-                (Some(steady), _) => println!("frame {}: {steady}", report.frame),
-                (None, reason) => println!("frame {}: unknown ({reason:?})", report.frame),
-            }
-            for zone in &report.zones {
-                zone.free.inspect(|free| println!("  {}: {free} free", zone.name));
-            }
+            // Whoever read the output has gone.
+            return gst::PadProbeReturn::Remove;
         }
         gst::PadProbeReturn::Ok
     });
