@@ -9,7 +9,7 @@ pub enum Device {
     /// The first GPU if this build and this machine have one, and else the CPU.
     #[default]
     Auto,
-    /// All cores.
+    /// The processor.
     Cpu,
     /// The NVIDIA GPU of this number. Needs the `cuda` feature.
     Cuda(usize),
@@ -26,8 +26,9 @@ impl Device {
             Self::Cuda(number) if i32::try_from(number).is_err() => {
                 Err(refuse("there is no such GPU".into()))
             }
+            // One stream for every thread, so that what one has queued the next can use.
             Self::Cuda(number) if cfg!(feature = "cuda") => {
-                match candle_core::Device::new_cuda(number) {
+                match candle_core::Device::new_cuda_with_stream(number) {
                     Ok(handle) => Ok((self, handle)),
                     Err(error) => Err(refuse(format!("no such GPU is usable ({error})"))),
                 }

@@ -27,6 +27,11 @@ pub enum Error {
     Write { cause: String },
     #[error("cannot use the device \"{device}\": {cause}")]
     Device { device: crate::Device, cause: String },
+    #[error(
+        "the device \"{device}\" is out of memory. Close other programs that use it, or try a smaller \
+         batch-size, precision=half or device=cpu"
+    )]
+    OutOfMemory { device: crate::Device },
     #[error("the model failed: {cause}")]
     Inference { cause: String },
 }
@@ -34,6 +39,21 @@ pub enum Error {
 impl Error {
     pub(crate) fn weights(path: impl Into<PathBuf>, cause: impl ToString) -> Self {
         Self::Weights { path: path.into(), cause: cause.to_string() }
+    }
+
+    /// Tells a GPU's lack of memory from other failures. candle gives only the driver's text.
+    pub(crate) fn on(self, device: crate::Device) -> Self {
+        let (Self::Inference { cause } | Self::Weights { cause, .. } | Self::Device { cause, .. }) =
+            &self
+        else {
+            return self;
+        };
+        let codes = ["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED"];
+        if codes.iter().any(|code| cause.contains(code)) {
+            Self::OutOfMemory { device }
+        } else {
+            self
+        }
     }
 
     pub(crate) fn invalid(name: &'static str, value: impl ToString, cause: impl ToString) -> Self {

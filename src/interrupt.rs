@@ -37,6 +37,11 @@ impl Interrupt {
     }
 }
 
+/// The switch that this thread's work is under, to take to another thread.
+pub(crate) fn watched() -> Interrupt {
+    WATCHED.with_borrow(Option::clone).unwrap_or_default()
+}
+
 /// Layers call this before their work.
 pub(crate) fn check() -> candle_core::Result<()> {
     if WATCHED.with_borrow(|watched| watched.as_ref().is_some_and(Interrupt::is_raised)) {

@@ -11,7 +11,7 @@
 //! # Ok::<(), codi::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
 mod boxes;
@@ -34,7 +34,7 @@ pub use counter::{CountOptions, Counter, ExemplarMode, Exemplars};
 pub use device::Device;
 pub use error::{Error, Result};
 pub use interrupt::Interrupt;
-pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Sampler};
-pub use picture::Picture;
+pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Precision, Sampler};
+pub use picture::{Picture, Plane, Yuv};
 pub use report::{ClassCount, Point, Report, Tally, Unknown, ZoneCount};
 pub use scene::{Scene, SceneCounter};

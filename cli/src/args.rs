@@ -1,9 +1,11 @@
 //! The command line.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, value_parser};
-use codi::{CountOptions, Device, ExemplarMode, ModelOptions, Sampler};
+use codi::{
+    CountOptions, Device, ExemplarMode, Exemplars, ModelOptions, Picture, Precision, Sampler, Scene,
+};
 
 /// Counts objects of any kind in images, videos and streams
 #[derive(Parser)]
@@ -15,6 +17,8 @@ pub enum Command {
     Snapshot(Snapshot),
     /// Score a model on labelled sets
     Eval(Eval),
+    /// Time the counts of a picture or a video
+    Bench(Bench),
     /// Describe, download or convert a model
     #[command(subcommand)]
     Model(Model),
@@ -25,19 +29,8 @@ pub struct Count {
     /// Images, videos and URIs
     #[arg(required = true, value_name = "INPUT")]
     pub inputs: Vec<OsString>,
-    /// 1 to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h".
-    /// A reference-less model needs none
-    #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
-    pub exemplars: Option<String>,
-    /// The picture that the boxes were drawn on [default: each input's first frame]
-    #[arg(long, value_name = "FILE")]
-    pub exemplar_image: Option<String>,
-    /// A TOML file of classes and zones, in place of --exemplars
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "exemplar_image"])]
-    pub scene_file: Option<String>,
-    /// pinned: learn the exemplars once; every-frame: take what the boxes hold in each frame
-    #[arg(long, value_name = "MODE", default_value = "pinned")]
-    pub exemplar_mode: ExemplarMode,
+    #[command(flatten)]
+    pub subject: Subject,
     /// Print one JSON object for each counted frame
     #[arg(long)]
     pub json: bool,
@@ -63,12 +56,66 @@ pub struct Count {
     pub inference: Inference,
 }
 
-impl Count {
-    pub fn count_options(&self) -> CountOptions {
-        let mut options = self.inference.count_options();
+/// What to count, and how to follow it from frame to frame.
+#[derive(Args)]
+pub struct Subject {
+    /// 1 to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h".
+    /// A reference-less model needs none
+    #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
+    pub exemplars: Option<String>,
+    /// The picture that the boxes were drawn on [default: each input's first frame]
+    #[arg(long, value_name = "FILE")]
+    pub exemplar_image: Option<String>,
+    /// A TOML file of classes and zones, in place of --exemplars
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "exemplar_image"])]
+    pub scene_file: Option<String>,
+    /// pinned: learn the exemplars once; every-frame: take what the boxes hold in each frame
+    #[arg(long, value_name = "MODE", default_value = "pinned")]
+    pub exemplar_mode: ExemplarMode,
+    /// Count each frame of a video whole, not only what has changed
+    #[arg(long)]
+    pub no_reuse: bool,
+    /// Count the whole frame again after this many nanoseconds of video
+    #[arg(long, value_name = "NANOSECONDS", default_value_t = CountOptions::default().refresh_period.as_nanos() as u64)]
+    pub refresh_period: u64,
+}
+
+impl Subject {
+    pub fn scene(&self) -> codi::Result<Scene> {
+        let boxes = self.exemplars.as_deref().unwrap_or_default().parse()?;
+        Ok(match (&self.scene_file, &self.exemplar_image) {
+            (Some(path), _) => Scene::open(path)?,
+            (None, Some(path)) => Exemplars::on(boxes, Picture::open(path)?)?.into(),
+            (None, None) => Exemplars::on_first_picture(boxes).into(),
+        })
+    }
+
+    pub fn count_options(&self, inference: &Inference) -> CountOptions {
+        let mut options = inference.count_options();
         options.exemplar_mode = self.exemplar_mode;
+        options.reuse = !self.no_reuse;
+        options.refresh_period = Duration::from_nanos(self.refresh_period);
         options
     }
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// An image or a video. Its first frames are decoded beforehand, and counted over and over
+    pub input: OsString,
+    #[command(flatten)]
+    pub subject: Subject,
+    /// The counts that each stream makes after its first
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub counts: u32,
+    /// Streams that count at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
+    pub streams: u32,
+    /// Print the figures as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub inference: Inference,
 }
 
 #[derive(Args)]
@@ -82,6 +129,18 @@ pub struct Inference {
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: Device,
+    /// auto, full (32 bits) or half (16 bits)
+    #[arg(long, default_value = "auto")]
+    pub precision: Precision,
+    /// The most cores that a count uses; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub threads: u32,
+    /// On a GPU, the most streams whose frames go through the backbone together
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub batch_size: u32,
+    /// On a GPU, launch the denoising steps as one recorded graph
+    #[arg(long)]
+    pub cuda_graphs: bool,
     /// Denoising steps [default: the model's own]
     #[arg(long, value_name = "N")]
     pub steps: Option<u32>,
@@ -100,6 +159,10 @@ impl Inference {
     pub fn model_options(&self) -> ModelOptions {
         let mut options = self.parts.of(&self.model);
         options.device = self.device;
+        options.precision = self.precision;
+        options.threads = self.threads as usize;
+        options.batch_size = self.batch_size as usize;
+        options.cuda_graphs = self.cuda_graphs;
         options
     }
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use codi::{Exemplars, Model, Picture, Scene, SceneCounter};
+use codi::{CountOptions, Model, Scene, SceneCounter};
 
 use crate::{
     args,
@@ -25,28 +25,24 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// An input that fails is reported, and the others are still counted.
 pub fn run(args: &args::Count) -> Result<ExitCode> {
-    let boxes = args.exemplars.as_deref().unwrap_or_default().parse()?;
-    let scene = match (&args.scene_file, &args.exemplar_image) {
-        (Some(path), _) => Scene::open(path)?,
-        (None, Some(path)) => Exemplars::on(boxes, Picture::open(path)?)?.into(),
-        (None, None) => Exemplars::on_first_picture(boxes).into(),
-    };
-    Model::check(&args.inference.model_options(), &scene, &args.count_options())?;
+    let (scene, options) = (args.subject.scene()?, args.subject.count_options(&args.inference));
+    Model::check(&args.inference.model_options(), &scene, &options)?;
     let inputs: Vec<_> = args.inputs.iter().map(|argument| Input::new(argument)).collect();
-    let exemplar_image = args.exemplar_image.as_deref().map(Path::new).or(scene.exemplar_image());
+    let exemplar_image =
+        args.subject.exemplar_image.as_deref().map(Path::new).or(scene.exemplar_image());
     let copies = args
         .output
         .as_deref()
         .map(|path| output::plan(path, &inputs, exemplar_image))
         .transpose()?;
 
-    // Videos are counted by the element, which loads the model for itself.
+    // Videos are counted by the element, which loads the model or shares this one.
     let model = inputs
         .iter()
         .any(Input::is_picture)
         .then(|| Model::load(&args.inference.model_options()))
         .transpose()?;
-    let mut pictures = model.map(|model| Pictures { args, model, scene, counter: None });
+    let mut pictures = model.map(|model| Pictures { options, model, scene, counter: None });
     // The first Ctrl-C lets a video's copy be finished; the second does not wait.
     ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -87,14 +83,14 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
     Ok(status)
 }
 
-struct Pictures<'a> {
-    args: &'a args::Count,
+struct Pictures {
+    options: CountOptions,
     model: Model,
     scene: Scene,
     counter: Option<SceneCounter>,
 }
 
-impl Pictures<'_> {
+impl Pictures {
     fn count(
         &mut self,
         input: &Input,
@@ -106,7 +102,7 @@ impl Pictures<'_> {
         // Only exemplars with a picture of their own carry over from one input to the next.
         let counter = match self.counter.take().filter(|_| !self.scene.pins_first_picture()) {
             Some(counter) => counter,
-            None => SceneCounter::new(&self.model, self.scene.clone(), &self.args.count_options())?,
+            None => SceneCounter::new(&self.model, self.scene.clone(), &self.options)?,
         };
         let counter = self.counter.insert(counter);
         counter.restart();

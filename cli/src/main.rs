@@ -1,6 +1,7 @@
 //! The `codi` command.
 
 mod args;
+mod bench;
 mod count;
 mod eval;
 mod input;
@@ -8,6 +9,7 @@ mod model;
 mod output;
 mod pipeline;
 mod printer;
+mod properties;
 mod snapshot;
 mod still;
 mod video;
@@ -23,6 +25,7 @@ fn main() -> ExitCode {
         Command::Count(args) => count::run(&args),
         Command::Snapshot(args) => snapshot::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Eval(args) => eval::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Bench(args) => bench::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Model(command) => model::run(&command).map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {

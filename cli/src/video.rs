@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use codi::ExemplarMode;
 use gst::{ClockTime, MessageView, prelude::*};
 use gstcodi::meta::Count;
 
@@ -16,6 +15,7 @@ use crate::{
     output,
     pipeline::{POLL, Pipeline, error_in},
     printer::Printer,
+    properties,
 };
 
 /// Runs to the end of the input, or until `stop` is set.
@@ -64,25 +64,9 @@ pub fn count(
 }
 
 fn configure(counter: &gst::Element, args: &args::Count, source: &str) {
-    counter.set_property("exemplars", &args.exemplars);
-    counter.set_property("exemplar-image", &args.exemplar_image);
-    counter.set_property("scene-file", &args.scene_file);
+    properties::set(counter, &args.subject, &args.inference);
     counter.set_property_from_str("mode", &args.mode.to_ascii_lowercase());
     counter.set_property("max-age", args.max_age);
-    if args.exemplar_mode == ExemplarMode::EveryFrame {
-        counter.set_property_from_str("exemplar-mode", "every-frame");
-    }
-    let args::Inference { model, parts, device, steps, sampler, seed, threshold } = &args.inference;
-    counter.set_property("model", model);
-    counter.set_property("backbone", &parts.backbone);
-    counter.set_property("vae", &parts.vae);
-    counter.set_property("ema", parts.ema);
-    counter.set_property("align-corners", parts.align_corners);
-    counter.set_property("device", device.to_string());
-    counter.set_property("steps", steps.unwrap_or(0));
-    counter.set_property_from_str("sampler", &sampler.to_string());
-    counter.set_property("seed", seed);
-    counter.set_property("threshold", threshold.map_or(-1.0, f64::from));
     counter.set_property("inference-interval", args.inference_interval);
     counter.set_property("inference-period", args.inference_period);
     counter.set_property("source-id", source);

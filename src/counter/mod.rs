@@ -1,9 +1,13 @@
 //! From a picture to points: canvas, exemplars, model, peaks.
 
 pub(crate) mod canvas;
+mod changes;
 mod exemplars;
+mod pass;
 pub(crate) mod peaks;
 mod search;
+
+use std::time::Duration;
 
 pub use exemplars::{ExemplarMode, Exemplars};
 pub(crate) use search::{Found, Kind, Search};
@@ -14,7 +18,7 @@ use crate::{
 };
 
 /// How to count. What is `None` takes the model's own value.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CountOptions {
     /// Where the exemplars' appearance comes from.
@@ -28,6 +32,25 @@ pub struct CountOptions {
     /// The lowest score that counts, from 0 to 1. For the paper's model it is how far a score
     /// must be above the picture's mean.
     pub threshold: Option<f32>,
+    /// Whether a [`SceneCounter`](crate::SceneCounter) counts only the parts of a picture that have
+    /// changed. Its points then depend a little on the pictures before.
+    pub reuse: bool,
+    /// With `reuse`, the time after which the whole picture is counted again all the same.
+    pub refresh_period: Duration,
+}
+
+impl Default for CountOptions {
+    fn default() -> Self {
+        Self {
+            exemplar_mode: ExemplarMode::default(),
+            steps: None,
+            sampler: Sampler::default(),
+            seed: 0,
+            threshold: None,
+            reuse: true,
+            refresh_period: Duration::from_secs(30),
+        }
+    }
 }
 
 impl CountOptions {
@@ -73,7 +96,7 @@ impl Counter {
         Search::new(model, vec![Kind { exemplars, threshold: None }], options).map(Self)
     }
 
-    /// The objects in `picture`.
+    /// The objects in `picture`, whatever was counted before.
     pub fn count(&mut self, picture: &Picture) -> Result<Tally> {
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let tally = |Found { points, points_each, .. }| Tally {
@@ -83,6 +106,6 @@ impl Counter {
                 .map(|at| Point::new(at.x * width, at.y * height, at.score))
                 .collect(),
         };
-        Ok(self.0.find(picture, Rect::WHOLE)?.pop().map(tally).unwrap_or_default())
+        Ok(self.0.find(picture, Rect::WHOLE, None)?.pop().map(tally).unwrap_or_default())
     }
 }

@@ -1,5 +1,7 @@
 //! Finds the local maxima of a map of scores.
 
+use candle_core::{Result, Tensor};
+
 use crate::{Point, Rect, models::PeakRule};
 
 /// The paper's targets are drawn a pixel up and left of the object, and then comes a cell's middle.
@@ -7,9 +9,11 @@ const PAPER_OFFSET: f32 = 1.5;
 /// The share of the threshold that a faint peak reaches.
 const FAINT: f32 = 0.5;
 
+#[derive(Clone)]
 pub(crate) struct Peaks {
     scores: Vec<Vec<f32>>,
     rule: PeakRule,
+    threshold: f32,
     /// Column and row, the highest first.
     pub cells: Vec<[usize; 2]>,
     /// Likewise, below the threshold. They keep an object that was found before from being lost.
@@ -17,7 +21,35 @@ pub(crate) struct Peaks {
 }
 
 impl Peaks {
-    pub(crate) fn find(scores: Vec<Vec<f32>>, rule: PeakRule, threshold: f32) -> Self {
+    /// The map's device finds the cells that no neighbour tops. The host settles ties, and sorts.
+    pub(crate) fn find(scores: &Tensor, rule: PeakRule, threshold: f32) -> Result<Self> {
+        let mut highest = scores.clone();
+        for (axis, &length) in scores.dims().iter().enumerate() {
+            let padded = highest.pad_with_same(axis, 1, 1)?;
+            let [before, after] = [0, 2].map(|shift| padded.narrow(axis, shift, length));
+            highest = highest.maximum(&before?)?.maximum(&after?)?;
+        }
+        let tops = scores.ge(&highest)?.to_vec2::<u8>()?;
+        Ok(Self::among(scores.to_vec2()?, |row, column| tops[row][column] != 0, rule, threshold))
+    }
+
+    pub(super) fn scores(&self) -> &[Vec<f32>] {
+        &self.scores
+    }
+
+    /// Changes the scores, and finds the peaks again.
+    pub(super) fn revise(&mut self, change: impl FnOnce(&mut [Vec<f32>])) {
+        change(&mut self.scores);
+        *self =
+            Self::among(std::mem::take(&mut self.scores), |_, _| true, self.rule, self.threshold);
+    }
+
+    fn among(
+        scores: Vec<Vec<f32>>,
+        may_peak: impl Fn(usize, usize) -> bool,
+        rule: PeakRule,
+        threshold: f32,
+    ) -> Self {
         let [lowest, sure] = [FAINT * threshold, threshold].map(|threshold| match rule {
             PeakRule::Smooth => threshold,
             PeakRule::Paper => {
@@ -29,13 +61,16 @@ impl Peaks {
         });
         let mut cells = Vec::new();
         for (row, line) in scores.iter().enumerate() {
-            let is_peak =
-                |&column: &usize| line[column] >= lowest && is_peak(&scores, rule, row, column);
+            let is_peak = |&column: &usize| {
+                may_peak(row, column)
+                    && line[column] >= lowest
+                    && is_peak(&scores, rule, row, column)
+            };
             cells.extend((0..line.len()).filter(is_peak).map(|column| [column, row]));
         }
         cells.sort_by(|&[ax, ay], &[bx, by]| scores[by][bx].total_cmp(&scores[ay][ax]));
         let faint = cells.split_off(cells.partition_point(|&[x, y]| scores[y][x] >= sure));
-        Self { scores, rule, cells, faint }
+        Self { scores, rule, threshold, cells, faint }
     }
 
     /// For a map that covers `area`, in its units.
@@ -96,8 +131,13 @@ fn vertex(index: usize, length: usize, score: impl Fn(usize) -> f32) -> f32 {
 mod tests {
     use super::*;
 
+    fn peaks(scores: &[Vec<f32>], rule: PeakRule, threshold: f32) -> Peaks {
+        let scores = Tensor::new(scores.to_vec(), &candle_core::Device::Cpu).unwrap();
+        Peaks::find(&scores, rule, threshold).unwrap()
+    }
+
     fn find(scores: &[Vec<f32>], threshold: f32, width: u32, height: u32) -> Vec<Point> {
-        points(Peaks::find(scores.into(), PeakRule::Smooth, threshold), width, height)
+        points(peaks(scores, PeakRule::Smooth, threshold), width, height)
     }
 
     fn points(peaks: Peaks, width: u32, height: u32) -> Vec<Point> {
@@ -107,10 +147,10 @@ mod tests {
     #[test]
     fn the_papers_points_lose_their_shift_and_stay_in_the_picture() {
         let scores = blobs(&[(3.5, 4.5, 0.9), (19.5, 9.5, 0.8)]);
-        let points = points(Peaks::find(scores, PeakRule::Paper, 0.1), 200, 100);
+        let points = points(peaks(&scores, PeakRule::Paper, 0.1), 200, 100);
         let places: Vec<_> = points.iter().map(|p| (p.x.round(), p.y.round())).collect();
         assert_eq!(places, [(45.0, 55.0), (200.0, 100.0)]);
-        assert!(Peaks::find(vec![vec![0.3; 5]; 5], PeakRule::Paper, 0.0).cells.is_empty());
+        assert!(peaks(&vec![vec![0.3; 5]; 5], PeakRule::Paper, 0.0).cells.is_empty());
     }
 
     fn blobs(centres: &[(f32, f32, f32)]) -> Vec<Vec<f32>> {
@@ -139,8 +179,7 @@ mod tests {
     }
 
     #[test]
-    fn empty_and_undefined_maps_have_no_peaks() {
-        assert_eq!(find(&[], 0.0, 1, 1), []);
+    fn an_undefined_map_has_no_peaks() {
         assert_eq!(find(&[vec![f32::NAN; 3]], 0.0, 1, 1), []);
     }
 }

@@ -1,19 +1,13 @@
 //! Finds several kinds of object in one picture, with as few passes of the backbone as can be.
 
-use image::Rgb32FImage;
+use std::time::Duration;
 
 use super::{
     CountOptions, ExemplarMode, Exemplars,
     canvas::Scale,
-    peaks::{self, Peaks},
+    pass::{Method, Pass},
 };
-use crate::{
-    Model, Picture, Point, Rect, Result,
-    models::{PeakRule, Prototypes, Sampling},
-};
-
-/// The objects' size, as a share of the picture, for a model that was given no boxes.
-const UNKNOWN_SIZE: f64 = 0.05;
+use crate::{Model, Picture, Point, Rect, Result, models::Sampling};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Kind {
@@ -35,127 +29,76 @@ pub(crate) struct Found {
 }
 
 pub(crate) struct Search {
-    model: Model,
+    method: Method,
     pub kinds: Vec<Kind>,
     mode: ExemplarMode,
-    sampling: Sampling,
     threshold: f32,
+    /// `None` if nothing is reused.
+    refresh_period: Option<Duration>,
     pinned: Option<Vec<Pass>>,
-}
-
-/// Kinds of about one size, which share a canvas and its features.
-struct Pass {
-    scale: Scale,
-    /// Pinning counts the exemplars' own canvas on the way, and that is often asked for next.
-    canvas: Rgb32FImage,
-    members: Vec<Pinned>,
-}
-
-struct Pinned {
-    kind: usize,
-    prototypes: Prototypes,
-    threshold: f32,
-    points_each: Option<usize>,
-    size: [f64; 2],
-    peaks: Peaks,
 }
 
 impl Search {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
-        let recipe = model.network.recipe();
+        let recipe = model.loaded.network.recipe();
         options.check_for(recipe, kinds.iter().any(|kind| kind.exemplars.is_empty()))?;
         let steps = options.steps.unwrap_or(recipe.steps);
+        let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
-            model: model.clone(),
+            method: Method { model: model.clone(), sampling },
             kinds,
             mode: options.exemplar_mode,
-            sampling: Sampling { steps, sampler: options.sampler, seed: options.seed },
             threshold: options.threshold.unwrap_or(recipe.threshold),
+            refresh_period: options.reuse.then_some(options.refresh_period),
             pinned: None,
         })
     }
 
     /// One for each kind. Outside `window`, in fractions of the sides, objects may be passed over.
-    pub(crate) fn find(&mut self, picture: &Picture, window: Rect) -> Result<Vec<Found>> {
+    /// `elapsed` is the time since the last picture, if this one follows on from it.
+    pub(crate) fn find(
+        &mut self,
+        picture: &Picture,
+        window: Rect,
+        elapsed: Option<Duration>,
+    ) -> Result<Vec<Found>> {
         let (mut reference, mut boxes) = (picture.clone(), Vec::new());
         for kind in &mut self.kinds {
             let own;
             (reference, own) = kind.exemplars.settle_on(picture)?;
             boxes.push(own);
         }
-        let passes = match (self.mode, self.pinned.take()) {
-            (ExemplarMode::EveryFrame, _) => self.pin(picture, &boxes)?,
-            (ExemplarMode::Pinned, None) => self.pin(&reference, &boxes)?,
-            (ExemplarMode::Pinned, Some(passes)) => passes,
+        let reuse = elapsed.zip(self.refresh_period).map(<[_; 2]>::from);
+        let (passes, window, reuse) = match (self.mode, self.pinned.take()) {
+            (ExemplarMode::EveryFrame, _) => (self.pin(picture, &boxes)?, Rect::WHOLE, None),
+            (ExemplarMode::Pinned, None) => (self.pin(&reference, &boxes)?, window, reuse),
+            (ExemplarMode::Pinned, Some(passes)) => (passes, window, reuse),
         };
 
-        let (network, mut found) = (&self.model.network, Vec::new());
+        let mut found = Vec::new();
         for pass in self.pinned.insert(passes) {
-            let canvas = pass.scale.draw(picture)?;
-            if canvas == pass.canvas {
-                found.extend(
-                    pass.members.iter().map(|member| member.found(&member.peaks, Rect::WHOLE)),
-                );
-                continue;
-            }
-            let (canvas, area) = pass.scale.crop(canvas, window);
-            let features = network.features(&canvas)?;
-            for member in &pass.members {
-                let scores = network.scores(&features, &member.prototypes, self.sampling)?;
-                let peaks =
-                    Peaks::find(scores.to_vec2()?, network.recipe().peaks, member.threshold);
-                found.push(member.found(&peaks, area));
-            }
+            found.extend(pass.find(&self.method, picture, window, reuse)?);
         }
         found.sort_by_key(|&(kind, _)| kind);
         Ok(found.into_iter().map(|(_, found)| found).collect())
     }
 
+    /// The next picture is counted whole.
+    pub(crate) fn forget(&mut self) {
+        self.pinned.iter_mut().flatten().for_each(Pass::forget);
+    }
+
     /// `boxes` are each kind's, in fractions of the picture's sides.
     fn pin(&self, picture: &Picture, boxes: &[Vec<Rect>]) -> Result<Vec<Pass>> {
-        let (network, recipe) = (&self.model.network, self.model.network.recipe());
-        let pass = |(scale, kinds): (Scale, Vec<usize>)| {
-            let canvas = scale.draw(picture)?;
-            let features = network.features(&canvas)?;
-            let member = |kind: usize| {
-                let (width, height) = (canvas.width().into(), canvas.height().into());
-                let on_canvas: Vec<_> =
-                    boxes[kind].iter().map(|rect| rect.scaled(width, height)).collect();
-                let (prototypes, scores) = network.learn(&features, &on_canvas, self.sampling)?;
-                let threshold = self.kinds[kind].threshold.unwrap_or(self.threshold);
-                let peaks = Peaks::find(scores.to_vec2()?, recipe.peaks, threshold);
-                let points_each = (recipe.peaks == PeakRule::Paper)
-                    .then(|| peaks::in_each(&peaks.cells, &on_canvas));
-                Ok(Pinned {
-                    kind,
-                    prototypes,
-                    threshold,
-                    points_each,
-                    size: mean_size(&boxes[kind]),
-                    peaks,
-                })
-            };
-            let members = kinds.into_iter().map(member).collect::<Result<_>>()?;
-            Ok(Pass { scale, canvas, members })
+        let wanted = |kind: usize| {
+            (kind, &boxes[kind][..], self.kinds[kind].threshold.unwrap_or(self.threshold))
         };
-        Scale::shared(recipe.canvas, boxes).into_iter().map(pass).collect()
-    }
-}
-
-impl Pinned {
-    fn found(&self, peaks: &Peaks, area: Rect) -> (usize, Found) {
-        let [points, faint] = [&peaks.cells, &peaks.faint].map(|cells| peaks.points(cells, area));
-        (self.kind, Found { points, faint, points_each: self.points_each, size: self.size })
-    }
-}
-
-fn mean_size(boxes: &[Rect]) -> [f64; 2] {
-    let real = || boxes.iter().filter(|rect| rect.width > 0.0);
-    match real().count() as f64 {
-        0.0 => [UNKNOWN_SIZE; 2],
-        count => [
-            real().map(|rect| rect.width).sum::<f64>() / count,
-            real().map(|rect| rect.height).sum::<f64>() / count,
-        ],
+        let pass = |(scale, kinds): (Scale, Vec<usize>)| {
+            let kinds: Vec<_> = kinds.into_iter().map(wanted).collect();
+            Pass::pin(&self.method, scale, picture, &kinds)
+        };
+        let rule = self.method.model.loaded.network.recipe().canvas;
+        let pixels = f64::from(picture.width()) * f64::from(picture.height());
+        Scale::shared(rule, boxes, pixels).into_iter().map(pass).collect()
     }
 }

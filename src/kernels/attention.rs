@@ -1,21 +1,29 @@
 //! Multi-head attention that never holds the whole matrix of scores.
 
-use candle_core::{Device, Result, Tensor, bail};
+use candle_core::{DType, Device, Result, Tensor, bail};
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::{Backend, Isa, gemm::Packed, math::exp, rows_per_task, with_values};
+use super::{
+    Backend, Isa, Windows,
+    gemm::{Packed, Target},
+    math::exp,
+    rows::Rows,
+    with_values,
+};
 
-/// Keys that the CPU takes at a time, so that a task's scores stay in the cache.
-const KEY_BLOCK: usize = 256;
+/// Queries that the CPU takes at a time, so that their scores stay in the cache.
+const TASK_QUERIES: usize = 72;
 /// Scores that the plain form holds at a time.
 const PLAIN_SCORES: usize = 1 << 26;
 
 /// softmax(QKᵀ/√d)V for (tokens, width) inputs, each head being `head_width` adjacent channels.
+/// Without `windows`, every query sees every key.
 pub(crate) fn attention(
     backend: Backend,
     [queries, keys, values]: [&Tensor; 3],
     head_width: usize,
+    windows: Option<&Windows>,
 ) -> Result<Tensor> {
     let (rows, width) = queries.dims2()?;
     let splits = keys.elem_count() > 0 && width.is_multiple_of(head_width);
@@ -23,112 +31,157 @@ pub(crate) fn attention(
         let shapes = [queries, keys, values].map(Tensor::dims);
         bail!("attention in heads of {head_width} was given {shapes:?}");
     }
-    let Backend::Cpu(isa) = backend else {
-        return plain([queries, keys, values], head_width);
+    let whole = Windows::whole(rows, keys.dim(0)?);
+    let windows = windows.unwrap_or(&whole);
+    let isa = match backend {
+        Backend::Plain(dtype) => return plain([queries, keys, values], head_width, windows, dtype),
+        Backend::Cpu(isa) => isa,
     };
-    let heads = with_values(keys, |keys| {
+    let heads = Heads { isa, stride: width, width: head_width };
+    let blocks: Vec<_> = with_values(keys, |keys| {
         with_values(values, |values| {
-            let firsts = (0..width).into_par_iter().step_by(head_width);
-            let head = |first| Head::new(isa, &keys[first..], &values[first..], width, head_width);
-            Ok(firsts.map(head).collect::<Vec<_>>())
+            let spans = windows.blocks.par_iter().map(|run| run.start * width..run.end * width);
+            Ok(spans.map(|span| heads.pack(&keys[span.clone()], &values[span])).collect())
         })
     })?;
+
     let mut out = vec![0.0; rows * width];
-    let task = rows_per_task(rows) * width;
     with_values(queries, |queries| {
-        let tasks = queries.par_chunks(task).zip(out.par_chunks_mut(task));
-        tasks.for_each_init(Scratch::default, |scratch, (queries, out)| {
-            for (head, first) in heads.iter().zip((0..).step_by(head_width)) {
-                head.attend(&queries[first..], &mut out[first..], scratch);
+        let (mut tasks, mut rest) = (Vec::new(), &mut out[..]);
+        for window in &windows.windows {
+            let own = &queries[window.queries.start * width..window.queries.end * width];
+            for queries in
+                own.chunks(std::env::var("TQ").map_or(TASK_QUERIES, |v| v.parse().unwrap()) * width)
+            {
+                tasks.extend(rest.split_off_mut(..queries.len()).map(|out| (window, queries, out)));
             }
+        }
+        tasks.into_par_iter().with_max_len(1).for_each(|(window, queries, out)| {
+            let seen: Vec<_> = window.blocks.iter().map(|&block| &blocks[block][..]).collect();
+            heads.attend(queries, &seen, out);
         });
         Ok(())
     })?;
     Tensor::from_vec(out, (rows, width), &Device::Cpu)
 }
 
-fn plain(inputs: [&Tensor; 3], head_width: usize) -> Result<Tensor> {
-    let (rows, width) = inputs[0].dims2()?;
-    let heads = width / head_width;
-    let [queries, keys, values] =
-        inputs.map(|x| x.reshape(((), heads, head_width))?.transpose(0, 1)?.contiguous());
-    let (queries, keys, values) = ((queries? / (head_width as f64).sqrt())?, keys?, values?);
-    let step = (PLAIN_SCORES / (heads * keys.dim(1)?)).max(1);
-    let parts = (0..rows).step_by(step).map(|first| {
-        let queries = queries.narrow(1, first, step.min(rows - first))?.contiguous()?;
-        candle_nn::ops::softmax_last_dim(&queries.matmul(&keys.t()?)?)?.matmul(&values)
+fn plain(
+    [queries, keys, values]: [&Tensor; 3],
+    head_width: usize,
+    windows: &Windows,
+    dtype: DType,
+) -> Result<Tensor> {
+    let inputs = [&(queries / (head_width as f64).sqrt())?, keys, values];
+    let [queries, keys, values] = inputs.map(|x| x.to_dtype(dtype));
+    let (queries, keys, values) = (queries?, keys?, values?);
+    let Some(places) = &windows.places else {
+        let inputs = [queries.unsqueeze(0)?, keys.unsqueeze(0)?, values.unsqueeze(0)?];
+        return plain_batch(inputs, head_width)?.to_dtype(DType::F32);
+    };
+    let gather = |x: &Tensor, indices: &Tensor| {
+        x.contiguous()?.index_select(&indices.flatten_all()?, 0)?.reshape((
+            indices.dim(0)?,
+            indices.dim(1)?,
+            (),
+        ))
+    };
+    let parts = windows.batches.iter().map(|batch| {
+        let queries = gather(&queries, &batch.queries)?;
+        plain_batch(
+            [queries, gather(&keys, &batch.keys)?, gather(&values, &batch.keys)?],
+            head_width,
+        )
     });
-    let mixed = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 1)?;
-    mixed.transpose(0, 1)?.reshape((rows, width))
+    let mixed = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 0)?;
+    mixed.index_select(places, 0)?.to_dtype(DType::F32)
 }
 
-/// One head's scaled, transposed keys and its values, in blocks of `KEY_BLOCK` tokens.
-struct Head {
-    blocks: Vec<(Packed, Packed)>,
-    /// From one token to the next, in every slice that a head is given.
+/// From (windows, tokens, width) inputs to (windows × queries, width).
+fn plain_batch(inputs: [Tensor; 3], head_width: usize) -> Result<Tensor> {
+    let (windows, rows, width) = inputs[0].dims3()?;
+    let heads = width / head_width;
+    let [queries, keys, values] =
+        inputs.map(|x| x.reshape((windows, (), heads, head_width))?.transpose(1, 2)?.contiguous());
+    let (queries, keys, values) = (queries?, keys?, values?);
+    let step = (PLAIN_SCORES / (windows * heads * keys.dim(2)?)).max(1);
+    let parts = (0..rows).step_by(step).map(|first| {
+        let queries = queries.narrow(2, first, step.min(rows - first))?.contiguous()?;
+        candle_nn::ops::softmax_last_dim(&queries.matmul(&keys.t()?)?)?.matmul(&values)
+    });
+    let mixed = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 2)?;
+    mixed.transpose(1, 2)?.reshape((windows * rows, width))
+}
+
+struct Heads {
+    isa: Isa,
+    /// From one token to the next.
     stride: usize,
     width: usize,
 }
 
-#[derive(Default)]
-struct Scratch {
-    scores: Vec<f32>,
-    mixed: Vec<f32>,
-    totals: Vec<Total>,
+/// One head's share of a block of tokens.
+struct Block {
+    keys: Packed,
+    values: Packed,
 }
 
-/// A query's softmax so far: its highest score, and the sum of the weights relative to that.
-#[derive(Clone, Copy)]
-struct Total {
-    highest: f32,
-    weight: f32,
-}
-
-impl Head {
-    fn new(isa: Isa, keys: &[f32], values: &[f32], stride: usize, width: usize) -> Self {
-        let scale = (width as f32).sqrt().recip();
-        let blocks = keys.chunks(KEY_BLOCK * stride).zip(values.chunks(KEY_BLOCK * stride));
-        let blocks = blocks.map(|(keys, values)| {
-            let tokens = keys.len().div_ceil(stride);
-            (
-                Packed::new(isa, width, tokens, |at, token| keys[token * stride + at] * scale),
-                Packed::new(isa, tokens, width, |token, at| values[token * stride + at]),
-            )
-        });
-        Self { blocks: blocks.collect(), stride, width }
+impl Heads {
+    fn pack(&self, keys: &[f32], values: &[f32]) -> Vec<Block> {
+        let tokens = keys.len() / self.stride;
+        let mut channels = vec![0.0; self.width * tokens];
+        let head = |first: usize| {
+            for (token, values) in values[first..].chunks(self.stride).enumerate() {
+                for (channel, &value) in channels.chunks_exact_mut(tokens).zip(values) {
+                    channel[token] = value;
+                }
+            }
+            Block {
+                keys: Packed::new(Rows::new(self.isa, &keys[first..], self.stride, self.width)),
+                values: Packed::new(Rows::dense(self.isa, &channels, tokens)),
+            }
+        };
+        (0..self.stride).step_by(self.width).map(head).collect()
     }
 
-    fn attend(&self, queries: &[f32], out: &mut [f32], scratch: &mut Scratch) {
-        let rows = queries.len().div_ceil(self.stride);
-        let Scratch { scores, mixed, totals } = scratch;
-        refill(mixed, rows * self.width, 0.0);
-        refill(totals, rows, Total { highest: f32::MIN, weight: 0.0 });
-        for (keys, values) in &self.blocks {
-            refill(scores, rows * keys.columns(), 0.0);
-            keys.add_product(queries, self.stride, scores);
-            keys.isa().run(Weigh { scores, mixed, totals });
-            values.add_product(scores, keys.columns(), mixed);
-        }
-        let results = mixed.chunks_exact(self.width).zip(totals);
-        for (out, (mixed, total)) in out.chunks_mut(self.stride).zip(results) {
-            let share = total.weight.recip();
-            for (slot, value) in out.iter_mut().zip(mixed) {
-                *slot = value * share;
+    /// Adds to `out`. `blocks` has every head of each block.
+    fn attend(&self, queries: &[f32], blocks: &[&[Block]], out: &mut [f32]) {
+        let Self { isa, stride, width } = *self;
+        // Each block's scores begin on a word. The gaps are set to have no weight.
+        let per_word = if isa.has_pairs() { 2 } else { 1 };
+        let length = per_word * blocks.iter().map(|heads| heads[0].values.depth).sum::<usize>();
+        let mut scores = vec![0.0; queries.len() / stride * length];
+        let mut shares = vec![0.0; queries.len() / stride];
+        for (head, first) in (0..stride).step_by(width).enumerate() {
+            let (queries, mut at) = (Rows::new(isa, &queries[first..], stride, width), 0);
+            for Block { keys, values } in blocks.iter().map(|heads| &heads[head]) {
+                let target = Target { values: &mut scores[at..], stride: length, adds: false };
+                keys.multiply(&queries, 0, target);
+                for gap in at + keys.columns..at + per_word * values.depth {
+                    scores[gap..].iter_mut().step_by(length).for_each(|score| *score = f32::MIN);
+                }
+                at += per_word * values.depth;
+            }
+            let scale = (width as f32).sqrt().recip();
+            isa.run(Weigh { scores: &mut scores, scale, shares: &mut shares });
+
+            let (weights, mut at) = (Rows::dense(isa, &scores, length), 0);
+            for Block { values, .. } in blocks.iter().map(|heads| &heads[head]) {
+                let target = Target { values: &mut out[first..], stride, adds: true };
+                values.multiply(&weights, at, target);
+                at += values.depth;
+            }
+            for (mixed, share) in out[first..].chunks_mut(stride).zip(&shares) {
+                mixed[..width].iter_mut().for_each(|value| *value *= share);
             }
         }
     }
 }
 
-fn refill<T: Copy>(buffer: &mut Vec<T>, length: usize, value: T) {
-    buffer.clear();
-    buffer.resize(length, value);
-}
-
-/// Turns a block's scores into weights, and brings what was mixed so far to their scale.
+/// Turns each row of scores into weights, and gives the share of their sum that a weight of 1 has.
 struct Weigh<'a> {
     scores: &'a mut [f32],
-    mixed: &'a mut [f32],
-    totals: &'a mut [Total],
+    scale: f32,
+    shares: &'a mut [f32],
 }
 
 impl WithSimd for Weigh<'_> {
@@ -136,35 +189,25 @@ impl WithSimd for Weigh<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let rows = self.totals.len();
-        let (keys, width) = (self.scores.len() / rows, self.mixed.len() / rows);
-        let pairs = self.scores.chunks_exact_mut(keys).zip(self.mixed.chunks_exact_mut(width));
-        for ((scores, mixed), total) in pairs.zip(self.totals) {
+        let (length, scale) = (self.scores.len() / self.shares.len(), simd.splat_f32s(self.scale));
+        for (scores, share) in self.scores.chunks_exact_mut(length).zip(self.shares) {
             let (whole, rest) = S::as_mut_simd_f32s(scores);
-            let mut highest = simd.splat_f32s(total.highest);
+            let mut highest = simd.splat_f32s(f32::MIN);
             for &vector in whole.iter() {
                 highest = simd.max_f32s(highest, vector);
             }
             let highest = rest.iter().copied().fold(simd.reduce_max_f32s(highest), f32::max);
-            if highest > total.highest {
-                let fade = (total.highest - highest).max(-60.0).exp();
-                *total = Total { highest, weight: total.weight * fade };
-                for value in mixed {
-                    *value *= fade;
-                }
-            }
 
-            let (highest, mut sum) = (simd.splat_f32s(highest), simd.splat_f32s(0.0));
+            let (offset, mut sum) = (simd.splat_f32s(-highest * self.scale), simd.splat_f32s(0.0));
             for vector in whole {
-                *vector = exp(simd, simd.sub_f32s(*vector, highest));
+                *vector = exp(simd, simd.mul_add_e_f32s(*vector, scale, offset));
                 sum = simd.add_f32s(sum, *vector);
             }
             if !rest.is_empty() {
-                let last = exp(simd, simd.sub_f32s(simd.partial_load_f32s(rest), highest));
-                simd.partial_store_f32s(rest, last);
-                sum = simd.add_f32s(sum, simd.partial_load_f32s(rest));
+                let last = simd.mul_add_e_f32s(simd.partial_load_f32s(rest), scale, offset);
+                simd.partial_store_f32s(rest, exp(simd, last));
             }
-            total.weight += simd.reduce_sum_f32s(sum);
+            *share = (simd.reduce_sum_f32s(sum) + rest.iter().sum::<f32>()).recip();
         }
     }
 }

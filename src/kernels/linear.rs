@@ -1,103 +1,97 @@
 //! A linear layer, with its bias and what follows it done while the result is in the cache.
 
-use candle_core::{D, Device, Result, Tensor, bail};
+use candle_core::{D, DType, Device, Result, Tensor, bail};
 use rayon::prelude::*;
 
-use super::{Backend, gemm::Packed, math::Gelu, rows_per_task, with_values, with_width};
+use super::{
+    Backend,
+    gemm::{Packed, Target},
+    math::Gelu,
+    rows::Rows,
+    tasks::rows_per_task,
+    with_values, with_width,
+};
 
 /// Acts on the last dimension, of a tensor of any rank.
-pub(crate) struct Linear(Form);
+pub(crate) struct Linear {
+    inputs: usize,
+    pub outputs: usize,
+    form: Form,
+}
 
 enum Form {
-    Plain(candle_nn::Linear),
-    Cpu(Affine),
-}
-
-/// Packed weights and their bias.
-pub(super) struct Affine {
-    pub weights: Packed,
-    bias: Vec<f32>,
-}
-
-impl Affine {
-    pub(super) fn new(isa: super::Isa, weight: &Tensor, bias: &Tensor) -> Result<Self> {
-        let (outputs, inputs) = weight.dims2()?;
-        if weight.elem_count() == 0 || bias.dims() != [outputs] {
-            bail!("a layer has weights {:?} and a bias {:?}", weight.dims(), bias.dims());
-        }
-        let weights = with_values(weight, |values| {
-            Ok(Packed::new(isa, inputs, outputs, |row, column| values[column * inputs + row]))
-        })?;
-        Ok(Self { weights, bias: bias.to_vec1()? })
-    }
-
-    /// Adds the layer's result for the dense rows of `x` to those of `out`.
-    pub(super) fn add_to(&self, x: &[f32], out: &mut [f32]) {
-        for row in out.chunks_exact_mut(self.bias.len()) {
-            for (slot, bias) in row.iter_mut().zip(&self.bias) {
-                *slot += bias;
-            }
-        }
-        self.weights.add_product(x, self.weights.depth(), out);
-    }
-
-    fn apply(&self, x: &Tensor, onto: Option<&Tensor>, gelu: bool) -> Result<Tensor> {
-        let (inputs, outputs) = (self.weights.depth(), self.weights.columns());
-        let shape = with_width(x, outputs);
-        if x.dim(D::Minus1)? != inputs || onto.is_some_and(|onto| onto.dims() != shape) {
-            bail!("a layer from {inputs} to {outputs} channels was given {:?}", x.dims());
-        }
-        let rows = x.elem_count() / inputs;
-        let mut out = match onto {
-            Some(onto) => with_values(onto, |values| Ok(values.to_vec()))?,
-            None => vec![0.0; rows * outputs],
-        };
-        let task = rows_per_task(rows);
-        with_values(x, |x| {
-            let tasks = x.par_chunks(task * inputs).zip(out.par_chunks_mut(task * outputs));
-            tasks.for_each(|(x, out)| {
-                self.add_to(x, out);
-                if gelu {
-                    self.weights.isa().run(Gelu(out));
-                }
-            });
-            Ok(())
-        })?;
-        Tensor::from_vec(out, shape, &Device::Cpu)
-    }
+    Plain { weight: Tensor, bias: Tensor },
+    Cpu { weight: Packed, bias: Vec<f32> },
 }
 
 impl Linear {
     /// `weight` is (outputs, inputs).
     pub(crate) fn new(backend: Backend, weight: Tensor, bias: Tensor) -> Result<Self> {
-        Ok(Self(match backend {
-            Backend::Plain => Form::Plain(candle_nn::Linear::new(weight, Some(bias))),
-            Backend::Cpu(isa) => Form::Cpu(Affine::new(isa, &weight, &bias)?),
-        }))
+        let (outputs, inputs) = weight.dims2()?;
+        if weight.elem_count() == 0 || bias.dims() != [outputs] {
+            bail!("a layer has weights {:?} and a bias {:?}", weight.dims(), bias.dims());
+        }
+        let form = match backend {
+            Backend::Plain(dtype) => Form::Plain { weight: weight.to_dtype(dtype)?, bias },
+            Backend::Cpu(isa) => {
+                let pack = |values: &[f32]| Ok(Packed::new(Rows::dense(isa, values, inputs)));
+                Form::Cpu { weight: with_values(&weight, pack)?, bias: bias.to_vec1()? }
+            }
+        };
+        Ok(Self { inputs, outputs, form })
     }
 
     pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        match &self.0 {
-            Form::Plain(layer) => {
-                let rows = x.reshape(((), x.dim(D::Minus1)?))?.apply(layer)?;
-                rows.reshape(with_width(x, rows.dim(1)?))
-            }
-            Form::Cpu(layer) => layer.apply(x, None, false),
-        }
+        self.apply(x, None, false)
     }
 
     pub(crate) fn forward_gelu(&self, x: &Tensor) -> Result<Tensor> {
-        match &self.0 {
-            Form::Plain(_) => self.forward(x)?.gelu_erf(),
-            Form::Cpu(layer) => layer.apply(x, None, true),
-        }
+        self.apply(x, None, true)
     }
 
     /// `residual + forward(x)`.
     pub(crate) fn forward_onto(&self, x: &Tensor, residual: &Tensor) -> Result<Tensor> {
-        match &self.0 {
-            Form::Plain(_) => self.forward(x)? + residual,
-            Form::Cpu(layer) => layer.apply(x, Some(residual), false),
+        self.apply(x, Some(residual), false)
+    }
+
+    fn apply(&self, x: &Tensor, onto: Option<&Tensor>, gelu: bool) -> Result<Tensor> {
+        let Self { inputs, outputs, .. } = *self;
+        let (shape, rows) = (with_width(x, outputs), x.elem_count() / inputs);
+        if x.dim(D::Minus1)? != inputs || onto.is_some_and(|onto| onto.dims() != shape) {
+            bail!("a layer from {inputs} to {outputs} channels was given {:?}", x.dims());
         }
+        let (weight, bias) = match &self.form {
+            Form::Cpu { weight, bias } => (weight, bias),
+            Form::Plain { weight, bias } => {
+                let x = x.reshape((rows, inputs))?.to_dtype(weight.dtype())?;
+                let out = x.matmul(&weight.t()?)?.to_dtype(DType::F32)?;
+                let out = out.broadcast_add(bias)?.reshape(shape)?;
+                let out = if gelu { out.gelu_erf()? } else { out };
+                return onto.map_or(Ok(out.clone()), |onto| out + onto);
+            }
+        };
+
+        let (mut out, task) = (vec![0.0; rows * outputs], rows_per_task(rows));
+        let mut run = |x: &[f32], onto: Option<&[f32]>| {
+            let tasks = x.par_chunks(task * inputs).zip(out.par_chunks_mut(task * outputs));
+            tasks.enumerate().with_max_len(1).for_each(|(index, (x, out))| {
+                out.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(bias));
+                if let Some(onto) = onto {
+                    let pairs = out.iter_mut().zip(&onto[index * task * outputs..]);
+                    pairs.for_each(|(slot, value)| *slot += value);
+                }
+                let target = Target { values: out, stride: outputs, adds: true };
+                weight.multiply(&Rows::dense(weight.isa, x, inputs), 0, target);
+                if gelu {
+                    weight.isa.run(Gelu(out));
+                }
+            });
+            Ok(())
+        };
+        with_values(x, |x| match onto {
+            Some(onto) => with_values(onto, |onto| run(x, Some(onto))),
+            None => run(x, None),
+        })?;
+        Tensor::from_vec(out, shape, &Device::Cpu)
     }
 }

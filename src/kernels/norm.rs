@@ -4,7 +4,7 @@ use candle_core::{D, Device, Result, Tensor, bail};
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::{Backend, Isa, math::Silu, rows_per_task, with_values};
+use super::{Backend, Isa, math::Silu, tasks::rows_per_task, with_values};
 
 /// The values that share a mean and a variance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
@@ -33,16 +33,6 @@ impl Norm {
         self.apply(x, true)
     }
 
-    /// The norm that gives this one's result × (1 + `scale`) + `shift`.
-    pub(crate) fn modulated(&self, scale: &Tensor, shift: &Tensor) -> Result<Self> {
-        let gain = (scale + 1.0)?;
-        Ok(Self {
-            weight: (&self.weight * &gain)?,
-            bias: ((&self.bias * &gain)? + shift)?,
-            ..*self
-        })
-    }
-
     fn apply(&self, x: &Tensor, silu: bool) -> Result<Tensor> {
         let width = x.dim(D::Minus1)?;
         let splits = match self.over {
@@ -59,8 +49,8 @@ impl Norm {
         }
         match self.backend {
             Backend::Cpu(isa) => self.vectorised(isa, x, width, silu),
-            Backend::Plain if silu => self.plain(x, width)?.silu(),
-            Backend::Plain => self.plain(x, width),
+            Backend::Plain(_) if silu => self.plain(x, width)?.silu(),
+            Backend::Plain(_) => self.plain(x, width),
         }
     }
 

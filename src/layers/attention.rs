@@ -2,7 +2,7 @@
 
 use candle_core::{Result, Tensor};
 
-use crate::kernels::{Backend, Linear, attention};
+use crate::kernels::{Backend, Linear, Windows, attention};
 
 pub(crate) struct Attention {
     backend: Backend,
@@ -10,7 +10,7 @@ pub(crate) struct Attention {
     query: Linear,
     key: Linear,
     value: Linear,
-    out: Linear,
+    pub out: Linear,
 }
 
 impl Attention {
@@ -22,20 +22,33 @@ impl Attention {
         Self { backend, head_width, query, key, value, out }
     }
 
-    /// `stream` plus what `queries` find in `source`. All are (tokens, channels).
+    /// The keys and the values of `source`. All tensors here are (tokens, channels).
+    pub(crate) fn offer(&self, source: &Tensor) -> Result<[Tensor; 2]> {
+        Ok([self.key.forward(source)?, self.value.forward(source)?])
+    }
+
+    /// What `queries` find in an offer, before the last projection.
+    pub(crate) fn mix(
+        &self,
+        queries: &Tensor,
+        [keys, values]: &[Tensor; 2],
+        windows: Option<&Windows>,
+    ) -> Result<Tensor> {
+        let queries = self.query.forward(queries)?;
+        attention(self.backend, [&queries, keys, values], self.head_width, windows)
+    }
+
+    /// `stream` plus what `queries` find in an offer.
     pub(crate) fn add_to(
         &self,
         stream: &Tensor,
         queries: &Tensor,
-        source: &Tensor,
+        offer: &[Tensor; 2],
     ) -> Result<Tensor> {
-        let queries = self.query.forward(queries)?;
-        let (keys, values) = (self.key.forward(source)?, self.value.forward(source)?);
-        let mixed = attention(self.backend, [&queries, &keys, &values], self.head_width)?;
-        self.out.forward_onto(&mixed, stream)
+        self.out.forward_onto(&self.mix(queries, offer, None)?, stream)
     }
 
     pub(crate) fn add_self_to(&self, stream: &Tensor, tokens: &Tensor) -> Result<Tensor> {
-        self.add_to(stream, tokens, tokens)
+        self.add_to(stream, tokens, &self.offer(tokens)?)
     }
 }

@@ -2,8 +2,8 @@
 
 use candle_core::{Context, Result, Tensor};
 
-use super::{Attention, Weights, trace};
-use crate::kernels::{Linear, Norm, Over};
+use super::{Attention, Prompt, Weights, trace};
+use crate::kernels::{Backend, Linear, Norm, Over, by_rows};
 
 const MAP_NORM_EPS: f32 = 1e-6;
 const TOKEN_NORM_EPS: f32 = 1e-5;
@@ -20,17 +20,6 @@ pub(crate) struct ExemplarConfig {
     pub queries: usize,
 }
 
-/// From a block's (cells, width) to (exemplars, width). Each block calls it once, in order, so
-/// that what one picture gave can be recorded and replayed on another.
-pub(crate) type Pool<'a> = &'a mut dyn FnMut(&Tensor) -> Result<Tensor>;
-
-/// What the exemplar blocks are told of the exemplars. A reference-less model needs neither part.
-pub(crate) struct Prompt<'a> {
-    /// (exemplars, context width).
-    pub shapes: Option<Tensor>,
-    pub pool: Pool<'a>,
-}
-
 /// Where a block's prototypes come from.
 enum Origin {
     /// The shape tokens, and this layer on what the boxes hold.
@@ -40,6 +29,7 @@ enum Origin {
 }
 
 pub(crate) struct ExemplarBlock {
+    backend: Backend,
     norm: Norm,
     proj_in: Linear,
     origin: Origin,
@@ -72,6 +62,7 @@ impl ExemplarBlock {
         };
         let among_cells = || attention("norm1", "im_attn", width, width);
         Ok(Self {
+            backend: weights.backend,
             norm: weights.at("norm").norm(width, over, MAP_NORM_EPS)?,
             proj_in: weights.at("proj_in").linear(width, width)?,
             origin: match queries {
@@ -100,27 +91,34 @@ impl ExemplarBlock {
             None => projected.clone(),
         };
 
-        let prototypes = match &self.origin {
-            Origin::Boxes(layer) => {
-                let appearances = layer.forward(&(prompt.pool)(&projected)?)?;
+        let offer = match &self.origin {
+            Origin::Boxes(layer) => prompt.once(|boxed| {
+                let boxed = boxed.context("there are no exemplars")?;
+                let appearances = layer.forward(&boxed.pooling.matmul(&projected)?)?;
                 trace("ec.appearance", &appearances);
-                Tensor::cat(
-                    &[prompt.shapes.as_ref().context("there are no exemplars")?, &appearances],
-                    0,
-                )?
-            }
+                self.offer(&Tensor::cat(&[&boxed.shapes, &appearances], 0)?)
+            })?,
             Origin::Queries(queries, norm, attention) => {
-                attention.add_to(queries, &norm.forward(queries)?, &cells)?
+                let offer = attention.offer(&cells)?;
+                self.offer(&attention.add_to(queries, &norm.forward(queries)?, &offer)?)?
             }
         };
-        let (norm, attention) = &self.among_prototypes;
-        let prototypes = attention.add_self_to(&prototypes, &norm.forward(&prototypes)?)?;
-        trace("ec.prototypes", &prototypes);
 
         let (norm, attention) = &self.cells_to_prototypes;
-        let cells = attention.add_to(&cells, &norm.forward(&cells)?, &prototypes)?;
-        let cells = self.feed_forward.add_to(&cells)?;
-        self.proj_out.forward_onto(&cells.reshape(x.shape())?, x)
+        let inputs = [&cells, &x.flatten_to(1)?];
+        let out = by_rows(self.backend, inputs, self.proj_out.outputs, |[cells, x]| {
+            let cells = attention.add_to(cells, &norm.forward(cells)?, &offer)?;
+            self.proj_out.forward_onto(&self.feed_forward.add_to(&cells)?, x)
+        });
+        out?.reshape(x.shape())
+    }
+
+    /// The keys and values that the cells see, once the prototypes have seen one another.
+    fn offer(&self, prototypes: &Tensor) -> Result<[Tensor; 2]> {
+        let (norm, attention) = &self.among_prototypes;
+        let prototypes = attention.add_self_to(prototypes, &norm.forward(prototypes)?)?;
+        trace("ec.prototypes", &prototypes);
+        self.cells_to_prototypes.1.offer(&prototypes)
     }
 }
 

@@ -1,39 +1,73 @@
 //! Resamples a map, as one product along each axis.
 
+use std::ops::Range;
+
 use candle_core::{Result, Tensor};
 
-/// As PyTorch's `interpolate`, without antialiasing.
+/// As PyTorch's `interpolate`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Interpolation {
     Bicubic,
     Bilinear,
     /// The first and last samples stay where they are.
     BilinearAlignCorners,
+    /// Bilinear, with a wider filter where it shrinks.
+    Antialiased,
+}
+
+/// Along one axis: the length of the whole result, and the part of it that is wanted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub whole: usize,
+    pub part: Range<usize>,
+}
+
+impl From<usize> for Span {
+    fn from(whole: usize) -> Self {
+        Self { whole, part: 0..whole }
+    }
+}
+
+impl Span {
+    /// In units that are `size` times as long.
+    pub(crate) fn per(&self, size: usize) -> Self {
+        Self { whole: self.whole / size, part: self.part.start / size..self.part.end / size }
+    }
 }
 
 impl Interpolation {
     /// `map` is (rows, columns, channels).
-    pub(crate) fn resize(self, map: &Tensor, rows: usize, columns: usize) -> Result<Tensor> {
+    pub(crate) fn resize(self, map: &Tensor, [rows, columns]: &[Span; 2]) -> Result<Tensor> {
         let (height, width, channels) = map.dims3()?;
-        if (height, width) == (rows, columns) {
+        if (&height.into(), &width.into()) == (rows, columns) {
             return Ok(map.clone());
         }
-        let matrix = |from, to| Tensor::from_vec(self.matrix(from, to), (to, from), map.device());
+        let matrix = |from, to: &Span| {
+            Tensor::from_vec(self.matrix(from, to), (to.part.len(), from), map.device())
+        };
         let lines = matrix(height, rows)?.matmul(&map.flatten_from(1)?)?;
-        let lines = lines.reshape((rows, width, channels))?.transpose(0, 1)?.flatten_from(1)?;
-        let resized = matrix(width, columns)?.matmul(&lines)?.reshape((columns, rows, channels))?;
-        resized.transpose(0, 1)?.contiguous()
+        let lines = lines.reshape(((), width, channels))?.transpose(0, 1)?.flatten_from(1)?;
+        let resized = matrix(width, columns)?.matmul(&lines)?;
+        resized.reshape((columns.part.len(), (), channels))?.transpose(0, 1)?.contiguous()
     }
 
-    /// (to, from).
-    fn matrix(self, from: usize, to: usize) -> Vec<f32> {
+    /// (part, from).
+    fn matrix(self, from: usize, Span { whole: to, part }: &Span) -> Vec<f32> {
         const A: f64 = -0.75;
-        let mut matrix = vec![0.0; to * from];
-        for (index, row) in matrix.chunks_exact_mut(from).enumerate() {
+        let (mut matrix, step) = (vec![0.0; part.len() * from], from as f64 / *to as f64);
+        for (index, row) in part.clone().zip(matrix.chunks_exact_mut(from)) {
             let centre = match self {
                 Self::BilinearAlignCorners => (index * (from - 1)) as f64 / (to - 1).max(1) as f64,
-                _ => (index as f64 + 0.5) * from as f64 / to as f64 - 0.5,
+                _ => (index as f64 + 0.5) * step - 0.5,
             };
+            if let Self::Antialiased = self {
+                let reach = step.max(1.0);
+                let taps = (centre - reach) as usize..from.min((centre + reach) as usize + 1);
+                let weight = |tap: usize| (1.0 - (tap as f64 - centre).abs() / reach).max(0.0);
+                let sum: f64 = taps.clone().map(weight).sum();
+                taps.for_each(|tap| row[tap] = (weight(tap) / sum) as f32);
+                continue;
+            }
             for tap in [-1.0, 0.0, 1.0, 2.0].map(|offset| centre.floor() + offset) {
                 let weight = match (self, (tap - centre).abs()) {
                     (Self::Bicubic, near @ ..=1.0) => {

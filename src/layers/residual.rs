@@ -1,9 +1,9 @@
 //! The residual block of the UNet, where the timestep modulates it, and of the VAE.
 
-use candle_core::{Result, Tensor};
+use candle_core::{Context, Result, Tensor};
 
-use super::Weights;
-use crate::kernels::{Conv3x3, Linear, Norm, Over};
+use super::{Prompt, Weights};
+use crate::kernels::{Conv3x3, Linear, Norm, Over, sum};
 
 const NORM_EPS: f32 = 1e-5;
 
@@ -21,8 +21,8 @@ impl Resample {
             Self::Keep => Ok(x.clone()),
             Self::Halve => {
                 let blocks = x.reshape((rows / 2, 2, columns / 2, 2, width))?;
-                let pairs = (blocks.get_on_dim(1, 0)? + blocks.get_on_dim(1, 1)?)?;
-                (pairs.get_on_dim(2, 0)? + pairs.get_on_dim(2, 1)?)? / 4.0
+                let pairs = sum(&blocks.get_on_dim(1, 0)?, &blocks.get_on_dim(1, 1)?)?;
+                sum(&pairs.get_on_dim(2, 0)?, &pairs.get_on_dim(2, 1)?)? / 4.0
             }
             Self::Double => {
                 let wide = Tensor::cat(&[x, x], 2)?;
@@ -94,25 +94,37 @@ impl Residual {
     }
 
     /// `time` is the timestep's embedding, after its SiLU.
-    pub(crate) fn forward(&self, x: &Tensor, time: Option<&Tensor>) -> Result<Tensor> {
+    pub(crate) fn forward_at(
+        &self,
+        x: &Tensor,
+        time: &Tensor,
+        prompt: &mut Prompt,
+    ) -> Result<Tensor> {
+        let (layer, norm) =
+            (self.time.as_ref().context("the block takes no time")?, &self.out_norm);
+        let [weight, bias] = prompt.once(|_| {
+            let modulation = layer.forward(time)?.reshape((2, ()))?;
+            let gain = (modulation.get(0)? + 1.0)?;
+            Ok([(&norm.weight * &gain)?, ((&norm.bias * &gain)? + modulation.get(1)?)?])
+        })?;
+        self.forward_through(x, &Norm { weight, bias, ..*norm })
+    }
+
+    pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
+        self.forward_through(x, &self.out_norm)
+    }
+
+    fn forward_through(&self, x: &Tensor, out_norm: &Norm) -> Result<Tensor> {
         crate::interrupt::check()?;
         // One variable, so that each map is freed as soon as it has been read: the VAE's are 1 GB.
         let mut hidden = self.resample.apply(&self.in_norm.forward_silu(x)?)?;
         hidden = self.in_conv.forward(&hidden)?;
-        hidden = match self.time.as_ref().zip(time) {
-            Some((layer, time)) => {
-                let modulation = layer.forward(time)?.reshape((2, ()))?;
-                self.out_norm
-                    .modulated(&modulation.get(0)?, &modulation.get(1)?)?
-                    .forward_silu(&hidden)?
-            }
-            None => self.out_norm.forward_silu(&hidden)?,
-        };
+        hidden = out_norm.forward_silu(&hidden)?;
         hidden = self.out_conv.forward(&hidden)?;
         let x = self.resample.apply(x)?;
         match &self.skip {
             Some(skip) => skip.forward_onto(&x, &hidden),
-            None => x + hidden,
+            None => sum(&x, &hidden),
         }
     }
 }

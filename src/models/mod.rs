@@ -1,7 +1,13 @@
 //! The networks and their files.
 
+mod batch;
+mod cores;
+mod graph;
 mod info;
+mod loaded;
+mod neighbours;
 mod network;
+mod options;
 mod paper;
 mod sampler;
 mod signature;
@@ -18,9 +24,14 @@ use std::{
 };
 
 pub use info::{ModelInfo, Part};
-pub(crate) use network::{CanvasRule, FittedLimits, Network, PeakRule, Prototypes, Recipe};
+pub(crate) use network::{
+    Canvas, CanvasRule, Features, FittedLimits, Network, PeakRule, Prototypes, Recipe,
+};
+pub use options::{ModelOptions, Precision};
 pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};
+
+use loaded::Loaded;
 
 use crate::{
     CountOptions, Device, Error, Result, Scene,
@@ -30,38 +41,6 @@ use crate::{
 
 /// The name of the bundled model.
 pub const DEFAULT_MODEL: &str = "codi-small";
-
-/// Which model to load, and where to run it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ModelOptions {
-    /// [`DEFAULT_MODEL`], or the path of a weights file or of a CoDi checkpoint.
-    pub model: String,
-    /// The backbone's file, or its folder. By default it is the model's own copy, or else comes
-    /// from the Hugging Face cache, and is downloaded to there if need be.
-    pub backbone: Option<PathBuf>,
-    /// The folder of the VAE, for the paper's model. By default, as for `backbone`.
-    pub vae: Option<PathBuf>,
-    /// Takes a checkpoint's moving average of the weights. The authors' code takes the raw ones.
-    pub ema: bool,
-    /// Resamples RADIO's positions as its code did before July 2025.
-    pub align_corners: bool,
-    /// The device that does the work.
-    pub device: Device,
-}
-
-impl Default for ModelOptions {
-    fn default() -> Self {
-        Self {
-            model: DEFAULT_MODEL.into(),
-            backbone: None,
-            vae: None,
-            ema: false,
-            align_corners: false,
-            device: Device::Auto,
-        }
-    }
-}
 
 /// A model's own file, opened and checked.
 enum Source {
@@ -102,23 +81,19 @@ impl Source {
     }
 }
 
-/// A loaded model. Clones share its weights, and any number of threads may use it at once.
+/// A loaded model. Clones share its weights, and any number of threads may use it at once: their
+/// counts take turns, in the order in which they came.
 #[derive(Clone)]
 pub struct Model {
-    pub(crate) network: Arc<dyn Network>,
-    device: Device,
+    pub(crate) loaded: Arc<Loaded>,
+    threads: usize,
 }
 
 impl Model {
-    /// Loads and checks the weights. A download shows its progress on standard error.
+    /// Loads and checks the weights, or shares them if the process already has them with the same
+    /// options. A download shows its progress on standard error.
     pub fn load(options: &ModelOptions) -> Result<Self> {
-        let (device, handle) = options.device.open()?;
-        let backend = Backend::best_for(&handle);
-        let network: Arc<dyn Network> = match Source::open(options)? {
-            Source::Small(file) => Arc::new(small::Small::load(&file, options, &handle, backend)?),
-            Source::Paper(mut files) => Arc::new(files.load(&handle, backend)?),
-        };
-        Ok(Self { network, device })
+        Ok(Self { loaded: Loaded::shared(options)?, threads: options.threads })
     }
 
     /// Describes a model without loading or downloading it.
@@ -132,6 +107,7 @@ impl Model {
     /// Fails where loading the model and counting `scene` with it surely would, but with no
     /// download and in far less time.
     pub fn check(options: &ModelOptions, scene: &Scene, counting: &CountOptions) -> Result<()> {
+        options.check()?;
         counting.check_for(&Self::info(options)?.recipe, scene.lacks_exemplars())
     }
 
@@ -140,7 +116,7 @@ impl Model {
     pub fn fetch(options: &ModelOptions) -> Result<Vec<(&'static str, PathBuf)>> {
         let downloads = match Source::open(options)? {
             Source::Small(file) => {
-                small::Small::load(&file, options, &candle_core::Device::Cpu, Backend::Plain)?;
+                small::Small::load(&file, options, &candle_core::Device::Cpu, Backend::PLAIN)?;
                 small::downloads(options)
             }
             Source::Paper(mut files) => {
@@ -167,23 +143,22 @@ impl Model {
 
     /// The device in use, which is never [`Device::Auto`].
     pub fn device(&self) -> Device {
-        self.device
+        self.loaded.device
     }
 
-    /// Runs the part of a count that needs no exemplars on a blank square, for the benchmark.
-    #[doc(hidden)]
-    pub fn run_backbone(&self, side: u32) -> Result<()> {
-        Ok(self
-            .network
-            .features(&image::Rgb32FImage::new(side, side))?
-            .map
-            .device()
-            .synchronize()?)
+    /// The numbers that its products take: `f32`, `i16` or `f16`.
+    pub fn arithmetic(&self) -> &'static str {
+        self.loaded.backend.arithmetic()
+    }
+
+    /// Waits for a turn, and runs `work` on the model's threads.
+    pub(crate) fn in_turn<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        self.loaded.cores.run(self.threads, work).map_err(|error| error.on(self.device()))
     }
 }
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Model").field("device", &self.device).finish_non_exhaustive()
+        f.debug_struct("Model").field("device", &self.device()).finish_non_exhaustive()
     }
 }

@@ -1,16 +1,15 @@
 //! What the counter asks of any model.
 
-use candle_core::{Context, Device, Result, Tensor};
-use image::Rgb32FImage;
+use candle_core::{DType, Device, Result, Tensor};
 
-use super::Sampling;
-use crate::Rect;
+use super::{Sampling, graph::Graph};
+use crate::{Rect, layers::Span};
 
 pub(crate) trait Network: Send + Sync {
     fn recipe(&self) -> &Recipe;
 
-    /// The part of the work that does not depend on the exemplars. `canvas` is in [0, 1].
-    fn features(&self, canvas: &Rgb32FImage) -> Result<Features>;
+    /// The part of the work that does not depend on the exemplars, for each of a batch.
+    fn features(&self, canvases: &[Canvas]) -> Result<Vec<Features>>;
 
     /// The prototypes of `boxes`, in canvas pixels, and the scores of the canvas that they are on.
     fn learn(
@@ -27,6 +26,29 @@ pub(crate) trait Network: Send + Sync {
         prototypes: &Prototypes,
         sampling: Sampling,
     ) -> Result<Tensor>;
+}
+
+/// A picture at the model's scale, or a part of that.
+#[derive(Clone)]
+pub(crate) struct Canvas {
+    /// (height, width, 3): bytes, or floats in [0, 1].
+    pub pixels: Tensor,
+    /// Their rows and their columns on the whole canvas.
+    pub spans: [Span; 2],
+}
+
+impl Canvas {
+    pub(crate) fn whole(pixels: Tensor) -> Result<Self> {
+        Ok(Self { spans: [pixels.dim(0)?.into(), pixels.dim(1)?.into()], pixels })
+    }
+
+    /// Pixels as floats in [0, 1].
+    pub(crate) fn unit(pixels: &Tensor) -> Result<Tensor> {
+        match pixels.dtype() {
+            DType::U8 => pixels.to_dtype(DType::F32)? / 255.0,
+            _ => Ok(pixels.clone()),
+        }
+    }
 }
 
 /// What a model expects to be done before and after it.
@@ -55,6 +77,7 @@ pub(crate) struct FittedLimits {
     /// The mean side, in canvas pixels, that the exemplars should have.
     pub exemplar_side: f64,
     pub min_patches: u32,
+    /// Only a large picture of small objects gets a larger canvas.
     pub max_patches: u32,
 }
 
@@ -70,52 +93,22 @@ pub(crate) enum PeakRule {
 pub(crate) struct Features {
     /// (rows, columns, channels), for the UNet to read beside the latent.
     pub(super) map: Tensor,
-    /// For each tap of the backbone, if the model compares them with the exemplars'.
-    pub(super) directions: Vec<Tensor>,
+    /// The backbone's, if the model compares them with the exemplars'.
+    pub(super) taps: Vec<Tensor>,
 }
 
 /// All that a model keeps of the exemplars, so that it needs their picture only once.
 #[derive(Default)]
 pub(crate) struct Prototypes {
-    /// In canvas pixels.
-    pub(super) boxes: Vec<Rect>,
-    /// For each of [`Features::directions`].
+    /// What the model compares [`Features::taps`] with.
     pub(super) probes: Vec<Tensor>,
-    /// For each step, and in it for each exemplar block.
-    pub(super) appearances: Vec<Tensor>,
+    /// See [`Prompt`](crate::layers::Prompt).
+    pub(super) notes: Vec<Tensor>,
+    pub(super) graph: Graph,
 }
 
-impl Prototypes {
-    /// (exemplars, 2): height and width, through `scale`.
-    pub(super) fn sizes(&self, scale: impl Fn(f64) -> f64, device: &Device) -> Result<Tensor> {
-        let sides = self.boxes.iter().flat_map(|rect| [rect.height, rect.width]);
-        Tensor::from_vec(
-            sides.map(|side| scale(side) as f32).collect(),
-            (self.boxes.len(), 2),
-            device,
-        )
-    }
-
-    /// Gives the exemplar blocks what they pooled on the exemplars' own picture.
-    pub(super) fn replay(&self) -> impl FnMut(&Tensor) -> Result<Tensor> {
-        let mut recorded = self.appearances.iter().cloned();
-        move |_| recorded.next().context("the exemplars were pinned with fewer steps")
-    }
-}
-
-/// Pools for the exemplar blocks by `weights`, (exemplars, cells), and keeps each result.
-pub(super) fn record(
-    weights: &Tensor,
-    appearances: &mut Vec<Tensor>,
-) -> impl FnMut(&Tensor) -> Result<Tensor> {
-    |cells| weights.matmul(&cells.contiguous()?).inspect(|tokens| appearances.push(tokens.clone()))
-}
-
-/// (height, width, 3).
-pub(super) fn pixels(canvas: &Rgb32FImage, device: &Device) -> Result<Tensor> {
-    Tensor::from_slice(
-        canvas.as_raw(),
-        (canvas.height() as usize, canvas.width() as usize, 3),
-        device,
-    )
+/// (boxes, 2): height and width, through `scale`.
+pub(super) fn sizes(boxes: &[Rect], scale: impl Fn(f64) -> f64, device: &Device) -> Result<Tensor> {
+    let sides = boxes.iter().flat_map(|rect| [rect.height, rect.width]);
+    Tensor::from_vec(sides.map(|side| scale(side) as f32).collect(), (boxes.len(), 2), device)
 }

@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr, sync::LazyLock};
 use candle_core::{Context, Device, Result, Shape, Tensor};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
 
 use crate::{Error, layers::trace};
 
@@ -57,8 +58,6 @@ impl fmt::Display for Sampler {
     }
 }
 
-pub(super) type Noise<'a> = &'a mut dyn FnMut(Shape) -> Result<Tensor>;
-
 /// What a network makes of a noisy latent.
 pub(super) struct Estimate {
     pub clean: Tensor,
@@ -81,34 +80,37 @@ pub(crate) struct Sampling {
 }
 
 impl Sampling {
-    /// Standard normal noise, drawn on the host so that a seed means the same on every device.
-    pub(super) fn noise(self, device: &Device) -> impl FnMut(Shape) -> Result<Tensor> {
-        let mut generator = ChaCha8Rng::seed_from_u64(self.seed);
-        move |shape| {
-            let values = (&mut generator).sample_iter::<f32, _>(rand_distr::StandardNormal);
-            Tensor::from_vec(values.take(shape.elem_count()).collect(), shape, device)
-        }
+    /// Standard normal noise for every step, (draws, rows, columns, channels). It is drawn on the
+    /// host so that a seed means the same on every device, and at once so that no step waits for it.
+    pub(super) fn noise(
+        self,
+        [rows, columns, channels]: [usize; 3],
+        device: &Device,
+    ) -> Result<Tensor> {
+        let draws = if self.sampler == Sampler::Ddpm { self.steps as usize } else { 1 };
+        let shape = Shape::from((draws, rows, columns, channels));
+        let values = ChaCha8Rng::seed_from_u64(self.seed).sample_iter::<f32, _>(StandardNormal);
+        Tensor::from_vec(values.take(shape.elem_count()).collect(), shape, device)
     }
 
     /// From pure noise to the last step's estimate of the clean latent.
     pub(super) fn run(
         self,
-        shape: Shape,
-        noise: Noise,
+        noise: &Tensor,
         mut denoise: impl FnMut(&Tensor, Step) -> Result<Estimate>,
     ) -> Result<Tensor> {
-        let mut latent = noise(shape.clone())?;
-        let mut schedule = schedule(self.steps).into_iter();
-        let mut step = schedule.next().context("sampling takes at least one step")?;
+        let mut latent = noise.get(0)?;
+        let mut schedule = schedule(self.steps).into_iter().enumerate();
+        let (_, mut step) = schedule.next().context("sampling takes at least one step")?;
         loop {
             let estimate = denoise(&latent, step)?;
             trace(format_args!("clean.{}", step.timestep), &estimate.clean);
-            let Some(earlier) = schedule.next() else { return Ok(estimate.clean) };
+            let Some((draw, earlier)) = schedule.next() else { return Ok(estimate.clean) };
             latent = match self.sampler {
                 Sampler::Ddpm => Posterior::between(step, earlier).sample(
                     &latent,
                     &estimate,
-                    &noise(shape.clone())?,
+                    &noise.get(draw)?,
                 )?,
                 Sampler::Ddim => {
                     // The noise that the estimate implies is kept, at the earlier step's level.

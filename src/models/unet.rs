@@ -43,12 +43,12 @@ struct Stage {
 
 impl Stage {
     fn forward(&self, x: &Tensor, time: &Tensor, prompt: &mut Prompt) -> Result<Tensor> {
-        let mut x = self.residual.forward(x, Some(time))?;
+        let mut x = self.residual.forward_at(x, time, prompt)?;
         if let Some(block) = &self.exemplars {
             x = block.forward(&x, prompt)?;
         }
         match &self.enlarge {
-            Some(block) => block.forward(&x, Some(time)),
+            Some(block) => block.forward_at(&x, time, prompt),
             None => Ok(x),
         }
     }
@@ -146,10 +146,12 @@ impl Unet {
         timestep: usize,
         prompt: &mut Prompt,
     ) -> Result<Tensor> {
-        let waves = Tensor::new(self.waves(timestep), x.device())?;
-        let time = self.time[1].forward(&self.time[0].forward(&waves)?.silu()?)?;
-        trace("time_embed", &time);
-        let time = time.silu()?;
+        let [time] = prompt.once(|_| {
+            let waves = Tensor::new(self.waves(timestep), x.device())?;
+            let time = self.time[1].forward(&self.time[0].forward(&waves)?.silu()?)?;
+            trace("time_embed", &time);
+            Ok([time.silu()?])
+        })?;
 
         let mut x = self.input.forward(x)?;
         trace("input_blocks.0", &x);
@@ -160,7 +162,7 @@ impl Unet {
             skips.push(x.clone());
         }
         for block in &self.middle {
-            x = block.forward(&x, Some(&time))?;
+            x = block.forward_at(&x, &time, prompt)?;
         }
         trace("middle_block", &x);
         for (index, (stage, skip)) in self.up.iter().zip(skips.into_iter().rev()).enumerate() {

@@ -76,14 +76,14 @@ impl Decoder {
     /// the norms see the whole map, so there are no seams.
     pub(super) fn forward(&self, latent: &Tensor) -> Result<Tensor> {
         let x = self.input.forward(&self.latent.forward(&(latent / self.scaling_factor)?)?)?;
-        let x = self.middle[0].forward(&x, None)?;
+        let x = self.middle[0].forward(&x)?;
         let (norm, attention) = &self.attention;
         let attended =
             attention.add_self_to(&x.flatten_to(1)?, &norm.forward(&x)?.flatten_to(1)?)?;
-        let mut x = self.middle[1].forward(&attended.reshape(x.shape())?, None)?;
+        let mut x = self.middle[1].forward(&attended.reshape(x.shape())?)?;
         for (blocks, enlarge) in &self.levels {
             for block in blocks {
-                x = block.forward(&x, None)?;
+                x = block.forward(&x)?;
             }
             if let Some(conv) = enlarge {
                 x = Resample::Double.apply(&x)?;

@@ -3,8 +3,12 @@
 use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
 
+use super::{
+    Canvas,
+    neighbours::{Layout, Neighbourhood},
+};
 use crate::{
-    kernels::{Linear, Norm, Over},
+    kernels::{Backend, Linear, Norm, Over, Windows, by_rows, indices, inverse},
     layers::{Attention, Interpolation, Weights, trace},
 };
 
@@ -19,11 +23,14 @@ pub(super) struct Config<'a> {
     pub heads: usize,
     /// Blocks, counted from 0 and in order. Those after the last are never loaded.
     pub taps: &'a [usize],
+    pub neighbourhood: Neighbourhood,
 }
 
 pub(super) struct Vit {
     pub patch: usize,
     pub width: usize,
+    backend: Backend,
+    pub neighbourhood: Neighbourhood,
     patches: Linear,
     prefix: Tensor,
     /// (grid, grid, width).
@@ -54,6 +61,8 @@ impl Vit {
         Ok(Self {
             patch,
             width,
+            backend: weights.backend,
+            neighbourhood: config.neighbourhood,
             patches: patch_embedding(
                 weights,
                 &kernel,
@@ -95,6 +104,8 @@ impl Vit {
         Ok(Self {
             patch,
             width,
+            backend: weights.backend,
+            neighbourhood: config.neighbourhood,
             patches: patch_embedding(weights, &kernel, &no_bias, [mean?, std?])?,
             prefix: generator.get("cls_token.token", (prefixes, width))?,
             positions: generator
@@ -106,30 +117,53 @@ impl Vit {
         })
     }
 
-    /// From (height, width, 3) in [0, 1] to one (patches, width) tensor for each tap.
-    pub(super) fn forward(&self, pixels: &Tensor) -> Result<Vec<Tensor>> {
-        let ((height, width, _), patch) = (pixels.dims3()?, self.patch);
-        let (rows, columns) = (height / patch, width / patch);
-        let patches = pixels.reshape((rows, patch, columns, patch * 3))?.transpose(1, 2)?;
-        let positions = self.interpolation.resize(&self.positions, rows, columns)?.flatten_to(1)?;
-        let patches =
-            self.patches.forward_onto(&patches.reshape((rows * columns, ()))?, &positions)?;
-
-        let mut tokens = Tensor::cat(&[&self.prefix, &patches], 0)?;
+    /// For each canvas, one (patches, width) tensor for each tap. The canvases go through the
+    /// blocks as one batch, whatever their sizes.
+    pub(super) fn forward(&self, canvases: &[Canvas]) -> Result<Vec<Vec<Tensor>>> {
+        let (prefix, device) = (self.prefix.dim(0)?, self.prefix.device());
+        let (mut layout, mut parts, mut spans) = (Layout::default(), Vec::new(), Vec::new());
+        for canvas in canvases {
+            let grid = canvas.spans.each_ref().map(|span| span.part.len() / self.patch);
+            spans.push((layout.order.len() + prefix, grid[0] * grid[1]));
+            layout.add(prefix, grid, self.neighbourhood);
+            parts.extend([self.prefix.clone(), self.embed(canvas)?]);
+        }
+        let places = indices(inverse(&layout.order), device)?;
+        let mut tokens = Tensor::cat(&parts, 0)?;
+        drop(parts);
         trace("tokens", &tokens);
-        let mut outputs = Vec::new();
+        tokens = tokens.index_select(&indices(layout.order, device)?, 0)?;
+        let windows = Windows::new(layout.blocks, layout.windows, self.backend, device)?;
+
+        let mut outputs = vec![Vec::new(); canvases.len()];
         for (index, block) in self.blocks.iter().enumerate() {
             crate::interrupt::check()?;
-            tokens = block.forward(&tokens)?;
+            tokens = block.forward(self.backend, &tokens, &windows)?;
             trace(format_args!("block{index}"), &tokens);
             for (_, layer) in self.taps.iter().filter(|(tap, _)| *tap == index) {
-                let output = tokens.narrow(0, self.prefix.dim(0)?, rows * columns)?;
-                outputs.push(
-                    layer.as_ref().map_or(Ok(output.clone()), |layer| layer.forward(&output))?,
-                );
+                for (&(first, count), outputs) in spans.iter().zip(&mut outputs) {
+                    let output = tokens.index_select(&places.narrow(0, first, count)?, 0)?;
+                    outputs.push(
+                        layer
+                            .as_ref()
+                            .map_or(Ok(output.clone()), |layer| layer.forward(&output))?,
+                    );
+                }
             }
         }
         Ok(outputs)
+    }
+
+    /// A part of a canvas gets the positions that it has on the whole.
+    fn embed(&self, canvas: &Canvas) -> Result<Tensor> {
+        let (patch, spans) = (self.patch, canvas.spans.each_ref().map(|span| span.per(self.patch)));
+        let [rows, columns] = spans.each_ref().map(|span| span.part.len());
+        let patches = canvas.pixels.reshape((rows, patch, columns, patch * 3))?.transpose(1, 2)?;
+        let positions = self.interpolation.resize(&self.positions, &spans)?.flatten_to(1)?;
+        let inputs = [&patches.reshape((rows * columns, ()))?, &positions];
+        by_rows(self.backend, inputs, self.width, |[patches, positions]| {
+            self.patches.forward_onto(&Canvas::unit(patches)?, positions)
+        })
     }
 }
 
@@ -228,9 +262,15 @@ impl Block {
         })
     }
 
-    fn forward(&self, tokens: &Tensor) -> Result<Tensor> {
-        let tokens = self.attention.add_self_to(tokens, &self.attention_norm.forward(tokens)?)?;
-        let hidden = self.expand.forward_gelu(&self.mlp_norm.forward(&tokens)?)?;
-        self.contract.forward_onto(&hidden, &tokens)
+    fn forward(&self, backend: Backend, tokens: &Tensor, windows: &Windows) -> Result<Tensor> {
+        let mixed = {
+            let normed = self.attention_norm.forward(tokens)?;
+            self.attention.mix(&normed, &self.attention.offer(&normed)?, Some(windows))?
+        };
+        by_rows(backend, [tokens, &mixed], self.contract.outputs, |[tokens, mixed]| {
+            let tokens = self.attention.out.forward_onto(mixed, tokens)?;
+            let hidden = self.expand.forward_gelu(&self.mlp_norm.forward(&tokens)?)?;
+            self.contract.forward_onto(&hidden, &tokens)
+        })
     }
 }

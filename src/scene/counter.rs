@@ -83,7 +83,7 @@ impl SceneCounter {
     pub fn count(&mut self, picture: &Picture, elapsed: Duration) -> Result<Report> {
         let (scene, frame) = (&self.memory.scene, [picture.width(), picture.height()]);
         let window = window(scene, scene.size().unwrap_or(frame))?;
-        let found = self.search.find(picture, window)?;
+        let found = self.search.find(picture, window, Some(elapsed))?;
         for (class, kind) in self.memory.scene.classes.iter_mut().zip(&self.search.kinds) {
             class.kind = kind.clone();
         }
@@ -106,12 +106,14 @@ impl SceneCounter {
 
     /// Forgets the objects, as after a seek. Their ids are not used again.
     pub fn forget(&mut self) {
+        self.search.forget();
         self.memory.tracker.forget();
         self.memory.summary = Summary::default();
     }
 
     /// Begins again as a new counter would, but without pinning the exemplars again.
     pub fn restart(&mut self) {
+        self.search.forget();
         self.memory = Memory::new(self.scene().clone());
     }
 }

@@ -48,10 +48,10 @@ pub(crate) fn path_from(variable: &str) -> Option<PathBuf> {
     path
 }
 
-/// Every way to run a model here: the CPU kernels, the GPU's code on the CPU, and the GPU if any.
+/// Every way to run a model in `f32` here: the CPU kernels, the GPU's code on the CPU, and the GPU if any.
 pub(crate) fn targets() -> Vec<(Device, Backend)> {
     let mut targets =
-        vec![(Device::Cpu, Backend::best_for(&Device::Cpu)), (Device::Cpu, Backend::Plain)];
-    targets.extend(crate::Device::Cuda(0).open().ok().map(|(_, gpu)| (gpu, Backend::Plain)));
+        vec![(Device::Cpu, Backend::new(&Device::Cpu, false)), (Device::Cpu, Backend::PLAIN)];
+    targets.extend(crate::Device::Cuda(0).open().ok().map(|(_, gpu)| (gpu, Backend::PLAIN)));
     targets
 }

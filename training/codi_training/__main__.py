@@ -6,7 +6,8 @@ from pathlib import Path
 import cv2
 import torch
 
-from codi_training import benchmark, export, stages, train, validate
+from codi_training import export, stages, train, validate
+from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
 from codi_training.data.sets import read_sets
 from codi_training.model.counter import CanvasRule
@@ -42,9 +43,19 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("stages", parents=[run], help="write tensors for the Rust tests")
     command.add_argument("weights", type=Path)
     command.add_argument("output", type=Path)
-    command = commands.add_parser("benchmark", parents=[run], help="time the backbone against Rust")
-    command.add_argument("--sides", type=int, nargs="+", default=[24, 32, 56], help="in patches")
-    command.add_argument("--rounds", type=int, default=7)
+    command = commands.add_parser("benchmark", parents=[run], help="time a count against other runtimes")
+    command.add_argument("picture", type=Path)
+    command.add_argument("--exemplars", required=True, metavar="BOXES", help="x,y,w,h;x,y,w,h")
+    command.add_argument("--codi", default="target/release/codi", help="the command to time")
+    command.add_argument("--weights", type=Path, default=Path("weights/codi-small.safetensors"))
+    command.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    command.add_argument("--rounds", type=int, default=5)
+    command.add_argument(
+        "--labelled",
+        type=Path,
+        metavar="SET",
+        help="a COCO-format set to score as well, whose exemplars are these",
+    )
     return root
 
 
@@ -83,7 +94,16 @@ def main() -> None:
         case "stages":
             stages.write(options.weights, options.output, options.seed)
         case "benchmark":
-            benchmark.compare(options.sides, options.threads, options.rounds)
+            task = Task(
+                options.codi,
+                options.weights,
+                options.picture,
+                options.exemplars,
+                options.device,
+                options.threads,
+                options.labelled,
+            )
+            compare(task, options.rounds)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,13 @@ from codi_training.data.sets import Array
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import draw_canvas, peaks, sample
 from codi_training.model.small import LATENT, Exemplars
+from codi_training.model.windows import Neighbourhood
 
 WIDTH, HEIGHT = 611, 403
 RADIUS = 19
 STEP_COUNTS = (1, 4)
+# Small, so that a small canvas has many windows.
+WINDOWS = Neighbourhood(whole_up_to=0, block=5, window=3)
 
 
 def _discs(rng: np.random.Generator) -> tuple[Array, Array]:
@@ -42,7 +45,8 @@ def write(weights: Path, output: Path, seed: int) -> None:
     canvases = (torch.cat([draw_canvas(pinned, size), draw_canvas(other, size)]) * 255).round()
     canvas_boxes = boxes * np.tile(np.array(size) / [WIDTH, HEIGHT], 2)
 
-    features = head.standardise(Backbone()(canvases / 255))
+    backbone = Backbone()
+    features = head.standardise(backbone(canvases / 255))
     _, rows, columns, _ = features.shape
     exemplars = Exemplars.from_boxes([0, 0], [canvas_boxes], rows, columns)
     condition = head.condition(features, exemplars)
@@ -58,6 +62,8 @@ def write(weights: Path, output: Path, seed: int) -> None:
         "noise": noise,
         "other.points": torch.from_numpy(peaks(pairs["scores.1"][1], threshold)).float(),
     }
+    backbone.vit.neighbourhood = WINDOWS
+    pairs["windowed"] = head.standardise(backbone(canvases / 255)).flatten(1, 2)
     for name, pair in pairs.items():
         stages[f"pinned.{name}"], stages[f"other.{name}"] = pair
     save_file({name: tensor.contiguous().clone() for name, tensor in stages.items()}, output)

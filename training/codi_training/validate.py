@@ -58,10 +58,10 @@ class Predictor:
         noise = (torch.randn(1, rows, columns, LATENT, generator=generator) for _ in itertools.count())
         heat = sample(self.head, self.head.condition(features, exemplars), exemplars, self.steps, noise)
         points: Array = peaks(heat[0].sigmoid(), min(THRESHOLDS)) / [*scale, 1]
-        return points[[_in_region(point, picture.region) for point in points]]
+        return points[[in_region(point, picture.region) for point in points]]
 
 
-def _in_region(point: Array, region: list[Array] | None) -> bool:
+def in_region(point: Array, region: list[Array] | None) -> bool:
     return region is None or any(
         cv2.pointPolygonTest(polygon, point[:2].tolist(), True) >= -REGION_MARGIN for polygon in region
     )

@@ -21,6 +21,7 @@ use crate::{
     models::{
         ModelOptions,
         info::{ModelInfo, Part},
+        neighbours::Neighbourhood,
         signature::Signature,
         unet::Unet,
         vae,
@@ -134,7 +135,7 @@ impl Files {
             self.vae = Some(open_vae(Some(local))?);
         }
         // Before any download, and before gigabytes are read.
-        self.unet(Reading::Shapes, Backend::Plain)?;
+        self.unet(Reading::Shapes, Backend::PLAIN)?;
         Ok(self)
     }
 
@@ -154,7 +155,7 @@ impl Files {
 
     /// Fetches what is missing, and checks the name and shape of every tensor.
     pub(in crate::models) fn check(&mut self) -> Result<()> {
-        self.build(Reading::Shapes, Backend::Plain).map(drop)
+        self.build(Reading::Shapes, Backend::PLAIN).map(drop)
     }
 
     fn build(&mut self, reading: Reading, backend: Backend) -> Result<Paper> {
@@ -165,8 +166,11 @@ impl Files {
             Some(archive) => archive,
             missing => missing.insert(open_backbone(family, None)?),
         };
-        let config =
-            vit::Config { heads: description.backbone.heads, taps: &description.backbone.taps };
+        let config = vit::Config {
+            heads: description.backbone.heads,
+            taps: &description.backbone.taps,
+            neighbourhood: Neighbourhood::WHOLE,
+        };
         let backbone = backbone.build(reading, |tensors| {
             let weights = Weights { tensors, backend };
             match (family, description.backbone.align_corners) {
@@ -179,27 +183,24 @@ impl Files {
         })?;
 
         let recipe = recipe(description);
-        let (projection, shape, device) = conditioner.build(reading, |tensors| {
+        let (projection, shape) = conditioner.build(reading, |tensors| {
             let weights = Weights { tensors, backend };
             let (taps, outputs) =
                 (config.taps.len() * backbone.width, description.unet.in_channels - LATENT);
             let widths = [64, 256, description.unet.exemplars.context_width];
             let shape = || ShapeTokens::new(&weights.at("embedders.2.objectness"), widths);
             let shape = recipe.needs_exemplars.then(shape).transpose()?;
-            Ok((
-                weights.at("embedders.0.out").linear(taps, outputs)?,
-                shape,
-                weights.device().clone(),
-            ))
+            Ok((weights.at("embedders.0.out").linear(taps, outputs)?, shape))
         })?;
 
         let (config, vae) = match &mut self.vae {
             Some(vae) => vae,
             missing => missing.insert(open_vae(None)?),
         };
+        let backend = backend.wide_ranged();
         let vae =
             vae.build(reading, |tensors| vae::Decoder::new(&Weights { tensors, backend }, config))?;
-        Ok(Paper { recipe, device, backbone, projection, shape, unet, vae })
+        Ok(Paper { recipe, backbone, projection, shape, unet, vae })
     }
 
     fn unet(&self, reading: Reading, backend: Backend) -> Result<Unet> {

@@ -10,14 +10,13 @@ mod operator_tests;
 #[cfg(test)]
 mod tests;
 
-use candle_core::{Device, Result, Tensor};
-use image::Rgb32FImage;
+use candle_core::{Result, Tensor};
 
 pub(super) use files::Files;
 
 use super::{
-    network::{self, CanvasRule, Features, Network, PeakRule, Prototypes, Recipe},
-    sampler::{Estimate, Noise, Sampling, Spread, Step},
+    network::{self, Canvas, CanvasRule, Features, Network, PeakRule, Prototypes, Recipe},
+    sampler::{Estimate, Sampling, Spread, Step},
     unet::Unet,
     vae::Decoder,
     vit::Vit,
@@ -25,7 +24,7 @@ use super::{
 use crate::{
     Rect,
     kernels::Linear,
-    layers::{Interpolation, Pool, Prompt, ShapeTokens, box_weights, trace},
+    layers::{Boxed, Interpolation, Prompt, ShapeTokens, box_weights, trace},
 };
 
 pub(super) const FORMAT: &str = "codi-paper";
@@ -35,7 +34,6 @@ const CELL: usize = 8;
 
 pub(super) struct Paper {
     recipe: Recipe,
-    device: Device,
     backbone: Vit,
     projection: Linear,
     /// A reference-less model has learnt queries instead.
@@ -60,15 +58,21 @@ impl Network for Paper {
         &self.recipe
     }
 
-    fn features(&self, canvas: &Rgb32FImage) -> Result<Features> {
-        let (rows, columns) = (canvas.height() as usize / CELL, canvas.width() as usize / CELL);
+    fn features(&self, canvases: &[Canvas]) -> Result<Vec<Features>> {
         // One patch for each cell of the latent.
-        let (pixels, patch) = (network::pixels(canvas, &self.device)?, self.backbone.patch);
-        let pixels = Interpolation::Bilinear.resize(&pixels, rows * patch, columns * patch)?;
-        let taps =
-            Tensor::cat(&self.backbone.forward(&pixels)?, 1)?.reshape((rows, columns, ()))?;
-        trace("features", &taps);
-        Ok(Features { map: self.projection.forward(&taps)?, directions: Vec::new() })
+        let cells = |canvas: &Canvas| canvas.spans.each_ref().map(|span| span.part.len() / CELL);
+        let stretched = |canvas: &Canvas| {
+            let sides = cells(canvas).map(|cells| (cells * self.backbone.patch).into());
+            Canvas::whole(Interpolation::Bilinear.resize(&canvas.pixels, &sides)?)
+        };
+        let stretched = canvases.iter().map(stretched).collect::<Result<Vec<_>>>()?;
+        let features = |(taps, [rows, columns]): (Vec<Tensor>, [usize; 2])| {
+            let taps = Tensor::cat(&taps, 1)?.reshape((rows, columns, ()))?;
+            trace("features", &taps);
+            Ok(Features { map: self.projection.forward(&taps)?, taps: Vec::new() })
+        };
+        let batch = self.backbone.forward(&stretched)?;
+        batch.into_iter().zip(canvases.iter().map(cells)).map(features).collect()
     }
 
     fn learn(
@@ -77,23 +81,10 @@ impl Network for Paper {
         boxes: &[Rect],
         sampling: Sampling,
     ) -> Result<(Prototypes, Tensor)> {
-        if self.shape.is_none() {
-            return Ok((
-                Prototypes::default(),
-                self.scores(features, &Prototypes::default(), sampling)?,
-            ));
-        }
-        let (weights, mut appearances) = (pooling(&features.map, boxes)?, Vec::new());
-        let prototypes = Prototypes { boxes: boxes.into(), ..Prototypes::default() };
-        let noise = &mut sampling.noise(&self.device);
-        let latent = self.sample(
-            features,
-            &prototypes,
-            &mut network::record(&weights, &mut appearances),
-            sampling,
-            noise,
-        )?;
-        Ok((Prototypes { appearances, ..prototypes }, map_of(&self.vae.forward(&latent)?)?))
+        let (map, mut prototypes) = (&features.map, Prototypes::default());
+        let mut prompt = Prompt::Learning(self.boxed(map, boxes)?, &mut prototypes.notes);
+        let latent = self.sample(map, &noise(map, sampling)?, &mut prompt, sampling)?;
+        Ok((prototypes, map_of(&self.vae.forward(&latent)?)?))
     }
 
     fn scores(
@@ -102,44 +93,41 @@ impl Network for Paper {
         prototypes: &Prototypes,
         sampling: Sampling,
     ) -> Result<Tensor> {
-        let noise = &mut sampling.noise(&self.device);
-        let latent =
-            self.sample(features, prototypes, &mut prototypes.replay(), sampling, noise)?;
+        let inputs = [&features.map, &noise(&features.map, sampling)?];
+        let latent = prototypes.graph.run(inputs, |[map, noise]| {
+            self.sample(map, noise, &mut Prompt::Pinned(&prototypes.notes), sampling)
+        })?;
         map_of(&self.vae.forward(&latent)?)
     }
 }
 
 impl Paper {
-    fn shapes(&self, prototypes: &Prototypes) -> Result<Option<Tensor>> {
-        let tokens =
-            |shape: &ShapeTokens| shape.forward(&prototypes.sizes(|side| side, &self.device)?);
-        self.shape.as_ref().map(tokens).transpose()
+    fn boxed(&self, map: &Tensor, boxes: &[Rect]) -> Result<Option<Boxed>> {
+        let Some(shape) = &self.shape else { return Ok(None) };
+        let shapes = shape.forward(&network::sizes(boxes, |side| side, map.device())?)?;
+        Ok(Some(Boxed { shapes, pooling: pooling(map, boxes)? }))
     }
 
     fn sample(
         &self,
-        features: &Features,
-        prototypes: &Prototypes,
-        pool: Pool,
+        map: &Tensor,
+        noise: &Tensor,
+        prompt: &mut Prompt,
         sampling: Sampling,
-        noise: Noise,
     ) -> Result<Tensor> {
-        let mut prompt = Prompt { shapes: self.shapes(prototypes)?, pool };
-        let (rows, columns, _) = features.map.dims3()?;
-        sampling.run(
-            (rows, columns, LATENT).into(),
-            noise,
-            |latent, Step { timestep, signal_share }| {
-                let input = Tensor::cat(&[latent, &features.map], 2)?;
-                let output = self.unet.forward(&input, timestep, &mut prompt)?;
-                let (velocity, control) =
-                    (output.narrow(2, 0, LATENT)?, output.narrow(2, LATENT, LATENT)?);
-                let clean =
-                    ((latent * signal_share.sqrt())? - (velocity * (1.0 - signal_share).sqrt())?)?;
-                Ok(Estimate { clean, spread: Spread::Learnt(control) })
-            },
-        )
+        sampling.run(noise, |latent, Step { timestep, signal_share }| {
+            let output = self.unet.forward(&Tensor::cat(&[latent, map], 2)?, timestep, prompt)?;
+            let (velocity, control) =
+                (output.narrow(2, 0, LATENT)?, output.narrow(2, LATENT, LATENT)?);
+            let clean =
+                ((latent * signal_share.sqrt())? - (velocity * (1.0 - signal_share).sqrt())?)?;
+            Ok(Estimate { clean, spread: Spread::Learnt(control) })
+        })
     }
+}
+
+fn noise(map: &Tensor, sampling: Sampling) -> Result<Tensor> {
+    sampling.noise([map.dim(0)?, map.dim(1)?, LATENT], map.device())
 }
 
 /// (boxes, cells), for boxes in canvas pixels.

@@ -36,7 +36,7 @@ fn peak_finding() -> Result<()> {
     let Some(ops) = load("ops.safetensors")? else { return Ok(()) };
     for case in cases(&ops, "peaks.", ".xy", 9) {
         let scores = map_of(&planes_last(&ops[&format!("peaks.{case}.decoded")])?)?;
-        let found = Peaks::find(scores.to_vec2()?, PeakRule::Paper, 0.1).cells;
+        let found = Peaks::find(&scores, PeakRule::Paper, 0.1)?.cells;
         assert_eq!(found, cells(&ops[&format!("peaks.{case}.xy")])?, "{case}");
     }
     Ok(())

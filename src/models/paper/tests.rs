@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use candle_core::{DType, Device, Result, Tensor};
 
-use super::{Files, Paper, map_of, pooling};
+use super::{Files, Paper, map_of};
 use crate::{
-    ModelOptions, Rect, Sampler,
+    ModelOptions, Picture, Rect, Sampler,
     counter::{
         canvas::Scale,
         peaks::{self, Peaks},
@@ -14,10 +14,7 @@ use crate::{
     files::Header,
     kernels::Backend,
     layers::{Prompt, traced},
-    models::{
-        CanvasRule, Network, PeakRule, Prototypes, Sampling,
-        network::{Features, pixels},
-    },
+    models::{Canvas, CanvasRule, Features, Network, PeakRule, Sampling},
     testing::{
         assert_within,
         fixtures::{self, Variant, cells, corners, planes_last},
@@ -30,6 +27,7 @@ const SIDE: u32 = 128;
 
 struct Case {
     model: Paper,
+    device: Device,
     /// A reference-less file takes what it lacks from the few-shot one.
     stages: HashMap<String, Tensor>,
     own: Vec<String>,
@@ -55,6 +53,7 @@ impl Case {
             stages.extend(own.clone());
             Ok(Self {
                 model: files.load(&device, backend).unwrap(),
+                device,
                 stages,
                 own: own.into_keys().collect(),
             })
@@ -76,7 +75,8 @@ impl Case {
 
     fn features(&self, doubled: bool) -> Result<Features> {
         let picture = fixtures::picture(&self.stages["input.image_u8"])?;
-        self.model.features(&Scale::Square { side: SIDE, doubled }.draw(&picture).unwrap())
+        let canvas = draw(Scale::Square { side: SIDE, doubled }, &picture, &self.device);
+        Ok(self.model.features(&[canvas])?.remove(0))
     }
 
     fn boxes(&self) -> Result<Vec<Rect>> {
@@ -88,28 +88,23 @@ impl Case {
             &[self.map(&format!("{prefix}unet.z"))?, self.map(&format!("{prefix}cond.image"))?],
             2,
         )?;
-        let weights = pooling(&input, boxes)?;
-        let shapes =
-            self.model.shapes(&Prototypes { boxes: boxes.into(), ..Prototypes::default() })?;
-        let mut prompt = Prompt { shapes, pool: &mut |cells| weights.matmul(&cells.contiguous()?) };
-        self.model.unet.forward(&input, timestep, &mut prompt)
+        let boxed = self.model.boxed(&input, boxes)?;
+        self.model.unet.forward(&input, timestep, &mut Prompt::Learning(boxed, &mut Vec::new()))
     }
 
     /// Five steps from the fixture's noise, each checked against `keys`.
     fn sample(&self, sampler: Sampler, keys: &[(&str, &str)]) -> Result<Tensor> {
         let (features, boxes) = (self.features(false)?, self.boxes()?);
-        let weights = pooling(&features.map, &boxes)?;
-        let mut noises =
-            Tensor::cat(&[&self.stages["ddpm.init"].unsqueeze(0)?, &self.stages["ddpm.noise"]], 0)?
-                .chunk(6, 0)?
-                .into_iter();
+        let noise =
+            Tensor::cat(&[&self.stages["ddpm.init"].unsqueeze(0)?, &self.stages["ddpm.noise"]], 0)?;
+        let noise = noise.chunk(6, 0)?.iter().map(planes_last).collect::<Result<Vec<_>>>()?;
+        let (noise, boxed) = (Tensor::stack(&noise, 0)?, self.model.boxed(&features.map, &boxes)?);
         let (latent, mut traces) = traced(|| {
             self.model.sample(
-                &features,
-                &Prototypes { boxes, ..Prototypes::default() },
-                &mut |cells| weights.matmul(&cells.contiguous()?),
+                &features.map,
+                &noise,
+                &mut Prompt::Learning(boxed, &mut Vec::new()),
                 Sampling { steps: 5, sampler, seed: 0 },
-                &mut |_| planes_last(&noises.next().unwrap()),
             )
         });
         let latent = latent?;
@@ -127,6 +122,10 @@ impl Case {
     }
 }
 
+fn draw(scale: Scale, picture: &Picture, device: &Device) -> Canvas {
+    scale.view(picture, Rect::WHOLE).draw(picture, device).unwrap()
+}
+
 fn both_variants() -> Result<Vec<Case>> {
     let mut cases = Case::all(Variant::FewShot, |_| {})?;
     cases.extend(Case::all(Variant::ReferenceLess, |_| {})?);
@@ -138,8 +137,8 @@ fn canvas_backbone_and_conditions() -> Result<()> {
     for case in Case::all(Variant::FewShot, |_| {})? {
         let picture = fixtures::picture(&case.stages["input.image_u8"])?;
         let boxes = fixtures::relative(&case.stages["input.boxes"], &picture)?;
-        let canvas = Scale::Square { side: SIDE, doubled: false }.draw(&picture).unwrap();
-        let image = pixels(&canvas, &case.model.device)?.affine(2.0, -1.0)?;
+        let canvas = draw(Scale::Square { side: SIDE, doubled: false }, &picture, &case.device);
+        let image = canvas.pixels.affine(2.0, -1.0)?;
         assert_within("image", &image, &case.map("image")?, 1e-5)?;
         fixtures::assert_boxes(&boxes, SIDE, &case.stages["boxes"], TOLERANCE)?;
         fixtures::assert_boxes(&boxes, 2 * SIDE, &case.stages["x2.boxes"], TOLERANCE)?;
@@ -148,10 +147,9 @@ fn canvas_backbone_and_conditions() -> Result<()> {
         for name in ["tokens", "block0", "features"] {
             case.check(&format!("backbone.{name}"), &traces[name])?;
         }
-        case.check("cond.image", &features?.map)?;
-        let shapes =
-            case.model.shapes(&Prototypes { boxes: case.boxes()?, ..Prototypes::default() })?;
-        case.check("cond.shape", &shapes.unwrap())?;
+        let map = features?.map;
+        case.check("cond.image", &map)?;
+        case.check("cond.shape", &case.model.boxed(&map, &case.boxes()?)?.unwrap().shapes)?;
     }
     Ok(())
 }
@@ -248,8 +246,7 @@ fn ddpm_to_the_count() -> Result<()> {
         let scores = map_of(&decoded)?;
         case.check("map", &scores.affine(2.0, -1.0)?)?;
 
-        let mut found =
-            Peaks::find(scores.to_vec2()?, PeakRule::Paper, case.model.recipe.threshold).cells;
+        let mut found = Peaks::find(&scores, PeakRule::Paper, case.model.recipe.threshold)?.cells;
         let mut expected = cells(&case.stages["peaks"])?;
         found.sort_unstable();
         expected.sort_unstable();
@@ -257,6 +254,22 @@ fn ddpm_to_the_count() -> Result<()> {
         let each = peaks::in_each(&found, &case.boxes()?);
         assert_eq!(case.stages["ttn"].to_dtype(DType::U32)?.to_vec1::<u32>()?, [each as u32]);
         assert_eq!(case.stages["count"].to_vec1::<f32>()?, [found.len() as f32 / each as f32]);
+    }
+    Ok(())
+}
+
+#[test]
+fn half_precision_stays_near_the_map() -> Result<()> {
+    const HALF_ROUNDING: f32 = 2e-2;
+    let Some(options) = Variant::FewShot.options() else { return Ok(()) };
+    for backend in [Backend::new(&Device::Cpu, true), Backend::Plain(DType::F16)] {
+        let model = Files::of_checkpoint(&options).unwrap().load(&Device::Cpu, backend).unwrap();
+        let stages = Variant::FewShot.stages(&Device::Cpu)?;
+        let case = Case { model, device: Device::Cpu, stages, own: Vec::new() };
+        let features = case.features(false)?.map;
+        assert_within("features", &features, &case.map("cond.image")?, HALF_ROUNDING)?;
+        let output = case.denoise("", 42, &case.boxes()?)?;
+        assert_within("UNet", &output, &case.map("unet.t42.out")?, HALF_ROUNDING)?;
     }
     Ok(())
 }
@@ -274,14 +287,13 @@ fn pinned_prototypes_give_the_every_frame_result_on_their_own_picture() -> Resul
     for case in Case::all(Variant::FewShot, |_| {})? {
         let (features, sampling) =
             (case.features(false)?, Sampling { steps: 3, sampler: Sampler::Ddpm, seed: 7 });
-        let (prototypes, pooled_here) = case.model.learn(&features, &case.boxes()?, sampling)?;
-        assert_eq!(prototypes.appearances.len(), 3 * 5, "one for each step and block");
-        assert_within(
-            "pinned",
-            &case.model.scores(&features, &prototypes, sampling)?,
-            &pooled_here,
-            0.0,
-        )?;
+        let (mut prototypes, pooled_here) =
+            case.model.learn(&features, &case.boxes()?, sampling)?;
+        for as_graph in [false, true] {
+            prototypes.graph.is_wanted = as_graph;
+            let scores = case.model.scores(&features, &prototypes, sampling)?;
+            assert_within("pinned", &scores, &pooled_here, 0.0)?;
+        }
     }
     Ok(())
 }
@@ -291,9 +303,9 @@ fn the_1024_rule_at_real_size() -> Result<()> {
     let Some(ops) = fixtures::load("ops.safetensors")? else { return Ok(()) };
     let picture = fixtures::picture(&ops["resize.image_u8"])?;
     let boxes = fixtures::relative(&ops["resize.boxes"], &picture)?;
-    let doubled = Scale::new(CanvasRule::Square { side: 512 }, &boxes);
+    let doubled = Scale::new(CanvasRule::Square { side: 512 }, &boxes, 1.0);
     for (side, scale) in [(512, Scale::Square { side: 512, doubled: false }), (1024, doubled)] {
-        let canvas = pixels(&scale.draw(&picture).unwrap(), &Device::Cpu)?.affine(2.0, -1.0)?;
+        let canvas = draw(scale, &picture, &Device::Cpu).pixels.affine(2.0, -1.0)?;
         let rows = canvas.index_select(&ops[&format!("resize.rows{side}")], 0)?;
         assert_within("canvas", &rows, &planes_last(&ops[&format!("resize.out{side}")])?, 1e-5)?;
         fixtures::assert_boxes(&boxes, side, &ops[&format!("resize.boxes{side}")], 1e-3)?;

@@ -8,7 +8,6 @@ mod parity_tests;
 mod similarity;
 
 use candle_core::{Context, Device, Result, Tensor};
-use image::Rgb32FImage;
 
 use head_file::Description;
 pub(super) use head_file::{HeadFile, is_bundled};
@@ -16,19 +15,23 @@ use similarity::{MAPS_PER_TAP, PROBE_ZOOMS};
 
 use super::{
     DEFAULT_MODEL, ModelInfo, ModelOptions, Part,
-    network::{self, CanvasRule, Features, Network, PeakRule, Prototypes, Recipe},
-    sampler::{Estimate, Noise, Sampling, Spread},
+    neighbours::Neighbourhood,
+    network::{self, Canvas, CanvasRule, Features, Network, PeakRule, Prototypes, Recipe},
+    sampler::{Estimate, Sampling, Spread},
     unet::Unet,
     vit::{self, Vit},
 };
 use crate::{
     Rect,
     files::HubFile,
-    kernels::{Backend, Linear, Norm, Over},
-    layers::{Pool, Prompt, ShapeTokens, Weights, box_weights, trace},
+    kernels::{Backend, Linear, Norm, Over, by_rows},
+    layers::{Boxed, Prompt, ShapeTokens, Weights, box_weights},
 };
 
-const BACKBONE: vit::Config = vit::Config { heads: 6, taps: &[2, 5, 8] };
+const BACKBONE: vit::Config =
+    vit::Config { heads: 6, taps: &[2, 5, 8], neighbourhood: NEIGHBOURHOOD };
+/// Windows cost a little accuracy, so they begin past the canvases that the model itself asks for.
+const NEIGHBOURHOOD: Neighbourhood = Neighbourhood { whole_up_to: 3600, block: 12, window: 3 };
 const PATCH: usize = 14;
 const TAP_WIDTH: usize = 384;
 const TAPS: usize = BACKBONE.taps.len();
@@ -40,7 +43,7 @@ const NOMINAL_SIDE: f64 = 36.0;
 
 pub(super) struct Small {
     recipe: Recipe,
-    device: Device,
+    backend: Backend,
     backbone: Vit,
     head: Head,
 }
@@ -122,21 +125,21 @@ impl Network for Small {
         &self.recipe
     }
 
-    fn features(&self, canvas: &Rgb32FImage) -> Result<Features> {
-        let taps = self.backbone.forward(&network::pixels(canvas, &self.device)?)?;
-        let taps = taps.iter().zip(&self.head.tap_norms);
-        let taps = taps.map(|(tap, norm)| norm.forward(tap)?.clamp(-FEATURE_LIMIT, FEATURE_LIMIT));
-        let taps = taps.collect::<Result<Vec<_>>>()?;
-        let joined = Tensor::cat(&taps, 1)?;
-        trace("features", &joined);
-        Ok(Features {
-            map: self.head.projection.forward(&joined)?.reshape((
-                canvas.height() as usize / PATCH,
-                (),
-                PROJECTED,
-            ))?,
-            directions: taps.iter().map(similarity::directions).collect::<Result<_>>()?,
-        })
+    fn features(&self, canvases: &[Canvas]) -> Result<Vec<Features>> {
+        let features = |(taps, canvas): (Vec<Tensor>, &Canvas)| {
+            let taps = taps.into_iter().zip(&self.head.tap_norms).map(|(tap, norm)| {
+                by_rows(self.backend, [&tap], TAP_WIDTH, |[tap]| {
+                    norm.forward(tap)?.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
+                })
+            });
+            let taps = taps.collect::<Result<Vec<_>>>()?;
+            let map = by_rows(self.backend, each_tap(&taps)?, PROJECTED, |taps| {
+                self.head.projection.forward(&Tensor::cat(&taps, 1)?)
+            })?;
+            let rows = canvas.pixels.dim(0)? / PATCH;
+            Ok(Features { map: map.reshape((rows, (), PROJECTED))?, taps })
+        };
+        self.backbone.forward(canvases)?.into_iter().zip(canvases).map(features).collect()
     }
 
     fn learn(
@@ -145,7 +148,7 @@ impl Network for Small {
         boxes: &[Rect],
         sampling: Sampling,
     ) -> Result<(Prototypes, Tensor)> {
-        self.learn_with(features, boxes, sampling, &mut sampling.noise(&self.device))
+        self.learn_with(features, boxes, sampling, &noise(features, sampling)?)
     }
 
     fn scores(
@@ -154,14 +157,19 @@ impl Network for Small {
         prototypes: &Prototypes,
         sampling: Sampling,
     ) -> Result<Tensor> {
-        self.sample(
-            features,
-            prototypes,
-            &mut prototypes.replay(),
-            sampling,
-            &mut sampling.noise(&self.device),
-        )
+        let inputs = [&self.condition(features, &prototypes.probes)?, &noise(features, sampling)?];
+        prototypes.graph.run(inputs, |[condition, noise]| {
+            self.sample(condition, noise, &mut Prompt::Pinned(&prototypes.notes), sampling)
+        })
     }
+}
+
+fn each_tap(taps: &[Tensor]) -> Result<[&Tensor; TAPS]> {
+    Ok(taps.first_chunk().context("the backbone lacks a tap")?.each_ref())
+}
+
+fn noise(Features { map, .. }: &Features, sampling: Sampling) -> Result<Tensor> {
+    sampling.noise([map.dim(0)?, map.dim(1)?, LATENT], map.device())
 }
 
 impl Small {
@@ -177,7 +185,7 @@ impl Small {
         let backbone = backbone_file::load(options.backbone.as_deref(), device, |tensors| {
             Vit::dinov2(&Weights { tensors, backend }, BACKBONE)
         })?;
-        Ok(Self { recipe: recipe(&file.description), device: device.clone(), backbone, head })
+        Ok(Self { recipe: recipe(&file.description), backend, backbone, head })
     }
 
     fn learn_with(
@@ -185,7 +193,7 @@ impl Small {
         features: &Features,
         boxes: &[Rect],
         sampling: Sampling,
-        noise: Noise,
+        noise: &Tensor,
     ) -> Result<(Prototypes, Tensor)> {
         // Boxes that only pad a list mean nothing to this model.
         let boxes: Vec<Rect> = boxes.iter().copied().filter(|rect| rect.width > 0.0).collect();
@@ -193,57 +201,46 @@ impl Small {
         let zoomed =
             |zoom| boxes.iter().map(move |rect| rect.scaled(per_pixel, per_pixel).zoomed(zoom));
         let probes: Vec<Rect> = PROBE_ZOOMS.into_iter().flat_map(zoomed).collect();
-        let weights = box_weights(&probes, rows, columns, &self.device)?;
-        let probes =
-            features.directions.iter().map(|tap| weights.matmul(tap)).collect::<Result<_>>()?;
+        let weights = box_weights(&probes, rows, columns, features.map.device())?;
+        let sizes = network::sizes(&boxes, |side| (side / NOMINAL_SIDE).ln(), weights.device())?;
+        let probes = features.taps.iter().map(|tap| similarity::probes(tap, &weights));
+        let probes = probes.chain([sizes.mean_keepdim(0)]).collect::<Result<_>>()?;
 
-        let (whole_boxes, mut appearances) = (weights.narrow(0, 0, boxes.len())?, Vec::new());
-        let prototypes = Prototypes { boxes, probes, appearances: Vec::new() };
-        let scores = self.sample(
-            features,
-            &prototypes,
-            &mut network::record(&whole_boxes, &mut appearances),
-            sampling,
-            noise,
-        )?;
-        Ok((Prototypes { appearances, ..prototypes }, scores))
+        let mut prototypes = Prototypes { probes, ..Prototypes::default() };
+        let shapes = self.head.shape.forward(&sizes)?;
+        let boxed = Boxed { shapes, pooling: weights.narrow(0, 0, boxes.len())? };
+        let condition = self.condition(features, &prototypes.probes)?;
+        let mut prompt = Prompt::Learning(Some(boxed), &mut prototypes.notes);
+        let scores = self.sample(&condition, noise, &mut prompt, sampling)?;
+        Ok((prototypes, scores))
     }
 
-    /// The channels that the UNet reads beside the latent.
-    fn condition(
-        &self,
-        features: &Features,
-        prototypes: &Prototypes,
-        sizes: &Tensor,
-    ) -> Result<Tensor> {
+    /// The channels that the UNet reads beside the latent. `probes` are each tap's, and then the
+    /// exemplars' mean size.
+    fn condition(&self, features: &Features, probes: &[Tensor]) -> Result<Tensor> {
         let (rows, columns, _) = features.map.dims3()?;
-        let mut channels = vec![features.map.flatten_to(1)?];
-        for (directions, probes) in features.directions.iter().zip(&prototypes.probes) {
-            channels.push(similarity::maps(directions, probes)?);
-        }
-        channels.push(sizes.mean_keepdim(0)?.expand((rows * columns, 2))?.contiguous()?);
-        Tensor::cat(&channels, 1)?.reshape((rows, columns, ()))
+        let (size, probes) = probes.split_last().context("there are no exemplars")?;
+        let maps = by_rows(self.backend, each_tap(&features.taps)?, TAPS * MAPS_PER_TAP, |taps| {
+            let maps = taps.iter().zip(probes).map(|(tap, probes)| similarity::maps(tap, probes));
+            Tensor::cat(&maps.collect::<Result<Vec<_>>>()?, 1)
+        })?;
+        let size = size.expand((rows * columns, 2))?.contiguous()?;
+        Tensor::cat(&[features.map.flatten_to(1)?, maps, size], 1)?.reshape((rows, columns, ()))
     }
 
     fn sample(
         &self,
-        features: &Features,
-        prototypes: &Prototypes,
-        pool: Pool,
+        condition: &Tensor,
+        noise: &Tensor,
+        prompt: &mut Prompt,
         sampling: Sampling,
-        noise: Noise,
     ) -> Result<Tensor> {
-        let sizes = prototypes.sizes(|side| (side / NOMINAL_SIDE).ln(), &self.device)?;
-        let mut prompt = Prompt { shapes: Some(self.head.shape.forward(&sizes)?), pool };
-        let condition = self.condition(features, prototypes, &sizes)?;
-        trace("condition", &condition);
-
         let ((rows, columns, _), mut heat) = (condition.dims3()?, None);
-        sampling.run((rows, columns, LATENT).into(), noise, |latent, step| {
+        sampling.run(noise, |latent, step| {
             // Zero at pure noise, so that a single step does not depend on the seed.
             let signal = (latent * step.signal_share.sqrt())?;
-            let input = Tensor::cat(&[&signal, &condition], 2)?;
-            let output = self.head.unet.forward(&input, step.timestep, &mut prompt)?;
+            let input = Tensor::cat(&[&signal, condition], 2)?;
+            let output = self.head.unet.forward(&input, step.timestep, prompt)?;
             heat = Some(output.narrow(2, 0, LATENT)?);
             // A cell is ±1. The network gives the prior log-odds, and the latent adds its own.
             let evidence = (signal / (1.0 - step.signal_share))?;

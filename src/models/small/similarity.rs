@@ -12,17 +12,18 @@ fn lengths(rows: &Tensor) -> Result<Tensor> {
     rows.sqr()?.sum_keepdim(1)?.sqrt()?.maximum(SHORTEST)
 }
 
-/// Each row scaled to length 1.
-pub(super) fn directions(features: &Tensor) -> Result<Tensor> {
-    features.broadcast_div(&lengths(features)?)
+/// The means, by (probes, patches) `weights`, of the directions of a tap's patches.
+pub(super) fn probes(tap: &Tensor, weights: &Tensor) -> Result<Tensor> {
+    weights.broadcast_div(&lengths(tap)?.t()?)?.matmul(tap)
 }
 
 /// For each probe, the mean and the largest cosine over the exemplars, and the mean cosine
-/// relative to the exemplar's own. `probes` are means of directions, ordered by zoom first.
-pub(super) fn maps(directions: &Tensor, probes: &Tensor) -> Result<Tensor> {
+/// relative to the exemplar's own. `probes` are ordered by zoom first.
+pub(super) fn maps(tap: &Tensor, probes: &Tensor) -> Result<Tensor> {
+    let products = tap.matmul(&probes.t()?)?.broadcast_div(&lengths(tap)?)?;
     let lengths = lengths(probes)?.t()?;
-    let cosines = directions.matmul(&probes.t()?)?.broadcast_div(&lengths)?;
-    let by_probe = (directions.dim(0)?, PROBE_ZOOMS.len(), ());
+    let cosines = products.broadcast_div(&lengths)?;
+    let by_probe = (tap.dim(0)?, PROBE_ZOOMS.len(), ());
     let relative = cosines.broadcast_div(&lengths)?.reshape(by_probe)?;
     let cosines = cosines.reshape(by_probe)?;
     Tensor::cat(&[cosines.mean(2)?, cosines.max(2)?, relative.mean(2)?], 1)? * GAIN

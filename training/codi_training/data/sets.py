@@ -57,10 +57,10 @@ def read_sets(root: Path, without: frozenset[str] = frozenset()) -> list[Picture
         raise SystemExit(f"{root} has no folder with an annotations.json")
     if unknown := without - folders.keys():
         raise SystemExit(f"{root} has no set named {', '.join(sorted(unknown))}")
-    return [p for name, folder in folders.items() if name not in without for p in _read_set(folder)]
+    return [p for name, folder in folders.items() if name not in without for p in read_set(folder)]
 
 
-def _read_set(folder: Path) -> list[Picture]:
+def read_set(folder: Path) -> list[Picture]:
     labels = json.loads((folder / "annotations.json").read_bytes())
     kinds = {entry["id"]: _kind(folder.name, entry["name"]) for entry in labels["categories"]}
     annotations = defaultdict(list)

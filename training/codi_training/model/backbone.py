@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from codi_training.model.vit import NORM_EPS, Dinov2
+from codi_training.model.windows import Neighbourhood
 
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -14,6 +15,7 @@ PATCH = 14
 WIDTH = 384
 HEADS = 6
 TAPS = (2, 5, 8)
+NEIGHBOURHOOD = Neighbourhood(whole_up_to=3600, block=12, window=3)
 FEATURES = WIDTH * len(TAPS)
 
 
@@ -22,8 +24,9 @@ def weights_path() -> str:
 
 
 class Backbone:
-    def __init__(self, dtype: torch.dtype = torch.float32) -> None:
-        self.vit = Dinov2(load_file(weights_path()), HEADS, dtype)
+    def __init__(self, dtype: torch.dtype = torch.float32, device: torch.device | str = "cpu") -> None:
+        self.vit = Dinov2(load_file(weights_path(), str(device)), HEADS, dtype)
+        self.vit.neighbourhood = NEIGHBOURHOOD
 
     def __call__(self, canvas: Tensor) -> Tensor:
         """RGB in [0, 1], (batch, height, width, 3), to (batch, rows, columns, FEATURES)."""

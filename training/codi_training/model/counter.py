@@ -13,6 +13,9 @@ from codi_training.model.backbone import PATCH
 from codi_training.model.diffusion import kept_timesteps, step_back
 from codi_training.model.small import LATENT, UNET, Exemplars, Head, cells_to_map
 
+MOST_PIXELS = 4096 * 2304
+# Objects shrink to this share of `exemplar_side`, before a canvas grows past `max_patches`.
+SMALLEST_SIDE = 0.65
 CELL = PATCH // 2
 CANVAS_MULTIPLE = PATCH * 2 ** (len(UNET.widths) - 1)
 
@@ -26,7 +29,8 @@ class CanvasRule:
     def size(self, width: int, height: int, boxes: Array) -> tuple[int, int]:
         """The canvas width and height for a picture with these exemplars."""
         patches = width * height * (self.exemplar_side / sides(boxes).mean() / PATCH) ** 2
-        patches = min(max(patches, self.min_patches), self.max_patches)
+        most = max(self.max_patches, min(patches * SMALLEST_SIDE**2, min(width * height, MOST_PIXELS) / PATCH**2))
+        patches = min(max(patches, self.min_patches), most)
         scale = PATCH * (patches / (width * height)) ** 0.5 / CANVAS_MULTIPLE
         columns, rows = (max(int(extent * scale + 0.5), 1) for extent in (width, height))
         return columns * CANVAS_MULTIPLE, rows * CANVAS_MULTIPLE

@@ -87,11 +87,12 @@ class Head(nn.Module):
     def condition(self, features: Tensor, exemplars: Exemplars) -> Tensor:
         """From standardised features to the channels that the UNet reads beside the latent."""
         batch, rows, columns, _ = features.shape
-        similarity = _similarity(features.flatten(1, 2), exemplars).view(batch, rows, columns, -1)
+        units = directions(features)
+        maps = similarity(units, probes(units, exemplars)).view(batch, rows, columns, -1)
         size = exemplars.sizes.mean(1)[:, None, None].expand(-1, rows, columns, -1)
         # Dropping whole channels keeps the head from leaning on the classes that it has seen.
         dropped = features * F.dropout(torch.ones_like(features[:, :1, :1]), 0.2, self.training)
-        return torch.cat([self.projection(dropped), similarity, size], -1)
+        return torch.cat([self.projection(dropped), maps, size], -1)
 
     def denoise(
         self, condition: Tensor, exemplars: Exemplars, latent: Tensor, timesteps: Tensor
@@ -110,12 +111,20 @@ class Head(nn.Module):
         return output[..., :LATENT], output[..., LATENT:] + 2 * signal / (1 - share)
 
 
-def _similarity(features: Tensor, exemplars: Exemplars) -> Tensor:
+def directions(features: Tensor) -> list[Tensor]:
+    """From (batch, rows, columns, FEATURES) to each tap's (batch, patches, WIDTH), of length 1."""
+    return [F.normalize(tap, dim=-1, eps=1e-6) for tap in features.flatten(1, 2).split(WIDTH, -1)]
+
+
+def probes(units: list[Tensor], exemplars: Exemplars) -> list[Tensor]:
+    """For each tap, the exemplars' mean directions."""
+    return [exemplars.weights.flatten(1, 2) @ unit[exemplars.source] for unit in units]
+
+
+def similarity(units: list[Tensor], probes: list[Tensor]) -> Tensor:
     """For each tap and probe: mean and largest cosine, and the mean over the exemplar's own."""
     maps = []
-    for tap in features.split(WIDTH, -1):
-        unit = F.normalize(tap, dim=-1, eps=1e-6)
-        prototypes = exemplars.weights.flatten(1, 2) @ unit[exemplars.source]
+    for unit, prototypes in zip(units, probes, strict=True):
         length = prototypes.norm(dim=-1).clamp(min=1e-6)[:, None]
         cosine = unit @ prototypes.mT / length
         cosine, relative = (x.unflatten(-1, (len(PROBES), -1)) for x in (cosine, cosine / length))

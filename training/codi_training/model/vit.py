@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from codi_training.model.windows import Neighbourhood
+
 NORM_EPS = 1e-6
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -20,6 +22,8 @@ class Vit(ABC):
     width: int
     blocks: str
     """What the names of the blocks' tensors begin with."""
+    neighbourhood: Neighbourhood | None = None
+    """Without one, every patch sees every other."""
 
     def __init__(self, weights: dict[str, Tensor], heads: int, dtype: torch.dtype = torch.float32) -> None:
         self.heads, self.dtype = heads, dtype
@@ -38,7 +42,8 @@ class Vit(ABC):
         outputs = []
         for index in range(max(taps) + 1):
             name = f"{self.blocks}{index}"
-            tokens = self._add_attention(tokens, self._norm(tokens, f"{name}.norm1"), name)
+            projections = self._project(self._norm(tokens, f"{name}.norm1"), name)
+            tokens = self._add_attention(tokens, self._attend(projections, rows, columns), name)
             hidden = F.gelu(self._linear(self._norm(tokens, f"{name}.norm2"), f"{name}.mlp.fc1"))
             tokens = self._add_mlp(tokens, self._linear(hidden, f"{name}.mlp.fc2"), name)
             if index in taps:
@@ -49,7 +54,10 @@ class Vit(ABC):
     def _embed(self, pixels: Tensor, rows: int, columns: int) -> Tensor: ...
 
     @abstractmethod
-    def _add_attention(self, tokens: Tensor, normed: Tensor, name: str) -> Tensor: ...
+    def _project(self, normed: Tensor, name: str) -> Sequence[Tensor]: ...
+
+    @abstractmethod
+    def _add_attention(self, tokens: Tensor, mixed: Tensor, name: str) -> Tensor: ...
 
     def _add_mlp(self, tokens: Tensor, update: Tensor, name: str) -> Tensor:
         return tokens + update
@@ -57,7 +65,23 @@ class Vit(ABC):
     def _tap(self, tokens: Tensor, block: int) -> Tensor:
         return tokens
 
-    def _attend(self, projections: Sequence[Tensor]) -> Tensor:
+    def _attend(self, projections: Sequence[Tensor], rows: int, columns: int) -> Tensor:
+        """The prefix sees every patch, and every patch sees the prefix."""
+        if not self.neighbourhood or rows * columns <= self.neighbourhood.whole_up_to:
+            return self._mix(projections)
+        bands, strips = self.neighbourhood.runs(rows), self.neighbourhood.runs(columns)
+        prefixes = [x[:, : -rows * columns] for x in projections]
+        grids = [x[:, -rows * columns :].unflatten(1, (rows, columns)) for x in projections]
+
+        def window(band: tuple[slice, slice], strip: tuple[slice, slice]) -> Tensor:
+            queries = grids[0][:, band[0], strip[0]]
+            seen = [torch.cat([prefixes[n], grids[n][:, band[1], strip[1]].flatten(1, 2)], 1) for n in (1, 2)]
+            return self._mix([queries.flatten(1, 2), *seen]).view(queries.shape)
+
+        patches = torch.cat([torch.cat([window(band, strip) for strip in strips], 2) for band in bands], 1)
+        return torch.cat([self._mix([prefixes[0], *projections[1:]]), patches.flatten(1, 2)], 1)
+
+    def _mix(self, projections: Sequence[Tensor]) -> Tensor:
         query, key, value = (x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in projections)
         return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
 
@@ -93,9 +117,11 @@ class Dinov2(Vit):
         prefix = self.weights["embeddings.cls_token"] + positions[:, :1]
         return torch.cat([prefix.expand(len(pixels), -1, -1), patches.flatten(2).mT], 1)
 
-    def _add_attention(self, tokens: Tensor, normed: Tensor, name: str) -> Tensor:
-        parts = [self._linear(normed, f"{name}.attention.attention.{p}") for p in ("query", "key", "value")]
-        update = self._linear(self._attend(parts), f"{name}.attention.output.dense")
+    def _project(self, normed: Tensor, name: str) -> Sequence[Tensor]:
+        return [self._linear(normed, f"{name}.attention.attention.{p}") for p in ("query", "key", "value")]
+
+    def _add_attention(self, tokens: Tensor, mixed: Tensor, name: str) -> Tensor:
+        update = self._linear(mixed, f"{name}.attention.output.dense")
         return torch.addcmul(tokens, update, self.weights[f"{name}.layer_scale1.lambda1"])
 
     def _add_mlp(self, tokens: Tensor, update: Tensor, name: str) -> Tensor:
@@ -128,8 +154,10 @@ class Radio(Vit):
         prefix = self.weights[f"{self.GENERATOR}.cls_token.token"]
         return torch.cat([prefix.expand(len(pixels), -1, -1), patches.flatten(2).mT], 1)
 
-    def _add_attention(self, tokens: Tensor, normed: Tensor, name: str) -> Tensor:
-        mixed = self._attend(self._linear(normed, f"{name}.attn.qkv").chunk(3, -1))
+    def _project(self, normed: Tensor, name: str) -> Sequence[Tensor]:
+        return self._linear(normed, f"{name}.attn.qkv").chunk(3, -1)
+
+    def _add_attention(self, tokens: Tensor, mixed: Tensor, name: str) -> Tensor:
         return tokens + self._linear(mixed, f"{name}.attn.proj")
 
     def _tap(self, tokens: Tensor, block: int) -> Tensor:

@@ -11,7 +11,9 @@ use gst_base::{
     subclass::{BaseTransformMode, prelude::*},
 };
 
-use super::{detections, engine::Reading, session::Session, settings::Settings, worker};
+use super::{
+    detections, engine::Reading, properties, session::Session, settings::Settings, worker,
+};
 use crate::{lock, video};
 
 pub(super) static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
@@ -83,7 +85,8 @@ impl CodiCount {
             (state.stats, state.stream.frames, state.live)
         });
         gst::Structure::builder("application/x-codicount-stats")
-            .field("device", stats.device.map(|device| device.to_string()))
+            .field("device", stats.runs_on.map(|(device, _)| device.to_string()))
+            .field("arithmetic", stats.runs_on.map(|(_, numbers)| numbers))
             .field("live", live == Some(true))
             .field("frames", frames)
             .field("counted", stats.counted)
@@ -101,7 +104,7 @@ impl ObjectSubclass for CodiCount {
 
 impl ObjectImpl for CodiCount {
     fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(Settings::properties);
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(properties::all);
         &PROPERTIES
     }
 

@@ -34,7 +34,8 @@ pub(super) struct Job {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Stats {
-    pub device: Option<codi::Device>,
+    /// The device, and the numbers that its products take.
+    pub runs_on: Option<(codi::Device, &'static str)>,
     pub counted: u64,
     pub count_time: Duration,
 }

@@ -1,4 +1,6 @@
-//! The properties of `codicount`.
+//! The values of `codicount`'s properties.
+
+use std::time::Duration;
 
 use codi::{CountOptions, ModelOptions};
 use gst::{glib, prelude::*};
@@ -33,6 +35,18 @@ pub(super) enum Mode {
     Blocking,
     #[enum_value(name = "Count the newest frame, and never hold video up", nick = "live")]
     Live,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstCodiPrecision")]
+pub(super) enum Precision {
+    #[default]
+    #[enum_value(name = "Half for codi-small on the CPU, and else full", nick = "auto")]
+    Auto,
+    #[enum_value(name = "32-bit floats", nick = "full")]
+    Full,
+    #[enum_value(name = "16-bit integers on the CPU, 16-bit floats on a GPU", nick = "half")]
+    Half,
 }
 
 /// What to count.
@@ -71,6 +85,10 @@ pub(super) struct Settings {
     pub ema: bool,
     pub align_corners: bool,
     pub device: String,
+    pub precision: Precision,
+    pub threads: u32,
+    pub batch_size: u32,
+    pub cuda_graphs: bool,
     pub mode: Mode,
     pub max_age: u64,
     pub region_meta: bool,
@@ -90,6 +108,10 @@ impl Default for Settings {
             ema: false,
             align_corners: false,
             device: codi::Device::Auto.to_string(),
+            precision: Precision::default(),
+            threads: 0,
+            batch_size: 1,
+            cuda_graphs: false,
             mode: Mode::default(),
             max_age: 0,
             region_meta: false,
@@ -102,139 +124,6 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(super) fn properties() -> Vec<glib::ParamSpec> {
-        let default = Self::default();
-        vec![
-            glib::ParamSpecString::builder("exemplars")
-                .nick("Exemplars")
-                .blurb("1 to 16 boxes round examples of what to count, in pixels: x,y,w,h;x,y,w,h")
-                .default_value(Some(""))
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecString::builder("exemplar-image")
-                .nick("Exemplar image")
-                .blurb("The picture that the boxes were drawn on (default: the first frame)")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecEnum::builder::<ExemplarMode>("exemplar-mode")
-                .nick("Exemplar mode")
-                .blurb("Where the exemplars' appearance comes from")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecString::builder("scene-file")
-                .nick("Scene file")
-                .blurb("A TOML file of classes and zones, in place of exemplars; read again when it is saved")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecString::builder("model")
-                .nick("Model")
-                .blurb("codi-small, or the path of a weights file or of a CoDi checkpoint")
-                .default_value(default.model.as_str())
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecString::builder("backbone")
-                .nick("Backbone")
-                .blurb("A local copy of the backbone: its file or folder (default: download it once)")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecString::builder("vae")
-                .nick("VAE")
-                .blurb("The folder of the VAE, for the paper's model (default: download it once)")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecBoolean::builder("ema")
-                .nick("EMA")
-                .blurb("Take a checkpoint's moving average of the weights, not the raw ones")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecBoolean::builder("align-corners")
-                .nick("Align corners")
-                .blurb("Resample RADIO's positions as its code did before July 2025")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecString::builder("device")
-                .nick("Device")
-                .blurb("auto, cpu, cuda or cuda:N")
-                .default_value(default.device.as_str())
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecUInt::builder("steps")
-                .nick("Steps")
-                .blurb("Denoising steps (0 = the model's own)")
-                .maximum(CountOptions::MAX_STEPS)
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecEnum::builder::<Sampler>("sampler")
-                .nick("Sampler")
-                .blurb("How each denoising step leads to the next")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecUInt64::builder("seed")
-                .nick("Seed")
-                .blurb("Seeds the noise, when there is more than one step")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecDouble::builder("threshold")
-                .nick("Threshold")
-                .blurb("The lowest score that counts (-1 = the model's own)")
-                .minimum(-1.0)
-                .maximum(1.0)
-                .default_value(-1.0)
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecUInt::builder("inference-interval")
-                .nick("Inference interval")
-                .blurb("Count every Nth frame")
-                .minimum(1)
-                .default_value(default.interval)
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecUInt64::builder("inference-period")
-                .nick("Inference period")
-                .blurb("Count at most once in this many nanoseconds of video")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecEnum::builder::<Mode>("mode")
-                .nick("Mode")
-                .blurb("Whether video waits for the count")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecUInt64::builder("max-age")
-                .nick("Maximum age")
-                .blurb("Nanoseconds after which a live result is unknown (0 = 10 s after the next is due)")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecBoolean::builder("region-meta")
-                .nick("Region meta")
-                .blurb("Also attach a region-of-interest meta for each object")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecString::builder("source-id")
-                .nick("Source ID")
-                .blurb("The camera's name in results (default: the source's file name or URI)")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecBoolean::builder("post-messages")
-                .nick("Post messages")
-                .blurb("Post an element message for each result")
-                .default_value(default.post_messages)
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecInt::builder("count")
-                .nick("Count")
-                .blurb("The latest count (-1 = unknown)")
-                .minimum(-1)
-                .default_value(-1)
-                .read_only()
-                .build(),
-            glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
-                .nick("Statistics")
-                .blurb("The device in use, the frames seen and counted, and the time that a count takes")
-                .read_only()
-                .build(),
-        ]
-    }
-
     pub(super) fn model_options(&self) -> codi::Result<ModelOptions> {
         let mut options = ModelOptions::default();
         options.model = self.model.clone();
@@ -243,10 +132,18 @@ impl Settings {
         options.ema = self.ema;
         options.align_corners = self.align_corners;
         options.device = self.device.parse()?;
+        options.precision = match self.precision {
+            Precision::Auto => codi::Precision::Auto,
+            Precision::Full => codi::Precision::Full,
+            Precision::Half => codi::Precision::Half,
+        };
+        options.threads = self.threads as usize;
+        options.batch_size = self.batch_size as usize;
+        options.cuda_graphs = self.cuda_graphs;
         Ok(options)
     }
 
-    /// `None` if the name or the type is not one of [`Self::properties`].
+    /// `None` if the name or the type is not one of the properties.
     pub(super) fn set(&mut self, name: &str, value: &glib::Value) -> Option<()> {
         // An empty string unsets, since gst-launch has no other way to.
         let text = || value.get::<Option<String>>().ok().flatten().filter(|text| !text.is_empty());
@@ -278,6 +175,14 @@ impl Settings {
                 self.task.options.threshold =
                     Some(value.get::<f64>().ok()? as f32).filter(|&own| own >= 0.0)
             }
+            "reuse" => self.task.options.reuse = value.get().ok()?,
+            "refresh-period" => {
+                self.task.options.refresh_period = Duration::from_nanos(value.get().ok()?)
+            }
+            "precision" => self.precision = value.get().ok()?,
+            "threads" => self.threads = value.get().ok()?,
+            "batch-size" => self.batch_size = value.get().ok()?,
+            "cuda-graphs" => self.cuda_graphs = value.get().ok()?,
             "mode" => self.mode = value.get().ok()?,
             "max-age" => self.max_age = value.get().ok()?,
             "region-meta" => self.region_meta = value.get().ok()?,
@@ -312,6 +217,12 @@ impl Settings {
             },
             "seed" => self.task.options.seed.to_value(),
             "threshold" => self.task.options.threshold.map_or(-1.0, f64::from).to_value(),
+            "reuse" => self.task.options.reuse.to_value(),
+            "refresh-period" => (self.task.options.refresh_period.as_nanos() as u64).to_value(),
+            "precision" => self.precision.to_value(),
+            "threads" => self.threads.to_value(),
+            "batch-size" => self.batch_size.to_value(),
+            "cuda-graphs" => self.cuda_graphs.to_value(),
             "mode" => self.mode.to_value(),
             "max-age" => self.max_age.to_value(),
             "region-meta" => self.region_meta.to_value(),

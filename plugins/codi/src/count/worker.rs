@@ -13,9 +13,9 @@ use super::{
     board::Shown,
     detections::Detection,
     engine::{Engine, Reading},
+    frames::Frames,
     imp::CAT,
     pace::Moment,
-    rgb::ToRgb,
     session::{Job, Session},
     settings::Task,
 };
@@ -54,12 +54,12 @@ fn work(session: &Session, options: &ModelOptions, reading: Reading, task: Task)
         }
         Model::load(options)?
     };
-    gst::info!(CAT, "Counting on {}", model.device());
-    session.state().stats.device = Some(model.device());
+    gst::info!(CAT, "Counting on {} in {}", model.device(), model.arithmetic());
+    session.state().stats.runs_on = Some((model.device(), model.arithmetic()));
     let mut worker = Worker {
         session,
         engine: Engine::new(&model, reading, task)?,
-        to_rgb: None,
+        frames: None,
         warned_of_age: false,
         warned_of_shape: false,
     };
@@ -75,7 +75,7 @@ fn work(session: &Session, options: &ModelOptions, reading: Reading, task: Task)
 struct Worker<'a> {
     session: &'a Session,
     engine: Engine,
-    to_rgb: Option<ToRgb>,
+    frames: Option<Frames>,
     warned_of_age: bool,
     warned_of_shape: bool,
 }
@@ -103,12 +103,12 @@ impl Worker<'_> {
         interrupt: &Interrupt,
     ) -> Result<()> {
         let (start, pts, pixel_aspect) = (Instant::now(), buffer.pts(), info.par());
-        let to_rgb = self
-            .to_rgb
+        let frames = self
+            .frames
             .take()
-            .filter(|to_rgb| to_rgb.input == info)
-            .map_or_else(|| ToRgb::new(info), Ok)?;
-        let picture = self.to_rgb.insert(to_rgb).picture(&buffer)?;
+            .filter(|frames| frames.input == info)
+            .map_or_else(|| Frames::new(info), Ok)?;
+        let picture = self.frames.insert(frames).picture(&buffer)?;
         drop(buffer);
 
         let task = lock(&self.session.settings).task.clone();

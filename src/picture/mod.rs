@@ -1,16 +1,33 @@
-use std::{fmt, fs, path::Path, sync::Arc};
+mod resize;
+mod upload;
+mod yuv;
+
+use std::{
+    fmt, fs,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use image::{
     DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, RgbImage, imageops,
 };
 
-use crate::{Error, Result};
+pub(crate) use resize::resized_floats;
+pub use yuv::{Plane, Yuv};
 
-/// An 8-bit RGB picture. Clones share the pixels.
+use crate::{Error, Rect, Result};
+
+/// An 8-bit picture. Clones share the pixels.
 #[derive(Clone)]
 pub struct Picture {
-    pixels: Arc<RgbImage>,
+    pixels: Arc<Pixels>,
     pixel_aspect: f64,
+}
+
+enum Pixels {
+    Rgb(RgbImage),
+    /// With its RGB, if that has been asked for.
+    Yuv(yuv::Planes, OnceLock<RgbImage>),
 }
 
 impl Picture {
@@ -36,7 +53,7 @@ impl Picture {
         if is_jpeg && !jpeg_ends(&fs::read(path).map_err(|error| refuse(error.to_string()))?) {
             return Err(refuse("it is cut short".into()));
         }
-        Ok(Self { pixels: Arc::new(pixels), pixel_aspect: 1.0 })
+        Ok(Self { pixels: Pixels::Rgb(pixels).into(), pixel_aspect: 1.0 })
     }
 
     /// Copies rows of red, green and blue bytes that start `stride` bytes apart.
@@ -52,7 +69,14 @@ impl Picture {
                     format!("{} bytes with a stride of {stride} do not hold it", bytes.len());
                 Error::invalid("picture size", format!("{width}×{height}"), cause)
             })?;
-        Ok(Self { pixels: Arc::new(pixels), pixel_aspect: 1.0 })
+        Ok(Self { pixels: Pixels::Rgb(pixels).into(), pixel_aspect: 1.0 })
+    }
+
+    /// Copies a video frame. That is quicker to count than the same in RGB.
+    pub fn from_yuv(width: u32, height: u32, frame: &Yuv) -> Result<Self> {
+        check_size(width, height)?;
+        let pixels = Pixels::Yuv(yuv::Planes::new(width, height, frame)?, OnceLock::new());
+        Ok(Self { pixels: pixels.into(), pixel_aspect: 1.0 })
     }
 
     /// Says that a pixel is `ratio` times as wide as it is high.
@@ -67,22 +91,22 @@ impl Picture {
     pub fn cropped(&self, x: u32, y: u32, width: u32, height: u32) -> Result<Self> {
         let part = imageops::crop_imm(self.pixels(), x, y, width, height).to_image();
         check_size(part.width(), part.height())?;
-        Ok(Self { pixels: Arc::new(part), ..*self })
+        Ok(Self { pixels: Pixels::Rgb(part).into(), ..*self })
     }
 
     /// In pixels.
     pub fn width(&self) -> u32 {
-        self.pixels.width()
+        self.size().0
     }
 
     /// In pixels.
     pub fn height(&self) -> u32 {
-        self.pixels.height()
+        self.size().1
     }
 
     /// Red, green and blue of each pixel, row by row, with no padding.
     pub fn rgb(&self) -> &[u8] {
-        &self.pixels
+        self.pixels()
     }
 
     /// Width over height, as it is displayed.
@@ -91,7 +115,35 @@ impl Picture {
     }
 
     pub(crate) fn pixels(&self) -> &RgbImage {
-        &self.pixels
+        match &*self.pixels {
+            Pixels::Rgb(image) => image,
+            Pixels::Yuv(frame, rgb) => rgb.get_or_init(|| frame.whole()),
+        }
+    }
+
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        self.pixel_aspect == other.pixel_aspect
+            && match (&*self.pixels, &*other.pixels) {
+                (Pixels::Rgb(own), Pixels::Rgb(other)) => own == other,
+                (Pixels::Yuv(own, _), Pixels::Yuv(other, _)) => own == other,
+                _ => false,
+            }
+    }
+
+    /// `part`, in fractions of the sides, at a new width and height.
+    pub(crate) fn resized(&self, part: Rect, size: [u32; 2]) -> Result<RgbImage> {
+        let part = part.scaled(self.width().into(), self.height().into());
+        match &*self.pixels {
+            Pixels::Rgb(image) => resize::resized_rgb(image, part, size),
+            Pixels::Yuv(frame, _) => frame.resized(part, size),
+        }
+    }
+
+    fn size(&self) -> (u32, u32) {
+        match &*self.pixels {
+            Pixels::Rgb(image) => image.dimensions(),
+            Pixels::Yuv(frame, _) => frame.planes[0].dimensions(),
+        }
     }
 }
 

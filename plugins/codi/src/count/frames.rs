@@ -1,0 +1,81 @@
+//! Turns frames of any supported format into the library's pictures.
+
+use std::error::Error;
+
+use codi::{Picture, Plane, Yuv};
+use gst::glib;
+use gst_video::{
+    VideoColorRange, VideoConverter, VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo,
+};
+
+use crate::video;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+pub(super) struct Frames {
+    pub input: VideoInfo,
+    route: Route,
+}
+
+enum Route {
+    /// The library reads the planes itself. These are the shares of red and blue in the luma.
+    Yuv([f64; 2]),
+    /// The converter applies the input's matrix, range and chroma siting.
+    Rgb(VideoConverter, VideoInfo),
+}
+
+impl Frames {
+    pub(super) fn new(input: VideoInfo) -> std::result::Result<Self, glib::BoolError> {
+        let is_420 = matches!(input.format(), VideoFormat::I420 | VideoFormat::Nv12);
+        if is_420
+            && !input.is_interlaced()
+            && let Ok(shares) = input.colorimetry().matrix().kr_kb()
+        {
+            return Ok(Self { input, route: Route::Yuv(shares.into()) });
+        }
+        // The converter refuses to change the rate or the interlacing.
+        let output = VideoInfo::builder(VideoFormat::Rgb, input.width(), input.height())
+            .fps(input.fps())
+            .interlace_mode(input.interlace_mode())
+            .build()?;
+        Ok(Self { route: Route::Rgb(VideoConverter::new(&input, &output, None)?, output), input })
+    }
+
+    pub(super) fn picture(&self, buffer: &gst::BufferRef) -> Result<Picture> {
+        let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &self.input).map_err(|_| {
+            format!(
+                "a buffer of {} bytes does not hold the frame that its caps describe",
+                buffer.size()
+            )
+        })?;
+        let (width, height) = (frame.width(), frame.height());
+        let picture = match &self.route {
+            &Route::Yuv(luma_shares) => {
+                let planes = [plane(&frame, 0)?, plane(&frame, 1)?, plane(&frame, 2)?];
+                let full_range = self.input.colorimetry().range() == VideoColorRange::Range0_255;
+                Picture::from_yuv(width, height, &Yuv { planes, luma_shares, full_range })?
+            }
+            Route::Rgb(converter, output) => {
+                let mut rgb = gst::Buffer::with_size(output.size())?;
+                let mut rgb = VideoFrameRef::from_buffer_ref_writable(rgb.make_mut(), output)?;
+                converter.frame_ref(&frame, &mut rgb);
+                Picture::from_rgb(
+                    width,
+                    height,
+                    rgb.plane_stride()[0] as usize,
+                    rgb.plane_data(0)?,
+                )?
+            }
+        };
+        Ok(picture.with_pixel_aspect(video::ratio(self.input.par()))?)
+    }
+}
+
+fn plane<'a>(frame: &'a VideoFrameRef<&gst::BufferRef>, component: u32) -> Result<Plane<'a>> {
+    let bytes = frame.plane_data(frame.comp_plane(component))?;
+    Ok(Plane {
+        bytes: bytes.get(frame.comp_poffset(component) as usize..).unwrap_or_default(),
+        stride: frame.comp_stride(component).try_into()?,
+        step: frame.comp_pstride(component).try_into()?,
+    })
+}

@@ -1,0 +1,139 @@
+"""Has each runtime count the same frame in turn, so that all meet the same machine."""
+
+import csv
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from codi_training import export
+from codi_training.benchmark import runtimes
+from codi_training.benchmark.network import PinnedNetwork
+from codi_training.benchmark.runtimes import Runtime
+from codi_training.data.sets import Array, read_set
+from codi_training.model.counter import peaks
+from codi_training.validate import in_region
+
+# In each turn, after one that warms up.
+COUNTS = 3
+
+
+@dataclass(frozen=True)
+class Task:
+    command: str
+    weights: Path
+    picture: Path
+    exemplars: str
+    device: str
+    threads: int
+    labelled: Path | None
+
+    def run_codi(self, precision: str, *arguments: str | Path) -> str:
+        flags = [f"--model={self.weights}", f"--device={self.device}", f"--threads={self.threads}"]
+        command = [self.command, *arguments, *flags, f"--precision={precision}"]
+        done = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
+        if done.returncode:
+            raise SystemExit(f"{self.command} failed")
+        return done.stdout
+
+    def time_codi(self, precision: str) -> float:
+        flags = [f"--exemplars={self.exemplars}", f"--counts={COUNTS}", "--no-reuse", "--json"]
+        return float(json.loads(self.run_codi(precision, "bench", self.picture, *flags))["median_ms"])
+
+    def score_codi(self, precision: str, labelled: Path) -> float:
+        with tempfile.NamedTemporaryFile("r", suffix=".csv") as file:
+            self.run_codi(precision, "eval", labelled, "--csv", file.name)
+            rows = csv.DictReader(Path(file.name).read_text().splitlines())
+            return statistics.mean(abs(float(row["error"])) for row in rows)
+
+
+class Pipeline:
+    """What a program would put round a runtime: OpenCV before it, and the peaks after."""
+
+    def __init__(self, task: Task) -> None:
+        head, rule, self.threshold = export.load(task.weights)
+        pixels = np.array(Image.open(task.picture).convert("RGB"))
+        boxes = np.array([box.split(",") for box in task.exemplars.split(";") if box.strip()], float)
+        boxes[:, 2:] += boxes[:, :2]
+        height, width = pixels.shape[:2]
+        self.size, self.canvas_size = (width, height), rule.size(width, height, boxes)
+        self.scale = np.divide(self.canvas_size, self.size)
+        self.frame = self.to_frame(pixels)
+        self.canvas = self.draw(self.frame).to(task.device)
+        self.network = PinnedNetwork(head, self.canvas, boxes * np.tile(self.scale, 2))
+
+    @staticmethod
+    def to_frame(pixels: Array) -> Array:
+        return cv2.cvtColor(
+            pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2], cv2.COLOR_RGB2YUV_I420
+        )
+
+    def draw(self, frame: Array) -> Tensor:
+        planes = torch.from_numpy(cv2.cvtColor(frame, cv2.COLOR_YUV2RGB_I420))[None].permute(0, 3, 1, 2)
+        canvas = torch.nn.functional.interpolate(
+            planes, self.canvas_size[::-1], mode="bilinear", antialias=True
+        )
+        return canvas.permute(0, 2, 3, 1).contiguous()
+
+    def points(self, runtime: Runtime, frame: Array) -> Array:
+        points: Array = peaks(runtime(self.draw(frame)), self.threshold)[:, :2] / self.scale
+        return points
+
+    def time(self, runtime: Runtime) -> float:
+        times = []
+        for _ in range(1 + COUNTS):
+            start = time.perf_counter()
+            self.points(runtime, self.frame)
+            times.append(1000 * (time.perf_counter() - start))
+        return statistics.median(times[1:])
+
+    def score(self, runtime: Runtime, labelled: Path) -> float:
+        errors = []
+        for picture in read_set(labelled):
+            points = self.points(runtime, self.to_frame(picture.pixels()))
+            count = sum(in_region(point, picture.region) for point in points)
+            errors.append(abs(count - sum(map(len, picture.boxes.values()))))
+        return statistics.mean(errors)
+
+
+def compare(task: Task, rounds: int) -> None:
+    pipeline, on_cpu = Pipeline(task), task.device == "cpu"
+    others = {"PyTorch f32": runtimes.pytorch(pipeline.network, torch.device(task.device))}
+    if on_cpu:
+        with tempfile.TemporaryDirectory() as folder:
+            others |= runtimes.onnx_runtimes(pipeline.network, pipeline.canvas, task.threads, Path(folder))
+    ours = {f"gst-codi {precision}": precision for precision in ("half", "full")}
+    timers: dict[str, Callable[[], float]] = {
+        name: partial(task.time_codi, own) for name, own in ours.items()
+    }
+    timers |= {name: partial(pipeline.time, runtime) for name, runtime in others.items()}
+    scorers = {name: partial(task.score_codi, own) for name, own in ours.items()}
+    scorers |= {name: partial(pipeline.score, runtime) for name, runtime in others.items()}
+
+    turns = [{name: timer() for name, timer in timers.items()} for _ in range(rounds)]
+    times = {name: statistics.median(turn[name] for turn in turns) for name in timers}
+    rival = min(times[name] for name in others if name.endswith("f32"))
+    sizes = ("{}x{}".format(*size) for size in (pipeline.size, pipeline.canvas_size))
+    print(
+        "A frame of {} on a canvas of {},".format(*sizes), f"on {task.device} with {task.threads} thread(s)"
+    )
+    print(f"{'':18} {'ms':>8}  speed" + "    MAE" * bool(task.labelled))
+    for name, milliseconds in times.items():
+        error = f" {scorers[name](task.labelled):6.2f}" if task.labelled else ""
+        print(f"{name:18} {milliseconds:8.1f} {rival / milliseconds:6.2f}{error}", flush=True)
+    if on_cpu and task.threads == 1:
+        rate = runtimes.operations(pipeline.network, pipeline.canvas) / times["gst-codi full"] * 1000
+        best = runtimes.product_rate()
+        share = f"{rate / best:.0%} of a bare product's {best / 1e9:.0f}"
+        print(f"gst-codi full does {rate / 1e9:.0f} GFLOP/s: {share}")
