@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# Sourced: puts cargo on the PATH, and sets `features` to the cargo flags for this machine.
+# Sourced from the root: puts cargo on the PATH, and sets `features` to the cargo flags for this machine.
 
-PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH:/usr/local/cuda/bin
+source scripts/cuda-environment.sh
 features=()
 if ! nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU'; then
     echo "Building for the CPU: there is no NVIDIA GPU."
-elif ! command -v nvcc >/dev/null; then
+elif ! $has_cuda; then
     echo "Building for the CPU: there is an NVIDIA GPU, but the CUDA toolkit (nvcc) is missing."
 else
     echo "Building with CUDA: found an NVIDIA GPU and $(command -v nvcc)."

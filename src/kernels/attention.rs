@@ -9,11 +9,12 @@ use super::{
     gemm::{Packed, Target},
     math::exp,
     rows::Rows,
+    tasks::in_tasks,
     with_values,
 };
 
 /// Queries that the CPU takes at a time, so that their scores stay in the cache.
-const TASK_QUERIES: usize = 72;
+const TASK_QUERIES: usize = 48;
 /// Scores that the plain form holds at a time.
 const PLAIN_SCORES: usize = 1 << 26;
 
@@ -45,22 +46,16 @@ pub(crate) fn attention(
         })
     })?;
 
-    let mut out = vec![0.0; rows * width];
-    with_values(queries, |queries| {
-        let (mut tasks, mut rest) = (Vec::new(), &mut out[..]);
-        for window in &windows.windows {
+    let out = with_values(queries, |queries| {
+        let tasks = windows.windows.iter().flat_map(|window| {
             let own = &queries[window.queries.start * width..window.queries.end * width];
-            for queries in
-                own.chunks(std::env::var("TQ").map_or(TASK_QUERIES, |v| v.parse().unwrap()) * width)
-            {
-                tasks.extend(rest.split_off_mut(..queries.len()).map(|out| (window, queries, out)));
-            }
-        }
-        tasks.into_par_iter().with_max_len(1).for_each(|(window, queries, out)| {
+            own.chunks(TASK_QUERIES * width).map(move |queries| ((window, queries), queries.len()))
+        });
+        in_tasks(tasks, |(window, queries), out| {
             let seen: Vec<_> = window.blocks.iter().map(|&block| &blocks[block][..]).collect();
             heads.attend(queries, &seen, out);
-        });
-        Ok(())
+            Ok(())
+        })
     })?;
     Tensor::from_vec(out, (rows, width), &Device::Cpu)
 }
@@ -128,8 +123,8 @@ struct Block {
 impl Heads {
     fn pack(&self, keys: &[f32], values: &[f32]) -> Vec<Block> {
         let tokens = keys.len() / self.stride;
-        let mut channels = vec![0.0; self.width * tokens];
         let head = |first: usize| {
+            let mut channels = vec![0.0; self.width * tokens];
             for (token, values) in values[first..].chunks(self.stride).enumerate() {
                 for (channel, &value) in channels.chunks_exact_mut(tokens).zip(values) {
                     channel[token] = value;
@@ -140,7 +135,7 @@ impl Heads {
                 values: Packed::new(Rows::dense(self.isa, &channels, tokens)),
             }
         };
-        (0..self.stride).step_by(self.width).map(head).collect()
+        (0..self.stride).into_par_iter().step_by(self.width).map(head).collect()
     }
 
     /// Adds to `out`. `blocks` has every head of each block.

@@ -10,8 +10,11 @@ use super::{
 
 /// A tile of the result is this many rows by one panel, and lives in registers.
 pub(super) const TILE_ROWS: usize = 6;
-/// How many words of the shared dimension one pass covers, so that a panel stays in the cache.
+/// How many words of the shared dimension one pass covers, so that a tile's rows stay in the
+/// nearest cache while the panels go by.
 const DEPTH_BLOCK: usize = 384;
+/// Words of the panels that each tile meets in turn, which stay in the second cache.
+const GROUP_WORDS: usize = 49_152;
 const CACHE_LINE_BYTES: usize = 64;
 
 const fn panel_vectors<S: Simd>() -> usize {
@@ -100,31 +103,31 @@ impl Product<'_> {
     fn run<S: Simd, A: Arithmetic<S>, const VECTORS: usize>(self, simd: S, arithmetic: A) {
         let Self { right, left, first, target: Target { values, stride, adds } } = self;
         let (panel_rows, _) = S::as_simd_u32s(&right.words[right.start..]).0.as_chunks::<VECTORS>();
-        let (panel_scales, _) = S::as_simd_f32s(&right.scales).0.as_chunks::<VECTORS>();
+        let (scales, _) = S::as_simd_f32s(&right.scales).0.as_chunks::<VECTORS>();
         let width = VECTORS * S::F32_LANES;
+        let mut tile = Tile { words: [[0; DEPTH_BLOCK]; TILE_ROWS], scales: [1.0; TILE_ROWS] };
         for from in (0..right.depth).step_by(DEPTH_BLOCK) {
             let (length, adds) = (DEPTH_BLOCK.min(right.depth - from), adds || from > 0);
-            for (index, scales) in panel_scales.iter().enumerate() {
-                let panel = &panel_rows[index * right.depth + from..][..length];
-                let columns = width.min(right.columns - index * width);
+            let group = GROUP_WORDS / (length * width);
+            for start in (0..scales.len()).step_by(group) {
                 for top in (0..left.count).step_by(TILE_ROWS) {
-                    let mut words: [&[u32]; TILE_ROWS] = [&[]; TILE_ROWS];
-                    for (row, slot) in (top..).zip(&mut words) {
-                        // A short last tile repeats its last row, and drops the surplus sums.
-                        *slot = left.words(row.min(left.count - 1), first + from, length);
-                    }
-                    let sums = tile_product(simd, arithmetic, words, panel);
-                    for (row, sums) in (top..left.count).zip(&sums) {
-                        let mut floats = [simd.splat_f32s(0.0); VECTORS];
-                        for ((slot, &sum), &scale) in floats.iter_mut().zip(sums).zip(scales) {
-                            *slot = arithmetic.to_floats(sum);
-                            if A::PAIRS {
-                                let scale = simd.mul_f32s(scale, simd.splat_f32s(left.scales[row]));
-                                *slot = simd.mul_f32s(*slot, scale);
+                    tile.fill(left, top, first + from, length);
+                    for index in start..scales.len().min(start + group) {
+                        let panel = &panel_rows[index * right.depth + from..][..length];
+                        let sums = tile.times(simd, arithmetic, panel, &scales[index]);
+                        let corner = &mut values[top * stride + index * width..];
+                        let (rows, columns) = (left.count - top, right.columns - index * width);
+                        // The first case has fixed sizes, so that the sums stay in registers.
+                        if rows >= TILE_ROWS && columns >= width {
+                            for (row, &sums) in sums.iter().enumerate() {
+                                store(simd, &mut corner[row * stride..][..width], sums, adds);
+                            }
+                        } else {
+                            for (row, &sums) in sums.iter().enumerate().take(rows) {
+                                let slots = &mut corner[row * stride..][..width.min(columns)];
+                                store(simd, slots, sums, adds);
                             }
                         }
-                        let slots = &mut values[row * stride + index * width..][..columns];
-                        store(simd, slots, floats, adds);
                     }
                 }
             }
@@ -132,44 +135,50 @@ impl Product<'_> {
     }
 }
 
-#[inline(always)]
-fn tile_product<S: Simd, const VECTORS: usize>(
-    simd: S,
-    arithmetic: impl Arithmetic<S>,
-    left: [&[u32]; TILE_ROWS],
-    panel: &[[S::u32s; VECTORS]],
-) -> [[S::u32s; VECTORS]; TILE_ROWS] {
-    let mut sums = [[simd.splat_u32s(0); VECTORS]; TILE_ROWS];
-    // Four words a turn, or the loop's own instructions would hold the multipliers up.
-    let (fours, rest) = panel.as_chunks::<4>();
-    let mut left_fours: [&[[u32; 4]]; TILE_ROWS] = [&[]; TILE_ROWS];
-    for (slot, words) in left_fours.iter_mut().zip(left) {
-        *slot = &words.as_chunks().0[..fours.len()];
-    }
-    for index in 0..fours.len() {
-        for (at, right) in fours[index].iter().enumerate() {
-            for (sums, words) in sums.iter_mut().zip(left_fours) {
-                add_word(arithmetic, simd.splat_u32s(words[index][at]), right, sums);
-            }
-        }
-    }
-    for (index, right) in (4 * fours.len()..).zip(rest) {
-        for (sums, words) in sums.iter_mut().zip(left) {
-            add_word(arithmetic, simd.splat_u32s(words[index]), right, sums);
-        }
-    }
-    sums
+/// Rows of the left side. They are copied, since one pointer then serves them all.
+struct Tile {
+    words: [[u32; DEPTH_BLOCK]; TILE_ROWS],
+    scales: [f32; TILE_ROWS],
 }
 
-#[inline(always)]
-fn add_word<S: Simd, const VECTORS: usize>(
-    arithmetic: impl Arithmetic<S>,
-    word: S::u32s,
-    right: &[S::u32s; VECTORS],
-    sums: &mut [S::u32s; VECTORS],
-) {
-    for (sum, &right) in sums.iter_mut().zip(right) {
-        *sum = arithmetic.multiply_add(word, right, *sum);
+impl Tile {
+    /// A short last tile keeps rows from before, whose sums are dropped.
+    #[inline(always)]
+    fn fill(&mut self, left: &Rows, top: usize, first: usize, length: usize) {
+        for (at, row) in (top..left.count).take(TILE_ROWS).enumerate() {
+            self.words[at][..length].copy_from_slice(left.words(row, first, length));
+            self.scales[at] = left.scales.get(row).copied().unwrap_or(1.0);
+        }
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "plain indices keep the sums in registers")]
+    fn times<S: Simd, A: Arithmetic<S>, const VECTORS: usize>(
+        &self,
+        simd: S,
+        arithmetic: A,
+        panel: &[[S::u32s; VECTORS]],
+        scales: &[S::f32s; VECTORS],
+    ) -> [[S::f32s; VECTORS]; TILE_ROWS] {
+        let mut sums = [[simd.splat_u32s(0); VECTORS]; TILE_ROWS];
+        for (index, right) in panel[..panel.len().min(DEPTH_BLOCK)].iter().enumerate() {
+            for row in 0..TILE_ROWS {
+                let word = simd.splat_u32s(self.words[row][index]);
+                for vector in 0..VECTORS {
+                    sums[row][vector] =
+                        arithmetic.multiply_add(word, right[vector], sums[row][vector]);
+                }
+            }
+        }
+        let mut floats = [[simd.splat_f32s(0.0); VECTORS]; TILE_ROWS];
+        for row in 0..TILE_ROWS {
+            for vector in 0..VECTORS {
+                let sum = arithmetic.to_floats(sums[row][vector]);
+                let scale = simd.mul_f32s(scales[vector], simd.splat_f32s(self.scales[row]));
+                floats[row][vector] = if A::PAIRS { simd.mul_f32s(sum, scale) } else { sum };
+            }
+        }
+        floats
     }
 }
 

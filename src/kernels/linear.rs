@@ -1,14 +1,13 @@
 //! A linear layer, with its bias and what follows it done while the result is in the cache.
 
 use candle_core::{D, DType, Device, Result, Tensor, bail};
-use rayon::prelude::*;
 
 use super::{
     Backend,
     gemm::{Packed, Target},
     math::Gelu,
     rows::Rows,
-    tasks::rows_per_task,
+    tasks::{in_bands, rows_per_task},
     with_values, with_width,
 };
 
@@ -71,24 +70,22 @@ impl Linear {
             }
         };
 
-        let (mut out, task) = (vec![0.0; rows * outputs], rows_per_task(rows));
-        let mut run = |x: &[f32], onto: Option<&[f32]>| {
-            let tasks = x.par_chunks(task * inputs).zip(out.par_chunks_mut(task * outputs));
-            tasks.enumerate().with_max_len(1).for_each(|(index, (x, out))| {
+        let run = |x: &[f32], onto: Option<&[f32]>| {
+            in_bands([rows, outputs], rows_per_task(rows), |band, out| {
                 out.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(bias));
                 if let Some(onto) = onto {
-                    let pairs = out.iter_mut().zip(&onto[index * task * outputs..]);
+                    let pairs = out.iter_mut().zip(&onto[band.start * outputs..]);
                     pairs.for_each(|(slot, value)| *slot += value);
                 }
-                let target = Target { values: out, stride: outputs, adds: true };
-                weight.multiply(&Rows::dense(weight.isa, x, inputs), 0, target);
+                let x = Rows::dense(weight.isa, &x[band.start * inputs..band.end * inputs], inputs);
+                weight.multiply(&x, 0, Target { values: out, stride: outputs, adds: true });
                 if gelu {
                     weight.isa.run(Gelu(out));
                 }
-            });
-            Ok(())
+                Ok(())
+            })
         };
-        with_values(x, |x| match onto {
+        let out = with_values(x, |x| match onto {
             Some(onto) => with_values(onto, |onto| run(x, Some(onto))),
             None => run(x, None),
         })?;

@@ -2,9 +2,13 @@
 
 use candle_core::{D, Device, Result, Tensor, bail};
 use pulp::{Simd, WithSimd};
-use rayon::prelude::*;
 
-use super::{Backend, Isa, math::Silu, tasks::rows_per_task, with_values};
+use super::{
+    Backend, Isa,
+    math::Silu,
+    tasks::{in_bands, rows_per_task},
+    with_values,
+};
 
 /// The values that share a mean and a variance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
@@ -71,20 +75,20 @@ impl Norm {
 
     fn vectorised(&self, isa: Isa, x: &Tensor, width: usize, silu: bool) -> Result<Tensor> {
         let (mut weight, mut bias) = (self.weight.to_vec1()?, self.bias.to_vec1()?);
-        let mut out = vec![0.0; x.elem_count()];
-        let task = rows_per_task(out.len() / width) * width;
-        with_values(x, |x| {
+        let rows = x.elem_count() / width;
+        let out = with_values(x, |x| {
             if let Over::Groups(groups) = self.over {
                 fold_group_statistics(x, groups, self.eps, &mut weight, &mut bias);
             }
             let cell_eps = (self.over == Over::Cell).then_some(self.eps);
-            x.par_chunks(task).zip(out.par_chunks_mut(task)).for_each(|(x, out)| {
+            in_bands([rows, width], rows_per_task(rows), |band, out| {
+                let x = &x[band.start * width..];
                 isa.run(Rows { x, out, weight: &weight, bias: &bias, cell_eps });
                 if silu {
                     isa.run(Silu(out));
                 }
-            });
-            Ok(())
+                Ok(())
+            })
         })?;
         Tensor::from_vec(out, x.shape(), &Device::Cpu)
     }

@@ -2,12 +2,12 @@
 
 use candle_core::{Device, Result, Tensor, bail};
 use pulp::{Simd, WithSimd};
-use rayon::prelude::*;
 
 use super::{
     Isa,
     gemm::{Packed, Target},
     rows::Rows,
+    tasks::in_bands,
     with_values,
 };
 
@@ -53,13 +53,11 @@ impl Winograd {
         }
         let shares = rows.div_ceil(2 * rayon::current_num_threads());
         let band = 2 * (TASK_TILES / columns.div_ceil(2)).clamp(1, shares);
-        let mut out = vec![0.0; rows * columns * outputs];
-        with_values(x, |x| {
-            let bands = out.par_chunks_mut(band * columns * outputs).enumerate();
-            bands.with_max_len(1).for_each(|(index, out)| {
-                self.isa.run(Band { layer: self, x, columns, top: index * band, out });
-            });
-            Ok(())
+        let out = with_values(x, |x| {
+            in_bands([rows, columns * outputs], band, |band, out| {
+                self.isa.run(Band { layer: self, x, columns, top: band.start, out });
+                Ok(())
+            })
         })?;
         Tensor::from_vec(out, (rows, columns, outputs), &Device::Cpu)
     }

@@ -46,6 +46,7 @@ impl Drop for Turn<'_> {
 
 impl Cores {
     fn new(total: usize, most: usize) -> Self {
+        keep_freed_memory();
         Self { total, most, state: Mutex::default(), changed: Condvar::new() }
     }
 
@@ -112,6 +113,12 @@ impl Cores {
                 .map_err(|error| Error::Inference { cause: format!("no thread starts: {error}") }),
         }
     }
+}
+
+/// glibc hands freed memory back to the system, to be faulted in again by the next layer, until
+/// it has seen a block of this size freed. That would cost a count a tenth of its time.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }
 
 #[cfg(test)]

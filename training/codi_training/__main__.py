@@ -48,6 +48,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--exemplars", required=True, metavar="BOXES", help="x,y,w,h;x,y,w,h")
     command.add_argument("--codi", default="target/release/codi", help="the command to time")
     command.add_argument("--weights", type=Path, default=Path("weights/codi-small.safetensors"))
+    command.add_argument("--backbone", type=Path, metavar="FOLDER", help="a local copy of it")
     command.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     command.add_argument("--rounds", type=int, default=5)
     command.add_argument(
@@ -97,6 +98,7 @@ def main() -> None:
             task = Task(
                 options.codi,
                 options.weights,
+                options.backbone,
                 options.picture,
                 options.exemplars,
                 options.device,

@@ -22,17 +22,19 @@ from codi_training.benchmark import runtimes
 from codi_training.benchmark.network import PinnedNetwork
 from codi_training.benchmark.runtimes import Runtime
 from codi_training.data.sets import Array, read_set
+from codi_training.model.backbone import Backbone
 from codi_training.model.counter import peaks
 from codi_training.validate import in_region
 
 # In each turn, after one that warms up.
-COUNTS = 3
+COUNTS = {"cpu": 3, "cuda": 100}
 
 
 @dataclass(frozen=True)
 class Task:
     command: str
     weights: Path
+    backbone: Path | None
     picture: Path
     exemplars: str
     device: str
@@ -41,6 +43,7 @@ class Task:
 
     def run_codi(self, precision: str, *arguments: str | Path) -> str:
         flags = [f"--model={self.weights}", f"--device={self.device}", f"--threads={self.threads}"]
+        flags += [f"--backbone={self.backbone}"] if self.backbone else []
         command = [self.command, *arguments, *flags, f"--precision={precision}"]
         done = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
         if done.returncode:
@@ -48,7 +51,7 @@ class Task:
         return done.stdout
 
     def time_codi(self, precision: str) -> float:
-        flags = [f"--exemplars={self.exemplars}", f"--counts={COUNTS}", "--no-reuse", "--json"]
+        flags = [f"--exemplars={self.exemplars}", f"--counts={COUNTS[self.device]}", "--no-reuse", "--json"]
         return float(json.loads(self.run_codi(precision, "bench", self.picture, *flags))["median_ms"])
 
     def score_codi(self, precision: str, labelled: Path) -> float:
@@ -71,7 +74,8 @@ class Pipeline:
         self.scale = np.divide(self.canvas_size, self.size)
         self.frame = self.to_frame(pixels)
         self.canvas = self.draw(self.frame).to(task.device)
-        self.network = PinnedNetwork(head, self.canvas, boxes * np.tile(self.scale, 2))
+        backbone = Backbone(device=task.device, folder=task.backbone)
+        self.network = PinnedNetwork(backbone, head, self.canvas, boxes * np.tile(self.scale, 2))
 
     @staticmethod
     def to_frame(pixels: Array) -> Array:
@@ -92,7 +96,7 @@ class Pipeline:
 
     def time(self, runtime: Runtime) -> float:
         times = []
-        for _ in range(1 + COUNTS):
+        for _ in range(1 + COUNTS[self.canvas.device.type]):
             start = time.perf_counter()
             self.points(runtime, self.frame)
             times.append(1000 * (time.perf_counter() - start))

@@ -13,9 +13,9 @@ class PinnedNetwork(nn.Module):
     """From (1, height, width, 3) bytes to the map of scores, in one step."""
 
     @torch.no_grad()
-    def __init__(self, head: Head, canvas: Tensor, boxes: Array) -> None:
+    def __init__(self, backbone: Backbone, head: Head, canvas: Tensor, boxes: Array) -> None:
         super().__init__()
-        self.head, self.backbone = head.eval().to(canvas.device), Backbone(device=canvas.device)
+        self.head, self.backbone = head.eval().to(canvas.device), backbone
         features = self._features(canvas)
         exemplars = Exemplars.from_boxes([0], [boxes], *features.shape[1:3])
         exemplars.weights, sizes = exemplars.weights.to(canvas.device), exemplars.sizes.to(canvas.device)

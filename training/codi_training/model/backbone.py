@@ -1,5 +1,7 @@
 """The frozen image encoder of codi-small: the first nine blocks of DINOv2-small."""
 
+from pathlib import Path
+
 import torch
 import torch.nn.functional as F
 from huggingface_hub import hf_hub_download
@@ -11,6 +13,7 @@ from codi_training.model.windows import Neighbourhood
 
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+FILE = "model.safetensors"
 PATCH = 14
 WIDTH = 384
 HEADS = 6
@@ -20,12 +23,15 @@ FEATURES = WIDTH * len(TAPS)
 
 
 def weights_path() -> str:
-    return hf_hub_download(REPOSITORY, "model.safetensors", revision=REVISION)
+    return hf_hub_download(REPOSITORY, FILE, revision=REVISION)
 
 
 class Backbone:
-    def __init__(self, dtype: torch.dtype = torch.float32, device: torch.device | str = "cpu") -> None:
-        self.vit = Dinov2(load_file(weights_path(), str(device)), HEADS, dtype)
+    def __init__(
+        self, dtype: torch.dtype = torch.float32, device: str = "cpu", folder: Path | None = None
+    ) -> None:
+        path = folder / FILE if folder else weights_path()
+        self.vit = Dinov2(load_file(path, device), HEADS, dtype)
         self.vit.neighbourhood = NEIGHBOURHOOD
 
     def __call__(self, canvas: Tensor) -> Tensor:

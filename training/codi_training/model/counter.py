@@ -29,7 +29,9 @@ class CanvasRule:
     def size(self, width: int, height: int, boxes: Array) -> tuple[int, int]:
         """The canvas width and height for a picture with these exemplars."""
         patches = width * height * (self.exemplar_side / sides(boxes).mean() / PATCH) ** 2
-        most = max(self.max_patches, min(patches * SMALLEST_SIDE**2, min(width * height, MOST_PIXELS) / PATCH**2))
+        most = max(
+            self.max_patches, min(patches * SMALLEST_SIDE**2, min(width * height, MOST_PIXELS) / PATCH**2)
+        )
         patches = min(max(patches, self.min_patches), most)
         scale = PATCH * (patches / (width * height)) ** 0.5 / CANVAS_MULTIPLE
         columns, rows = (max(int(extent * scale + 0.5), 1) for extent in (width, height))
