@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Sourced from the root: puts cargo on the PATH, and sets `features` to the cargo flags for this machine.
+# Sourced: puts cargo on the PATH, and sets `features` to the cargo flags for this machine.
 
-source scripts/cuda-environment.sh
+source "$(dirname "${BASH_SOURCE[0]}")/cuda-environment.sh"
 features=()
 if ! nvidia-smi --list-gpus 2>/dev/null | grep -q '^GPU'; then
     echo "Building for the CPU: there is no NVIDIA GPU."

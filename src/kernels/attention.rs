@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{
     Backend, Isa, Windows,
     gemm::{Packed, Target},
-    math::exp,
+    math::exp2,
     rows::Rows,
     tasks::in_tasks,
     with_values,
@@ -145,7 +145,7 @@ impl Heads {
         let per_word = if isa.has_pairs() { 2 } else { 1 };
         let length = per_word * blocks.iter().map(|heads| heads[0].values.depth).sum::<usize>();
         let mut scores = vec![0.0; queries.len() / stride * length];
-        let mut shares = vec![0.0; queries.len() / stride];
+        let (mut shares, mut memory) = (vec![0.0; queries.len() / stride], Vec::new());
         for (head, first) in (0..stride).step_by(width).enumerate() {
             let (queries, mut at) = (Rows::new(isa, &queries[first..], stride, width), 0);
             for Block { keys, values } in blocks.iter().map(|heads| &heads[head]) {
@@ -156,15 +156,16 @@ impl Heads {
                 }
                 at += per_word * values.depth;
             }
-            let scale = (width as f32).sqrt().recip();
+            let scale = std::f32::consts::LOG2_E / (width as f32).sqrt();
             isa.run(Weigh { scores: &mut scores, scale, shares: &mut shares });
 
-            let (weights, mut at) = (Rows::dense(isa, &scores, length), 0);
+            let (weights, mut at) = (Rows::new_in(memory, isa, &scores, length, length), 0);
             for Block { values, .. } in blocks.iter().map(|heads| &heads[head]) {
                 let target = Target { values: &mut out[first..], stride, adds: true };
                 values.multiply(&weights, at, target);
                 at += values.depth;
             }
+            memory = weights.into_memory();
             for (mixed, share) in out[first..].chunks_mut(stride).zip(&shares) {
                 mixed[..width].iter_mut().for_each(|value| *value *= share);
             }
@@ -195,12 +196,12 @@ impl WithSimd for Weigh<'_> {
 
             let (offset, mut sum) = (simd.splat_f32s(-highest * self.scale), simd.splat_f32s(0.0));
             for vector in whole {
-                *vector = exp(simd, simd.mul_add_e_f32s(*vector, scale, offset));
+                *vector = exp2(simd, simd.mul_add_e_f32s(*vector, scale, offset));
                 sum = simd.add_f32s(sum, *vector);
             }
             if !rest.is_empty() {
                 let last = simd.mul_add_e_f32s(simd.partial_load_f32s(rest), scale, offset);
-                simd.partial_store_f32s(rest, exp(simd, last));
+                simd.partial_store_f32s(rest, exp2(simd, last));
             }
             *share = (simd.reduce_sum_f32s(sum) + rest.iter().sum::<f32>()).recip();
         }

@@ -1,5 +1,7 @@
 //! Matrix products on one thread, against a right-hand side that is packed once.
 
+use std::cell::RefCell;
+
 use pulp::{Simd, WithSimd};
 
 use super::{
@@ -15,6 +17,7 @@ pub(super) const TILE_ROWS: usize = 6;
 const DEPTH_BLOCK: usize = 384;
 /// Words of the panels that each tile meets in turn, which stay in the second cache.
 const GROUP_WORDS: usize = 49_152;
+const UNROLLED: usize = 4;
 const CACHE_LINE_BYTES: usize = 64;
 
 const fn panel_vectors<S: Simd>() -> usize {
@@ -76,7 +79,10 @@ impl Packed {
 
     /// `left × self`, where each row of `left` is read from its word `first` on.
     pub(super) fn multiply(&self, left: &Rows, first: usize, target: Target) {
-        self.isa.multiply(Product { right: self, left, first, target });
+        thread_local!(static TILE: RefCell<Tile> = const { RefCell::new(Tile::EMPTY) });
+        TILE.with_borrow_mut(|tile| {
+            self.isa.multiply(Product { right: self, left, first, target, tile });
+        });
     }
 }
 
@@ -85,6 +91,7 @@ struct Product<'a> {
     left: &'a Rows<'a>,
     first: usize,
     target: Target<'a>,
+    tile: &'a mut Tile,
 }
 
 impl WithArithmetic for Product<'_> {
@@ -101,11 +108,10 @@ impl WithArithmetic for Product<'_> {
 impl Product<'_> {
     #[inline(always)]
     fn run<S: Simd, A: Arithmetic<S>, const VECTORS: usize>(self, simd: S, arithmetic: A) {
-        let Self { right, left, first, target: Target { values, stride, adds } } = self;
+        let Self { right, left, first, target: Target { values, stride, adds }, tile } = self;
         let (panel_rows, _) = S::as_simd_u32s(&right.words[right.start..]).0.as_chunks::<VECTORS>();
         let (scales, _) = S::as_simd_f32s(&right.scales).0.as_chunks::<VECTORS>();
         let width = VECTORS * S::F32_LANES;
-        let mut tile = Tile { words: [[0; DEPTH_BLOCK]; TILE_ROWS], scales: [1.0; TILE_ROWS] };
         for from in (0..right.depth).step_by(DEPTH_BLOCK) {
             let (length, adds) = (DEPTH_BLOCK.min(right.depth - from), adds || from > 0);
             let group = GROUP_WORDS / (length * width);
@@ -142,6 +148,8 @@ struct Tile {
 }
 
 impl Tile {
+    const EMPTY: Self = Self { words: [[0; DEPTH_BLOCK]; TILE_ROWS], scales: [1.0; TILE_ROWS] };
+
     /// A short last tile keeps rows from before, whose sums are dropped.
     #[inline(always)]
     fn fill(&mut self, left: &Rows, top: usize, first: usize, length: usize) {
@@ -161,14 +169,17 @@ impl Tile {
         scales: &[S::f32s; VECTORS],
     ) -> [[S::f32s; VECTORS]; TILE_ROWS] {
         let mut sums = [[simd.splat_u32s(0); VECTORS]; TILE_ROWS];
-        for (index, right) in panel[..panel.len().min(DEPTH_BLOCK)].iter().enumerate() {
-            for row in 0..TILE_ROWS {
-                let word = simd.splat_u32s(self.words[row][index]);
-                for vector in 0..VECTORS {
-                    sums[row][vector] =
-                        arithmetic.multiply_add(word, right[vector], sums[row][vector]);
-                }
+        // Floats go several words a turn, since on a core that is shared the loop's own
+        // instructions count. The compiler would regroup integer sums, and run out of registers.
+        let panel = &panel[..panel.len().min(DEPTH_BLOCK)];
+        let (turns, rest) = if A::PAIRS { (&[][..], panel) } else { panel.as_chunks::<UNROLLED>() };
+        for (turn, rights) in turns.iter().enumerate() {
+            for (at, right) in rights.iter().enumerate() {
+                self.add_word(simd, arithmetic, turn * UNROLLED + at, right, &mut sums);
             }
+        }
+        for (index, right) in rest.iter().enumerate() {
+            self.add_word(simd, arithmetic, turns.len() * UNROLLED + index, right, &mut sums);
         }
         let mut floats = [[simd.splat_f32s(0.0); VECTORS]; TILE_ROWS];
         for row in 0..TILE_ROWS {
@@ -179,6 +190,37 @@ impl Tile {
             }
         }
         floats
+    }
+
+    #[inline(always)]
+    fn add_word<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        arithmetic: impl Arithmetic<S>,
+        index: usize,
+        right: &[S::u32s; VECTORS],
+        sums: &mut [[S::u32s; VECTORS]; TILE_ROWS],
+    ) {
+        // Written out: were it a loop that the compiler kept, the sums would live in memory.
+        let [a, b, c, d, e, f] = sums;
+        add_row(arithmetic, simd.splat_u32s(self.words[0][index]), right, a);
+        add_row(arithmetic, simd.splat_u32s(self.words[1][index]), right, b);
+        add_row(arithmetic, simd.splat_u32s(self.words[2][index]), right, c);
+        add_row(arithmetic, simd.splat_u32s(self.words[3][index]), right, d);
+        add_row(arithmetic, simd.splat_u32s(self.words[4][index]), right, e);
+        add_row(arithmetic, simd.splat_u32s(self.words[5][index]), right, f);
+    }
+}
+
+#[inline(always)]
+fn add_row<S: Simd, const VECTORS: usize>(
+    arithmetic: impl Arithmetic<S>,
+    word: S::u32s,
+    right: &[S::u32s; VECTORS],
+    sums: &mut [S::u32s; VECTORS],
+) {
+    for vector in 0..VECTORS {
+        sums[vector] = arithmetic.multiply_add(word, right[vector], sums[vector]);
     }
 }
 

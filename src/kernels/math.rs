@@ -14,23 +14,21 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; 
     sum
 }
 
-/// Within 3e-7 of eˣ, relatively, for x up to 88. Never under e⁻⁶⁰, as subnormals are slow.
+/// Within 3e-7 of 2ˣ, relatively, for x up to 127. Never under 2⁻⁶⁰, whose square is still not
+/// subnormal: those are slow.
 #[inline(always)]
-pub(super) fn exp<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+pub(super) fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // Adding this rounds to a whole number, and leaves it, biased, in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    // The first part has so few bits that its multiples are exact.
-    const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-    const TAYLOR: [f32; 7] = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
+    // Of the least worst error from -1/2 to 1/2.
+    const FIT: [f32; 6] =
+        [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0];
 
-    let mut rest = simd.max_f32s(x, simd.splat_f32s(-60.0));
-    let rounded = simd.mul_add_e_f32s(rest, simd.splat_f32s(LOG2_E), simd.splat_f32s(ROUNDER));
-    let doublings = simd.sub_f32s(rounded, simd.splat_f32s(ROUNDER));
-    for part in LN_2_PARTS {
-        rest = simd.mul_add_e_f32s(doublings, simd.splat_f32s(-part), rest);
-    }
+    let x = simd.max_f32s(x, simd.splat_f32s(-60.0));
+    let rounded = simd.add_f32s(x, simd.splat_f32s(ROUNDER));
+    let rest = simd.sub_f32s(x, simd.sub_f32s(rounded, simd.splat_f32s(ROUNDER)));
     let power = simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded), simd.splat_u32s(23));
-    simd.mul_f32s(polynomial(simd, rest, TAYLOR), simd.transmute_f32s_u32s(power))
+    simd.mul_f32s(polynomial(simd, rest, FIT), simd.transmute_f32s_u32s(power))
 }
 
 /// The exact (erf) form, through formula 7.1.26 of Abramowitz and Stegun.
@@ -41,13 +39,19 @@ fn gelu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     let denominator = polynomial(simd, size, [0.327_591_1 * FRAC_1_SQRT_2, 1.0]);
     let ratio = polynomial(simd, simd.div_f32s(simd.splat_f32s(1.0), denominator), ERFC);
     let minus_half = simd.mul_f32s(size, simd.splat_f32s(-0.5));
-    let erfc = simd.mul_f32s(ratio, exp(simd, simd.mul_f32s(minus_half, size)));
+    let erfc = simd.mul_f32s(
+        ratio,
+        exp2(simd, simd.mul_f32s(simd.mul_f32s(minus_half, size), simd.splat_f32s(LOG2_E))),
+    );
     simd.mul_add_e_f32s(minus_half, erfc, simd.max_f32s(x, simd.splat_f32s(0.0)))
 }
 
 #[inline(always)]
 fn silu<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
-    let odds = exp(simd, simd.min_f32s(simd.neg_f32s(x), simd.splat_f32s(60.0)));
+    let odds = exp2(
+        simd,
+        simd.min_f32s(simd.mul_f32s(x, simd.splat_f32s(-LOG2_E)), simd.splat_f32s(60.0)),
+    );
     simd.div_f32s(x, simd.add_f32s(odds, simd.splat_f32s(1.0)))
 }
 

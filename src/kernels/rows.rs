@@ -26,16 +26,32 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// The first `width` of every `stride` values. Neither may be zero.
     pub(super) fn new(isa: Isa, values: &'a [f32], stride: usize, width: usize) -> Self {
+        Self::new_in(Vec::new(), isa, values, stride, width)
+    }
+
+    /// With the memory of [`Self::into_memory`], which then needs no clearing.
+    pub(super) fn new_in(
+        mut words: Vec<u32>,
+        isa: Isa,
+        values: &'a [f32],
+        stride: usize,
+        width: usize,
+    ) -> Self {
         let count = values.len().div_ceil(stride);
         if !isa.has_pairs() {
             let words = bytemuck::cast_slice(values).into();
             return Self { isa, count, length: width, words, stride, scales: Vec::new() };
         }
-        let length = width.div_ceil(2);
-        let (mut words, mut scales) = (vec![0; count * length], vec![0.0; count]);
+        let (length, mut scales) = (width.div_ceil(2), vec![0.0; count]);
+        words.resize(count * length, 0);
         let integers = bytemuck::cast_slice_mut(&mut words);
         isa.run(Quantise { values, stride, width, integers, scales: &mut scales });
         Self { isa, count, length, words: words.into(), stride: length, scales }
+    }
+
+    /// For rows of the same shape.
+    pub(super) fn into_memory(self) -> Vec<u32> {
+        if let Cow::Owned(words) = self.words { words } else { Vec::new() }
     }
 
     pub(super) fn dense(isa: Isa, values: &'a [f32], width: usize) -> Self {
@@ -64,15 +80,20 @@ impl WithSimd for Quantise<'_> {
         // Adding this rounds to a whole number, and leaves it in the lowest bits.
         const ROUNDER: f32 = 12_582_912.0;
         let Self { values, stride, width, integers, scales } = self;
-        // Two passes, so that no row waits for its own square root.
-        for (row, scale) in values.chunks(stride).zip(&mut *scales) {
-            *scale = sum_of_squares(simd, &row[..width]).sqrt() / LENGTH;
-        }
-        let rows = values.chunks(stride).zip(integers.chunks_exact_mut(width.next_multiple_of(2)));
-        for ((row, integers), &scale) in rows.zip(&*scales) {
-            let factor = if scale > 0.0 { scale.recip() } else { 0.0 };
-            for (integer, value) in integers.iter_mut().zip(&row[..width]) {
-                *integer = value.mul_add(factor, ROUNDER).to_bits() as i16;
+        // A few rows at a time: they stay in the cache, and none waits for its own square root.
+        const ROWS: usize = 4;
+        let even = width.next_multiple_of(2);
+        let groups = values.chunks(ROWS * stride).zip(integers.chunks_mut(ROWS * even));
+        for ((values, integers), scales) in groups.zip(scales.chunks_mut(ROWS)) {
+            for (row, scale) in values.chunks(stride).zip(&mut *scales) {
+                *scale = sum_of_squares(simd, &row[..width]).sqrt() / LENGTH;
+            }
+            let rows = values.chunks(stride).zip(integers.chunks_exact_mut(even));
+            for ((row, integers), &scale) in rows.zip(&*scales) {
+                let factor = if scale > 0.0 { scale.recip() } else { 0.0 };
+                for (integer, value) in integers.iter_mut().zip(&row[..width]) {
+                    *integer = value.mul_add(factor, ROUNDER).to_bits() as i16;
+                }
             }
         }
     }

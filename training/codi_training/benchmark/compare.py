@@ -125,7 +125,11 @@ def compare(task: Task, rounds: int) -> None:
     scorers = {name: partial(task.score_codi, own) for name, own in ours.items()}
     scorers |= {name: partial(pipeline.score, runtime) for name, runtime in others.items()}
 
-    turns = [{name: timer() for name, timer in timers.items()} for _ in range(rounds)]
+    turns, rates = [], []
+    for _ in range(rounds):
+        turns.append({name: timer() for name, timer in timers.items()})
+        if on_cpu and task.threads == 1:
+            rates.append(runtimes.product_rates())
     times = {name: statistics.median(turn[name] for turn in turns) for name in timers}
     rival = min(times[name] for name in others if name.endswith("f32"))
     sizes = ("{}x{}".format(*size) for size in (pipeline.size, pipeline.canvas_size))
@@ -136,8 +140,8 @@ def compare(task: Task, rounds: int) -> None:
     for name, milliseconds in times.items():
         error = f" {scorers[name](task.labelled):6.2f}" if task.labelled else ""
         print(f"{name:18} {milliseconds:8.1f} {rival / milliseconds:6.2f}{error}", flush=True)
-    if on_cpu and task.threads == 1:
+    if rates:
         rate = runtimes.operations(pipeline.network, pipeline.canvas) / times["gst-codi full"] * 1000
-        best = runtimes.product_rate()
+        best = np.median(rates, 0).max()
         share = f"{rate / best:.0%} of a bare product's {best / 1e9:.0f}"
         print(f"gst-codi full does {rate / 1e9:.0f} GFLOP/s: {share}")

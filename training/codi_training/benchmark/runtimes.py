@@ -17,6 +17,7 @@ Runtime = Callable[[Tensor], Tensor]
 # The first with an attention operator.
 OPSET = 23
 PRODUCT_SIDE = 1536
+PRODUCTS = 20
 
 
 def pytorch(network: nn.Module, device: torch.device) -> Runtime:
@@ -63,13 +64,14 @@ def operations(network: nn.Module, canvas: Tensor) -> int:
     return int(counter.get_total_flops())
 
 
-def product_rate() -> float:
-    """Operations a second on one thread: the best of a bare f32 product in PyTorch and in NumPy."""
+def product_rates() -> list[float]:
+    """Operations a second of a bare f32 product on one thread, in NumPy and in PyTorch, over a few seconds."""
     from threadpoolctl import threadpool_limits
 
     square = np.ones((PRODUCT_SIDE, PRODUCT_SIDE), np.float32)
     tensor = torch.from_numpy(square)
     with threadpool_limits(1):
         products = [lambda: square @ square, lambda: tensor @ tensor]
-        best = min(min(timeit.repeat(product, number=1, repeat=10)) for product in products)
-    return 2 * PRODUCT_SIDE**3 / best
+        return [
+            PRODUCTS * 2 * PRODUCT_SIDE**3 / timeit.timeit(product, number=PRODUCTS) for product in products
+        ]
