@@ -23,6 +23,20 @@ fn points(result: &Value) -> Vec<Point> {
     points.map(|p| Point::new(number(&p["x"]), number(&p["y"]), number(&p["score"]))).collect()
 }
 
+#[test]
+fn bench_counts_in_each_stream_and_gives_its_figures() {
+    let desk = Desk::new();
+    let line = format!("bench nine.png --exemplars {EXEMPLARS} --counts 2 --streams 2 --json");
+    let output = desk.command(&format!("{line} --precision FULL --threads 1")).output().unwrap();
+    let figures: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(figures["counts"], serde_json::json!([9, 9]));
+    assert_eq!((&figures["streams"], &figures["arithmetic"]), (&2.into(), &"f32".into()));
+    assert!(figures["longest_ms"].as_f64() >= figures["median_ms"].as_f64());
+
+    let refused = desk.command(&format!("{line} --batch-size 65")).output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("from 1 to 64"));
+}
+
 /// A server on loopback that answers every request with `body`.
 fn serve(body: Vec<u8>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
