@@ -65,7 +65,7 @@ def operations(network: nn.Module, canvas: Tensor) -> int:
 
 
 def product_rates() -> list[float]:
-    """Operations a second of a bare f32 product on one thread, in NumPy and in PyTorch, over a few seconds."""
+    """Operations a second of a bare f32 product on one thread, in NumPy and in PyTorch."""
     from threadpoolctl import threadpool_limits
 
     square = np.ones((PRODUCT_SIDE, PRODUCT_SIDE), np.float32)
