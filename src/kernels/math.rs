@@ -1,6 +1,6 @@
 //! Vectorised exponentials and the activations that are built on them.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use pulp::{Simd, WithSimd};
 
@@ -21,8 +21,7 @@ pub(super) fn exp2<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // Adding this rounds to a whole number, and leaves it, biased, in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     // Of the least worst error from -1/2 to 1/2.
-    const FIT: [f32; 6] =
-        [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, 0.693_147, 1.0];
+    const FIT: [f32; 6] = [0.001_326_472_7, 0.009_671_513, 0.055_507_336, 0.240_222_42, LN_2, 1.0];
 
     let x = simd.max_f32s(x, simd.splat_f32s(-60.0));
     let rounded = simd.add_f32s(x, simd.splat_f32s(ROUNDER));

@@ -33,8 +33,8 @@ fn kernel_terms(kernel: [[f32; 3]; 3]) -> [[f32; 4]; 4] {
 impl Winograd {
     /// `weight` is (outputs, inputs, 3, 3).
     pub(super) fn new(isa: Isa, weight: &Tensor, bias: &Tensor) -> Result<Self> {
-        let (outputs, inputs, _, _) = weight.dims4()?;
-        let mut terms = vec![Vec::with_capacity(outputs * inputs); TERMS];
+        let (_, inputs, _, _) = weight.dims4()?;
+        let mut terms = vec![Vec::new(); TERMS];
         with_values(weight, |values| {
             for &kernel in values.as_chunks::<3>().0.as_chunks::<3>().0 {
                 let square = kernel_terms(kernel);
