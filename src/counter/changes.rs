@@ -10,6 +10,9 @@ pub(super) const CELLS_PER_TILE: usize = 4;
 /// A cell has changed when a channel has moved by these levels plus this share of its own level.
 const LEVELS: f32 = 4.0;
 const SHARE: f32 = 0.05;
+/// In fog or glare less is enough: this share of the view's contrast, down to so many levels.
+const SHARE_OF_CONTRAST: f32 = 0.5;
+const FEWEST_LEVELS: f32 = 3.0;
 /// Tiles that the model is shown beyond those whose scores are taken.
 const CONTEXT: usize = 2;
 /// Counting the whole is worth it once the parts would cover this much of it.
@@ -44,10 +47,12 @@ impl Watch {
             }),
             core,
         };
+        let most_levels = FEWEST_LEVELS.max(SHARE_OF_CONTRAST * contrast(&self.0));
         let mut parts: Vec<Part> = Vec::new();
         for ((x, y, new), old) in now.enumerate_pixels().zip(self.0.pixels()) {
             let has_moved = |(new, old): (u8, u8)| {
-                f32::from(new.abs_diff(old)) > LEVELS + SHARE * f32::from(new.min(old))
+                f32::from(new.abs_diff(old))
+                    > most_levels.min(LEVELS + SHARE * f32::from(new.min(old)))
             };
             if !new.0.into_iter().zip(old.0).any(has_moved) {
                 continue;
@@ -99,6 +104,17 @@ impl Part {
     }
 }
 
+/// The standard deviation of the channel that varies most.
+fn contrast(view: &RgbImage) -> f32 {
+    let variance = |channel: usize| {
+        let levels = || view.pixels().map(|cell| u64::from(cell[channel]));
+        let count = levels().len() as f64;
+        let mean = levels().sum::<u64>() as f64 / count;
+        levels().map(|level| level * level).sum::<u64>() as f64 / count - mean * mean
+    };
+    (0..3).map(variance).fold(0.0, f64::max).sqrt() as f32
+}
+
 fn grown(run: &Range<usize>, by: usize, length: usize) -> Range<usize> {
     run.start.saturating_sub(by)..length.min(run.end + by)
 }
@@ -131,12 +147,14 @@ mod tests {
     }
 
     #[test]
-    fn a_drift_adds_up_and_counts_for_more_in_the_dark() {
-        let first_noticed = |level: u8| {
-            let watch = Watch(view(level, &[]));
-            (0..level).find(|fall| watch.parts(&view(level - fall, &[]), 2, 8).is_none())
+    fn a_drift_adds_up_and_counts_for_more_in_the_dark_and_in_fog() {
+        let first_noticed = |(level, stripes): (u8, u8)| {
+            let view = |level| {
+                RgbImage::from_fn(160, 80, |x, _| Rgb([[level, stripes][x as usize % 2]; 3]))
+            };
+            (0..level).find(|fall| Watch(view(level)).parts(&view(level - fall), 2, 8).is_none())
         };
-        assert_eq!([200, 20].map(first_noticed), [Some(14), Some(5)]);
+        assert_eq!([(200, 0), (20, 200), (200, 190)].map(first_noticed), [14, 5, 4].map(Some));
     }
 
     #[test]

@@ -11,8 +11,6 @@ pub(crate) enum Interpolation {
     Bilinear,
     /// The first and last samples stay where they are.
     BilinearAlignCorners,
-    /// Bilinear, with a wider filter where it shrinks.
-    Antialiased,
 }
 
 /// Along one axis: the length of the whole result, and the part of it that is wanted.
@@ -60,14 +58,6 @@ impl Interpolation {
                 Self::BilinearAlignCorners => (index * (from - 1)) as f64 / (to - 1).max(1) as f64,
                 _ => (index as f64 + 0.5) * step - 0.5,
             };
-            if let Self::Antialiased = self {
-                let reach = step.max(1.0);
-                let taps = (centre - reach) as usize..from.min((centre + reach) as usize + 1);
-                let weight = |tap: usize| (1.0 - (tap as f64 - centre).abs() / reach).max(0.0);
-                let sum: f64 = taps.clone().map(weight).sum();
-                taps.for_each(|tap| row[tap] = (weight(tap) / sum) as f32);
-                continue;
-            }
             for tap in [-1.0, 0.0, 1.0, 2.0].map(|offset| centre.floor() + offset) {
                 let weight = match (self, (tap - centre).abs()) {
                     (Self::Bicubic, near @ ..=1.0) => {

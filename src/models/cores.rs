@@ -68,7 +68,14 @@ impl Cores {
     ) -> Result<T> {
         let (turn, interrupt) = (self.wait_for(threads)?, interrupt::watched());
         let pool = self.pool(turn.1)?;
-        let outcome = pool.install(|| interrupt.watch(work));
+        let run = || pool.install(|| interrupt.watch(work));
+        // A thread of the caller's own pool would start its other jobs while it waits, and a count
+        // among those would wait for ever for the cores of this one.
+        let outcome = match rayon::current_thread_index() {
+            Some(_) => thread::scope(|scope| scope.spawn(run).join())
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            None => run(),
+        };
         self.state().idle.push(pool);
         outcome
     }
@@ -84,7 +91,7 @@ impl Cores {
             let is_alone = state.taken == 0 && state.queue.len() == 1;
             let share = match threads {
                 0 if is_alone => self.most,
-                0 => BUSY_SHARE.min(self.most),
+                0 => BUSY_SHARE.min(self.most).min(self.total - state.taken).max(1),
                 threads => threads.min(self.most),
             };
             if interrupt::check().is_err() {
@@ -140,6 +147,20 @@ mod tests {
         let threads = |asked| cores.run(asked, || Ok(rayon::current_num_threads())).unwrap();
         assert_eq!([0, 1, 3, 99].map(threads), [6, 1, 3, 6]);
         assert_eq!(cores.run(1, || Ok(threads(0))).unwrap(), BUSY_SHARE);
+        assert_eq!(cores.run(4, || Ok(threads(0))).unwrap(), 2);
+    }
+
+    #[test]
+    fn counts_may_come_from_a_pool_of_the_caller() {
+        let (cores, caller) = (Cores::new(1, 1), ThreadPoolBuilder::new().num_threads(1).build());
+        let count = || {
+            cores.run(0, || {
+                thread::sleep(PATIENCE);
+                Ok(1)
+            })
+        };
+        let (first, second) = caller.unwrap().join(count, count);
+        assert_eq!(first.unwrap() + second.unwrap(), 2);
     }
 
     #[test]

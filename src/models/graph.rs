@@ -10,7 +10,7 @@ use candle_core::{Device, Result, Tensor};
 #[derive(Default)]
 pub(crate) struct Graph {
     pub(super) is_wanted: bool,
-    /// For the first shape of input that came. Others go without.
+    /// For the largest input so far, which is the whole view. Its parts go without.
     recording: Mutex<Option<Recording>>,
 }
 
@@ -33,6 +33,7 @@ impl Graph {
             return work(inputs);
         }
         let mut slot = self.recording.lock().unwrap_or_else(PoisonError::into_inner);
+        slot.take_if(|recording| recording.inputs[0].elem_count() < inputs[0].elem_count());
         let recording = match &mut *slot {
             Some(recording) => recording,
             none => none.insert(Recording::new(inputs, &work)?),
@@ -147,8 +148,11 @@ mod tests {
                 let x = Tensor::new(values, &device)?;
                 graph.run([&x, &(&x + 1.0)?], |[a, b]| a * b)
             };
-            let results = [square(&[1.0, 2.0])?, square(&[3.0])?, square(&[4.0, 5.0])?];
-            assert_eq!(Tensor::cat(&results, 0)?.to_vec1::<f32>()?, [2.0, 6.0, 12.0, 20.0, 30.0]);
+            let results =
+                [&[0.0][..], &[1.0, 2.0], &[3.0], &[4.0, 5.0]].map(|x| square(x).unwrap());
+            let results = Tensor::cat(&results, 0)?.to_vec1::<f32>()?;
+            assert_eq!(results, [0.0, 2.0, 6.0, 12.0, 20.0, 30.0]);
+            assert_eq!(graph.recording.lock().unwrap().as_ref().unwrap().output.dims(), [2]);
         }
         Ok(())
     }

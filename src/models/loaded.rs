@@ -41,8 +41,21 @@ impl Origin {
         };
         let paths =
             [Some(options.model.as_ref()), options.backbone.as_deref(), options.vae.as_deref()];
-        Self { options: ModelOptions { threads: 0, ..options.clone() }, stamps: paths.map(stamp) }
+        Self { options: options.clone(), stamps: paths.map(stamp) }
     }
+}
+
+/// Without `auto`, and without what makes no difference to the model on `device`.
+fn resolved(options: &ModelOptions, device: Device, source: &Source) -> ModelOptions {
+    let on_cpu = device == Device::Cpu;
+    let precision = match options.precision {
+        Precision::Auto if on_cpu && matches!(source, Source::Small(_)) => Precision::Half,
+        Precision::Auto => Precision::Full,
+        chosen => chosen,
+    };
+    let batch_size = if on_cpu { 1 } else { options.batch_size };
+    let cuda_graphs = options.cuda_graphs && !on_cpu;
+    ModelOptions { device, precision, threads: 0, batch_size, cuda_graphs, ..options.clone() }
 }
 
 impl Loaded {
@@ -52,30 +65,31 @@ impl Loaded {
         // Held throughout, so that streams that start together load once.
         let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
         in_use.retain(|model| model.strong_count() > 0);
-        let origin = Origin::of(options);
+        let (device, handle) = options.device.open().map_err(|error| error.on(options.device))?;
+        let source = Source::open(options)?;
+        let origin = Origin::of(&resolved(options, device, &source));
         if let Some(same) = in_use.iter().filter_map(Weak::upgrade).find(|own| own.origin == origin)
         {
             return Ok(same);
         }
-        let loaded = Arc::new(Self::new(options, origin)?);
+        let loaded = Arc::new(Self::new(source, handle, origin, options.threads)?);
         in_use.push(Arc::downgrade(&loaded));
         Ok(loaded)
     }
 
-    fn new(options: &ModelOptions, origin: Origin) -> Result<Self> {
-        let (device, handle) = options.device.open().map_err(|error| error.on(options.device))?;
-        let (source, on_cpu) = (Source::open(options)?, handle.is_cpu());
-        let half = match options.precision {
-            Precision::Auto => on_cpu && matches!(source, Source::Small(_)),
-            precision => precision == Precision::Half,
-        };
-        let (backend, records_graphs) =
-            (Backend::new(&handle, half), options.cuda_graphs && !on_cpu);
+    fn new(
+        source: Source,
+        handle: candle_core::Device,
+        origin: Origin,
+        threads: usize,
+    ) -> Result<Self> {
+        let options @ &ModelOptions { device, cuda_graphs: records_graphs, .. } = &origin.options;
+        let backend = Backend::new(&handle, options.precision == Precision::Half);
         if records_graphs {
             graph::prepare(&handle);
         }
         let cores = Cores::of_machine();
-        let network = cores.run(options.threads, || -> Result<Box<dyn Network>> {
+        let network = cores.run(threads, || -> Result<Box<dyn Network>> {
             Ok(match source {
                 Source::Small(file) => Box::new(Small::load(&file, options, &handle, backend)?),
                 Source::Paper(mut files) => Box::new(files.load(&handle, backend)?),
@@ -83,8 +97,8 @@ impl Loaded {
         });
         Ok(Self {
             network: network.map_err(|error| error.on(device))?,
-            cores: if on_cpu { cores } else { Cores::single_seats(options.batch_size) },
-            batcher: (!on_cpu && options.batch_size > 1).then(Batcher::default),
+            cores: if handle.is_cpu() { cores } else { Cores::single_seats(options.batch_size) },
+            batcher: (options.batch_size > 1).then(Batcher::default),
             handle,
             device,
             backend,
@@ -123,9 +137,15 @@ mod tests {
     fn the_same_options_share_one_copy_until_its_last_user_goes() -> Result<()> {
         let Some(options) = Variant::FewShot.options() else { return Ok(()) };
         // No other test loads these options, and so holds the copy.
-        let options = ModelOptions { batch_size: 7, ..options };
+        let options = ModelOptions {
+            precision: Precision::Half,
+            device: Device::Cpu,
+            align_corners: true,
+            ..options
+        };
         let first = Loaded::shared(&options)?;
-        let second = Loaded::shared(&ModelOptions { threads: 1, ..options.clone() })?;
+        let second =
+            Loaded::shared(&ModelOptions { threads: 1, batch_size: 7, ..options.clone() })?;
         let other = Loaded::shared(&ModelOptions { ema: true, ..options })?;
         assert!(Arc::ptr_eq(&first, &second) && !Arc::ptr_eq(&first, &other));
         let left = Arc::downgrade(&first);

@@ -1,28 +1,51 @@
-//! Resizes on a GPU, to which only the picture's own bytes travel.
+//! Resizes on a GPU, to which little but the picture's own bytes travels.
 
 use candle_core::{DType, Device, Result, Tensor};
 
 use super::{Picture, Pixels};
-use crate::layers::{Interpolation, Span};
+use crate::layers::Span;
 
 impl Picture {
     /// The rows and columns that `spans` name, as (height, width, 3) in [0, 1].
-    pub(crate) fn resized_on(&self, device: &Device, spans: &[Span; 2]) -> Result<Tensor> {
-        let resized = |bytes: &[u8], (width, height): (u32, u32), channels: usize| {
-            let shape = (height as usize, width as usize, channels);
-            let floats = Tensor::from_slice(bytes, shape, device)?.to_dtype(DType::F32)?;
-            Interpolation::Antialiased.resize(&floats, spans)
+    pub(crate) fn resized_on(
+        &self,
+        device: &Device,
+        [rows, columns]: &[Span; 2],
+    ) -> Result<Tensor> {
+        // A sample spans `pitch` pixels, so the last one of a row may overhang the picture.
+        let resized = |bytes: &[u8], pitch: u32, channels: usize| {
+            let filter = |pixels: u32, to| {
+                let extent = f64::from(pixels) / f64::from(pitch);
+                filter(extent, to, device)
+            };
+            let (down, across) = (filter(self.height(), rows)?, filter(self.width(), columns)?);
+            let plane = Tensor::from_slice(bytes, (down.dim(1)?, ()), device)?;
+            let lines = down.matmul(&plane.to_dtype(DType::F32)?)?;
+            let lines = lines.reshape((rows.part.len(), (), channels))?.transpose(0, 1)?;
+            let resized = across.matmul(&lines.contiguous()?.flatten_from(1)?)?;
+            resized.reshape((columns.part.len(), (), channels))?.transpose(0, 1)?.contiguous()
         };
         let rgb = match &*self.pixels {
-            Pixels::Rgb(image) => resized(image, image.dimensions(), 3)?,
+            Pixels::Rgb(image) => resized(image, 1, 3)?,
             Pixels::Yuv(frame, _) => {
-                let [y, u, v] =
-                    frame.planes.each_ref().map(|own| resized(own, own.dimensions(), 1));
-                let (y, matrix) = (y?, Tensor::new(frame.matrix(), device)?.t()?);
-                let samples = Tensor::cat(&[&y, &u?, &v?, &y.ones_like()?], 2)?.flatten_to(1)?;
+                let [y, u, v] = &frame.planes;
+                let (y, u, v) = (resized(y, 1, 1)?, resized(u, 2, 1)?, resized(v, 2, 1)?);
+                let samples = Tensor::cat(&[&y, &u, &v, &y.ones_like()?], 2)?.flatten_to(1)?;
+                let matrix = Tensor::new(frame.matrix(), device)?.t()?;
                 samples.matmul(&matrix)?.reshape((y.dim(0)?, (), 3))?.clamp(0f32, 255f32)?
             }
         };
         rgb / 255.0
     }
+}
+
+/// (part, samples): bilinear weights, of a wider reach where they shrink `extent` samples.
+fn filter(extent: f64, Span { whole, part }: &Span, device: &Device) -> Result<Tensor> {
+    let step = extent / *whole as f64;
+    let centres = Tensor::arange(part.start as f32, part.end as f32, device)?;
+    let centres = centres.affine(step, (step - 1.0) / 2.0)?.unsqueeze(1)?;
+    let samples = Tensor::arange(0.0, extent.ceil() as f32, device)?;
+    let weights = centres.broadcast_sub(&samples)?.abs()?.affine(-step.max(1.0).recip(), 1.0)?;
+    let weights = weights.relu()?;
+    weights.broadcast_div(&weights.sum_keepdim(1)?)
 }
