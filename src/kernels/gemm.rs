@@ -170,9 +170,11 @@ impl Tile {
     ) -> [[S::f32s; VECTORS]; TILE_ROWS] {
         let mut sums = [[simd.splat_u32s(0); VECTORS]; TILE_ROWS];
         // Floats go several words a turn, since on a core that is shared the loop's own
-        // instructions count. The compiler would regroup integer sums, and run out of registers.
+        // instructions count. The compiler would regroup integer sums, or those of a wide tile, and
+        // run out of registers.
         let panel = &panel[..panel.len().min(DEPTH_BLOCK)];
-        let (turns, rest) = if A::PAIRS { (&[][..], panel) } else { panel.as_chunks::<UNROLLED>() };
+        let (turns, rest) =
+            if A::PAIRS || VECTORS > 2 { (&[][..], panel) } else { panel.as_chunks::<UNROLLED>() };
         for (turn, rights) in turns.iter().enumerate() {
             for (at, right) in rights.iter().enumerate() {
                 self.add_word(simd, arithmetic, turn * UNROLLED + at, right, &mut sums);
