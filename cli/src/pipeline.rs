@@ -12,7 +12,10 @@ pub const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(100);
 pub fn init() -> Result<()> {
     static READY: LazyLock<Result<()>> = LazyLock::new(|| {
         gst::init()?;
-        gstcodi::plugin_register_static()?;
+        // Without its scanner, GStreamer loads an installed plugin into this very process.
+        if !gst::Registry::get().find_plugin("codi").is_some_and(|plugin| plugin.is_loaded()) {
+            gstcodi::plugin_register_static()?;
+        }
         Ok(())
     });
     READY.as_ref().map(|_| ()).map_err(|error| anyhow!("cannot start GStreamer: {error}"))

@@ -182,6 +182,18 @@ fn uris_are_counted_and_named_without_secrets() {
 }
 
 #[test]
+fn an_installed_plugin_may_be_loaded_already() {
+    let (desk, name) = (Desk::new(), "libgstcodi.so");
+    let built = std::env::current_exe().unwrap().with_file_name(name);
+    std::os::unix::fs::symlink(built, desk.path(name)).unwrap();
+    let mut command =
+        desk.command(&format!("count --exemplars {EXEMPLARS} nine.png --output counted.png"));
+    command.env("GST_PLUGIN_PATH", desk.path(".")).env("GST_REGISTRY", desk.path("registry"));
+    let output = command.env("GST_REGISTRY_FORK", "no").output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
 fn a_bad_input_does_not_stop_the_others() {
     let desk = Desk::new();
     fs::write(desk.path("notes.txt"), "Nothing to see here.\n").unwrap();
