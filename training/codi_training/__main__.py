@@ -1,24 +1,45 @@
-"""Train codi-small: `cache`, `train`, `validate`, then `export`. Each resumes where it stopped."""
+"""Train codi-small: `cache`, `train`, `validate`, then `export`. Each resumes where it stopped.
+
+`fine-tune` does all of that for one camera, in minutes.
+"""
 
 import argparse
+import os
 from pathlib import Path
 
 import cv2
 import torch
 
-from codi_training import export, stages, train, validate
+from codi_training import export, fine_tune, stages, train, validate
+from codi_training.behaviour import Checks
 from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
+from codi_training.data.batches import Batches
+from codi_training.data.own import read_frames
 from codi_training.data.sets import read_sets
+from codi_training.data.unmask import unmask_backgrounds
 from codi_training.model.counter import CanvasRule
+from codi_training.model.finder import Finder
+from codi_training.model.small import Head
+
+HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
+
+
+def positive(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise argparse.ArgumentTypeError("it must be 1 or more")
+    return number
 
 
 def parser() -> argparse.ArgumentParser:
-    run = argparse.ArgumentParser(add_help=False)
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--seed", type=int, default=0)
+    common.add_argument("--threads", type=positive, default=torch.get_num_threads())
+    common.add_argument("--bf16", action="store_true", help="faster on CPUs with AVX-512 BF16 or AMX")
+    run = argparse.ArgumentParser(add_help=False, parents=[common])
     run.add_argument("--run", type=Path, default=Path("runs/small"), help="the working folder")
-    run.add_argument("--seed", type=int, default=0)
-    run.add_argument("--threads", type=int, default=torch.get_num_threads())
-    run.add_argument("--bf16", action="store_true", help="faster on CPUs with AVX-512 BF16 or AMX")
+    start = argparse.ArgumentParser(add_help=False)
+    start.add_argument("--start-from", type=Path, metavar="WEIGHTS", help="a weights file to go on from")
     data = argparse.ArgumentParser(add_help=False)
     data.add_argument("--data", type=Path, required=True, help="a folder of COCO-format sets")
     data.add_argument("--without", nargs="+", default=[], metavar="SET", help="sets to leave out")
@@ -27,27 +48,36 @@ def parser() -> argparse.ArgumentParser:
 
     root = argparse.ArgumentParser(prog="python -m codi_training", description=__doc__)
     commands = root.add_subparsers(dest="command", required=True)
-    command = commands.add_parser("cache", parents=[run, data], help="make crops and their features")
-    command.add_argument("--shards", type=int, default=22, help=f"of {cache.SHARD_CROPS} crops each")
-    command = commands.add_parser("train", parents=[run], help="train the head on the cached crops")
-    command.add_argument("--steps", type=int, default=6000)
+    command = commands.add_parser("fine-tune", parents=[common, start], help="adapt to labelled frames")
+    command.add_argument("frames", type=Path, help="a COCO-format file, or its folder")
+    command.add_argument("output", type=Path, help="the .safetensors file to write")
+    command.add_argument("--category", metavar="NAMES", help="what to count, such as car,truck")
+    command.add_argument("--steps", type=positive, default=fine_tune.STEPS)
+    command = commands.add_parser("cache", parents=[run, data, start], help="make crops and their features")
+    command.add_argument("--shards", type=positive, default=32, help=f"of {cache.SHARD_CROPS} crops each")
+    command = commands.add_parser("train", parents=[run, start], help="train the head on the cached crops")
+    command.add_argument("--finder", action="store_true", help="train the finder, after the head")
+    command.add_argument("--steps", type=positive, default=12_000)
     command.add_argument("--rate", type=float, default=train.PEAK_RATE, help="the peak learning rate")
+    command.add_argument("--real-weight", type=positive, default=1, help="of real crops against composites")
     command.add_argument("--stop-at", type=int, help="pause after this step")
-    command.add_argument("--start-from", type=Path, metavar="WEIGHTS", help="a weights file to fine-tune")
     command.add_argument("--compile", action="store_true", help="faster; needs a C++ compiler")
     command = commands.add_parser("validate", parents=[run, data, canvas], help="count held-out pictures")
     command.add_argument("--sampling-steps", type=int, default=1)
     command = commands.add_parser("export", parents=[run, canvas], help="write the weights file")
     command.add_argument("--threshold", type=float, required=True, help="as `validate` suggests")
     command.add_argument("output", type=Path)
-    command = commands.add_parser("stages", parents=[run], help="write tensors for the Rust tests")
+    command = commands.add_parser("check", parents=[common, data], help="see that the exemplars decide")
+    command.add_argument("weights", type=Path)
+    command.add_argument("--trials", type=positive, default=40, help="of each check")
+    command = commands.add_parser("stages", parents=[common], help="write tensors for the Rust tests")
     command.add_argument("weights", type=Path)
     command.add_argument("output", type=Path)
-    command = commands.add_parser("benchmark", parents=[run], help="time a count against other runtimes")
+    command = commands.add_parser("benchmark", parents=[common], help="time a count against other runtimes")
     command.add_argument("picture", type=Path)
     command.add_argument("--exemplars", required=True, metavar="BOXES", help="x,y,w,h;x,y,w,h")
     command.add_argument("--codi", default="target/release/codi", help="the command to time")
-    command.add_argument("--weights", type=Path, default=Path("weights/codi-small.safetensors"))
+    command.add_argument("--weights", type=Path, default=export.BUNDLED)
     command.add_argument("--backbone", type=Path, metavar="FOLDER", help="a local copy of it")
     command.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     command.add_argument("--rounds", type=int, default=5)
@@ -60,38 +90,74 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
+def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
+    crops = cache.Cache(options.run / "cache")
+    unmask_backgrounds(crops)
+    batches, start = (
+        Batches(crops, dtype, options.real_weight),
+        options.start_from and export.load(options.start_from),
+    )
+    schedule = train.Schedule(options.steps, options.rate, options.seed, options.stop_at, options.compile)
+    torch.manual_seed(options.seed)
+    if not options.finder:
+        train.train_head(start.head if start else Head(), batches, schedule, options.run / HEAD_CHECKPOINT)
+        return
+    head = start.head if start else train.trained(Head(), options.run / HEAD_CHECKPOINT)
+    finder = (start and start.finder) or Finder.starting_from(head)
+    train.train_finder(finder, batches, schedule, options.run / FINDER_CHECKPOINT)
+
+
+def run_fine_tuning(options: argparse.Namespace, dtype: torch.dtype) -> None:
+    output: Path = options.output
+    if output.suffix.lower() != ".safetensors" or not os.access(output.parent, os.W_OK):
+        raise SystemExit(f"the output {output} must end in .safetensors, in a folder that can be written to")
+    if output.exists():
+        raise SystemExit(f"{output} exists already; delete it or choose another name")
+    frames, model = (
+        read_frames(options.frames, options.category),
+        export.load(options.start_from or export.BUNDLED),
+    )
+    print(fine_tune.fine_tune(model, frames, options.steps, options.seed, dtype))
+    export.export(model, output)
+
+
 def main() -> None:
     options = parser().parse_args()
+    if options.seed < 0:
+        raise SystemExit("--seed must be 0 or more")
     torch.set_num_threads(options.threads)
     cv2.setNumThreads(options.threads)
     torch.set_flush_denormal(True)
     dtype = torch.bfloat16 if options.bf16 else torch.float32
-    crops, checkpoint = options.run / "cache", options.run / "checkpoint.pt"
     match options.command:
+        case "fine-tune":
+            run_fine_tuning(options, dtype)
         case "cache":
-            pictures = read_sets(options.data, frozenset(options.without))
-            cache.fill(crops, pictures, range(options.shards), options.seed, dtype)
+            source = cache.CropSource(read_sets(options.data, frozenset(options.without)))
+            start = options.start_from and export.load(options.start_from).head
+            cache.fill(options.run / "cache", source.crops, range(options.shards), options.seed, dtype, start)
         case "train":
-            initial = export.load(options.start_from)[0] if options.start_from else None
-            train.train(
-                crops,
-                checkpoint,
-                options.steps,
-                options.seed,
-                dtype,
-                options.compile,
-                options.stop_at,
-                initial,
-                options.rate,
-            )
+            run_training(options, dtype)
         case "validate":
-            head, rule = train.trained_head(checkpoint), CanvasRule(options.exemplar_side)
+            head, rule = (
+                train.trained(Head(), options.run / HEAD_CHECKPOINT),
+                CanvasRule(options.exemplar_side),
+            )
             folder = options.run / "validation"
             predictor = validate.Predictor(head, rule, options.sampling_steps, folder, dtype)
-            print(validate.report(predictor, read_sets(options.data, frozenset(options.without))))
+            pictures = validate.held_out(read_sets(options.data, frozenset(options.without)))
+            print(validate.Errors(predictor, list(pictures), validate.THRESHOLDS))
         case "export":
-            rule = CanvasRule(options.exemplar_side)
-            export.export(train.trained_head(checkpoint), rule, options.threshold, options.output)
+            head, path = train.trained(Head(), options.run / HEAD_CHECKPOINT), options.run / FINDER_CHECKPOINT
+            finder = train.trained(Finder(), path) if path.exists() else None
+            model = export.Model(head, finder, CanvasRule(options.exemplar_side), options.threshold)
+            export.export(model, options.output)
+        case "check":
+            checks = Checks(
+                export.load(options.weights), read_sets(options.data, frozenset(options.without)), dtype
+            )
+            for line in checks.report(options.trials, options.seed):
+                print(line, flush=True)
         case "stages":
             stages.write(options.weights, options.output, options.seed)
         case "benchmark":

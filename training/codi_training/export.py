@@ -2,32 +2,45 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from codi_training.model.counter import CanvasRule
+from codi_training.model.finder import FINDER_UNET, Finder
 from codi_training.model.small import UNET, Head
 from codi_training.model.unet import stored_name
 
 FORMAT = "codi-small"
 VERSION = 1
 METADATA_KEY = "codi"
+FINDER_PREFIX = "finder."
+BUNDLED = Path(__file__).parents[2] / "weights/codi-small.safetensors"
 
 
-def export(head: Head, rule: CanvasRule, threshold: float, path: Path) -> None:
-    tensors = {stored_name(name): t.half().contiguous() for name, t in head.state_dict().items()}
+@dataclass
+class Model:
+    head: Head
+    finder: Finder | None
+    rule: CanvasRule
+    threshold: float
+
+
+def export(model: Model, path: Path) -> None:
+    state = model.head.state_dict() | (model.finder.state_dict(prefix=FINDER_PREFIX) if model.finder else {})
+    tensors = {stored_name(name): tensor.half().contiguous() for name, tensor in state.items()}
     data_bytes = sum(tensor.nbytes for tensor in tensors.values())
     description = {
         "format": FORMAT,
         "version": VERSION,
         "unet": UNET.description(),
-        "canvas": asdict(rule),
-        "threshold": threshold,
+        "finder": FINDER_UNET.description() if model.finder else None,
+        "canvas": asdict(model.rule),
+        "threshold": model.threshold,
         "steps": 1,
         "sha256": hashlib.sha256(save(tensors)[-data_bytes:]).hexdigest(),
     }
@@ -41,10 +54,19 @@ def write_weights(tensors: dict[str, Tensor], description: dict[str, Any], path:
     partial.replace(path)
 
 
-def load(path: Path) -> tuple[Head, CanvasRule, float]:
-    """The head, its canvas rule and its threshold."""
-    head = Head()
-    with safe_open(path, "pt") as file:
-        description = json.loads(file.metadata()[METADATA_KEY])
-        head.load_state_dict({name: file.get_tensor(stored_name(name)) for name in head.state_dict()})
-    return head.eval(), CanvasRule(**description["canvas"]), description["threshold"]
+def load(path: Path) -> Model:
+    def fill(network: nn.Module, prefix: str) -> None:
+        names = network.state_dict()
+        network.eval().load_state_dict({name: file.get_tensor(prefix + stored_name(name)) for name in names})
+
+    try:
+        with safe_open(path, "pt") as file:
+            description = json.loads((file.metadata() or {})[METADATA_KEY])
+            if (description["format"], description["version"]) != (FORMAT, VERSION):
+                raise ValueError(f"it is version {description['version']} of {description['format']}")
+            fill(head := Head(), "")
+            if finder := Finder() if description.get("finder") else None:
+                fill(finder, FINDER_PREFIX)
+    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        raise SystemExit(f"{path} is not a weights file of {FORMAT}, version {VERSION}: {error}") from error
+    return Model(head, finder, CanvasRule(**description["canvas"]), description["threshold"])

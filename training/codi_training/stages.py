@@ -11,7 +11,7 @@ from codi_training import export
 from codi_training.data.sets import Array
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import draw_canvas, peaks, sample
-from codi_training.model.small import LATENT, Exemplars
+from codi_training.model.small import LATENT, NOMINAL_SIDE, Exemplars, cells_to_map
 from codi_training.model.windows import Neighbourhood
 
 WIDTH, HEIGHT = 611, 403
@@ -38,7 +38,8 @@ def _sized(corners: Array) -> torch.Tensor:
 @torch.no_grad()
 def write(weights: Path, output: Path, seed: int) -> None:
     """Exemplars are pinned on one picture, and count both it and another."""
-    head, rule, threshold = export.load(weights)
+    model = export.load(weights)
+    head, rule, threshold = model.head, model.rule, model.threshold
     rng = np.random.default_rng(seed)
     (pinned, boxes), (other, _) = _discs(rng), _discs(rng)
     size = rule.size(WIDTH, HEIGHT, boxes)
@@ -53,7 +54,10 @@ def write(weights: Path, output: Path, seed: int) -> None:
     noise = torch.from_numpy(rng.standard_normal((max(STEP_COUNTS), rows, columns, LATENT))).float()
     pairs = {"canvas": canvases.byte(), "features": features.flatten(1, 2), "condition": condition}
     for steps in STEP_COUNTS:
-        pairs[f"scores.{steps}"] = sample(head, condition, exemplars, steps, iter(noise)).sigmoid()
+        pairs[f"scores.{steps}"] = sample(head, condition, exemplars, steps, iter(noise))
+    if model.finder:
+        heat, size = model.finder(features)
+        pairs |= {"proposals": cells_to_map(heat).sigmoid(), "sizes": NOMINAL_SIDE * size.exp()}
 
     stages = {
         "picture": torch.from_numpy(pinned),

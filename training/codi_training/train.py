@@ -1,98 +1,100 @@
 """The training loop. Each step draws from its own seed, so a resumed run continues exactly."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from numpy.random import Generator
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import trange
 
-from codi_training.data.batches import Batch, Batches
-from codi_training.data.cache import Cache, statistics
-from codi_training.data.unmask import unmask_backgrounds
-from codi_training.model.diffusion import add_noise
+from codi_training.data.batches import Batches
+from codi_training.losses import finder_loss, head_loss
+from codi_training.model.finder import Finder
 from codi_training.model.small import Head
 from codi_training.optimiser import optimisers
 
 PEAK_RATE = 3e-3
 WARM_UP_STEPS = 60
-DECAY_SHARE = 0.5
-AVERAGE_DECAY = 0.995
-OCCUPANCY_WEIGHT = 0.15
+MOST_WARM_UP = 0.1
+DECAY_SHARE = 0.7
+# The moving average of the weights spans about this share of a run.
+AVERAGED_SHARE = 0.04
 SAVE_EVERY = 100
 
-
-def loss_of(head: Head, batch: Batch, noise: Tensor) -> Tensor:
-    latent = add_noise(2 * batch.occupied - 1, batch.timesteps, noise)
-    with torch.autocast("cpu", torch.bfloat16, enabled=batch.features.dtype == torch.bfloat16):
-        condition = head.condition(batch.features, batch.exemplars)
-        heat, occupancy = head.denoise(condition, batch.exemplars, latent, batch.timesteps)
-    # A focal loss for soft targets: cells that are already right count for little.
-    focus = (heat.sigmoid() - batch.heat).square()
-    cells = focus * F.binary_cross_entropy_with_logits(heat, batch.heat, reduction="none")
-    sampling = F.binary_cross_entropy_with_logits(occupancy, batch.occupied, reduction="none")
-    return ((cells + OCCUPANCY_WEIGHT * sampling) * batch.weight).sum() / len(heat)
+Network = TypeVar("Network", bound=nn.Module)
 
 
-def learning_rate(step: int, steps: int, peak: float) -> float:
-    """Warm-up, a plateau, then a line down to zero."""
-    return peak * min((step + 1) / WARM_UP_STEPS, 1.0, (steps - step) / (steps * DECAY_SHARE))
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    peak_rate: float = PEAK_RATE
+    seed: int = 0
+    stop_at: int | None = None
+    compiled: bool = False
+
+    def rate(self, step: int) -> float:
+        """Warm-up, a plateau, then a line down to zero."""
+        falling = (self.steps - step) / (self.steps * DECAY_SHARE)
+        return self.peak_rate * min((step + 1) / min(WARM_UP_STEPS, MOST_WARM_UP * self.steps), 1.0, falling)
 
 
-def train(
-    cache_folder: Path,
-    checkpoint: Path,
-    steps: int,
-    seed: int,
-    dtype: torch.dtype,
-    compiled: bool = False,
-    stop_at: int | None = None,
-    initial: Head | None = None,
-    peak_rate: float = PEAK_RATE,
+def train_head(head: Head, batches: Batches, schedule: Schedule, checkpoint: Path) -> list[float]:
+    objective = torch.compile(head_loss) if schedule.compiled else head_loss
+
+    def loss(rng: Generator) -> Tensor:
+        batch = batches.draw(rng)
+        return objective(head, batch, torch.randn(batch.targets.heat.shape))
+
+    head.feature_mean, head.feature_std = batches.cache.statistics
+    return _train(head, loss, schedule, checkpoint)
+
+
+def train_finder(finder: Finder, batches: Batches, schedule: Schedule, checkpoint: Path) -> list[float]:
+    objective = torch.compile(finder_loss) if schedule.compiled else finder_loss
+    return _train(finder, lambda rng: objective(finder, *batches.draw_unprompted(rng)), schedule, checkpoint)
+
+
+def _train(
+    network: nn.Module, loss_of: Callable[[Generator], Tensor], schedule: Schedule, checkpoint: Path
 ) -> list[float]:
-    """Trains up to step `stop_at` of `steps`, from `checkpoint` if it exists; returns the losses."""
-    cache = Cache(cache_folder)
-    unmask_backgrounds(cache)
-    batches = Batches(cache, dtype)
-    torch.manual_seed(seed)
-    head = (initial or Head()).train()
-    head.feature_mean, head.feature_std = statistics(cache_folder)
-    average = AveragedModel(head, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY))
-    updaters = optimisers(head)
+    """Goes on from `checkpoint` if it exists, and returns the losses."""
+    decay = 1 - min(1 / (AVERAGED_SHARE * schedule.steps), 1)
+    average = AveragedModel(network.train(), multi_avg_fn=get_ema_multi_avg_fn(decay))
+    updaters = optimisers(network)
     first = 0
     if checkpoint.exists():
         state = torch.load(checkpoint)
         first = state["step"]
-        head.load_state_dict(state["head"])
+        network.load_state_dict(state["network"])
         average.load_state_dict(state["average"])
         for updater, saved in zip(updaters, state["optimisers"], strict=True):
             updater.load_state_dict(saved)
 
-    objective: Callable[[Head, Batch, Tensor], Tensor] = torch.compile(loss_of) if compiled else loss_of
-    last = min(stop_at or steps, steps)
+    last = min(schedule.stop_at or schedule.steps, schedule.steps)
     losses = []
-    progress = trange(first, last, initial=first, total=steps, mininterval=20)
+    progress = trange(first, last, initial=first, total=schedule.steps, mininterval=20)
     for step in progress:
-        rng = np.random.default_rng([seed, step])
+        rng = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(int(rng.integers(2**62)))
-        batch = batches.draw(rng)
-        loss = objective(head, batch, torch.randn(batch.heat.shape))
-        head.zero_grad()
+        loss = loss_of(rng)
+        network.zero_grad()
         torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(head.parameters(), 2.0)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
         for updater in updaters:
-            updater.param_groups[0]["lr"] = learning_rate(step, steps, peak_rate)
+            updater.param_groups[0]["lr"] = schedule.rate(step)
             updater.step()
-        average.update_parameters(head)
+        average.update_parameters(network)
         losses.append(loss.item())
         progress.set_postfix(loss=f"{np.mean(losses[-SAVE_EVERY:]):.4f}", refresh=False)
         if (step + 1) % SAVE_EVERY == 0 or step + 1 == last:
             state = {
                 "step": step + 1,
-                "head": head.state_dict(),
+                "network": network.state_dict(),
                 "average": average.state_dict(),
                 "optimisers": [updater.state_dict() for updater in updaters],
             }
@@ -101,11 +103,11 @@ def train(
     return losses
 
 
-def trained_head(checkpoint: Path) -> Head:
-    """The moving average of a run's weights."""
+def trained(network: Network, checkpoint: Path) -> Network:
+    """`network`, with the moving average of a run's weights."""
     if not checkpoint.exists():
         raise SystemExit(f"{checkpoint} does not exist: run the `train` command first")
-    average = AveragedModel(head := Head())
+    average = AveragedModel(network)
     average.load_state_dict(torch.load(checkpoint)["average"])
-    head.load_state_dict(average.module.state_dict())
-    return head.eval()
+    network.load_state_dict(average.module.state_dict())
+    return network.eval()

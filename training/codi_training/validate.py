@@ -1,13 +1,15 @@
 """Counts the held-out pictures whole, to choose the threshold and the canvas rule."""
 
 import itertools
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from codi_training.data.sets import Array, Picture, sides
@@ -15,10 +17,13 @@ from codi_training.model.backbone import Backbone
 from codi_training.model.counter import CanvasRule, draw_canvas, peaks, sample
 from codi_training.model.small import LATENT, Exemplars, Head
 
-THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
+THRESHOLDS = (0.3, 0.33, 0.36, 0.39, 0.42, 0.45, 0.48, 0.51, 0.55, 0.6)
+FAINTEST = 0.1
 PICTURES_PER_SET = 24
 REGION_MARGIN = 7.0
 MIN_OBJECTS = 3
+# Errors are shares of a picture's count plus this, so that a few objects do not weigh the most.
+COUNT_FLOOR = 10
 
 
 def held_out(pictures: list[Picture]) -> Iterator[tuple[Picture, Array]]:
@@ -32,6 +37,12 @@ def held_out(pictures: list[Picture]) -> Iterator[tuple[Picture, Array]]:
                 yield picture, boxes
 
 
+def quartiles(boxes: Array) -> Array:
+    """The exemplars of a picture: three boxes, by size."""
+    chosen: Array = boxes[np.argsort(sides(boxes))[len(boxes) * np.array([1, 2, 3]) // 4]]
+    return chosen
+
+
 class Predictor:
     """Keeps each canvas's backbone features in `folder`, since they outlast any head."""
 
@@ -40,24 +51,26 @@ class Predictor:
         self.backbone = Backbone(dtype)
         folder.mkdir(parents=True, exist_ok=True)
 
-    @torch.no_grad()
-    def points(self, picture: Picture, boxes: Array) -> Array:
-        """(x, y, score) in the labelled region, with the quartiles of size as exemplars."""
-        examples = boxes[np.argsort(sides(boxes))[len(boxes) * np.array([1, 2, 3]) // 4]]
-        pixels = picture.pixels()
-        height, width = pixels.shape[:2]
-        size = self.rule.size(width, height, examples)
-        path = self.folder / f"{picture.set_name}-{picture.path.stem}-{size[0]}x{size[1]}.pt"
+    def features(self, picture: Picture, size: tuple[int, int]) -> Tensor:
+        path = (
+            self.folder / f"{zlib.crc32(bytes(picture.path)):08x}-{picture.path.stem}-{size[0]}x{size[1]}.pt"
+        )
         if not path.exists():
-            torch.save(self.backbone(draw_canvas(pixels, size)).half(), path)
-        features = self.head.standardise(torch.load(path).float())
+            torch.save(self.backbone(draw_canvas(picture.pixels(), size)).half(), path)
+        return self.head.standardise(torch.load(path).float())
+
+    @torch.no_grad()
+    def points(self, picture: Picture, examples: Array) -> Array:
+        """(x, y, score) in the labelled region."""
+        width, height = picture.size()
+        size = self.rule.size(width, height, examples)
+        features, scale = self.features(picture, size), np.array(size) / [width, height]
         _, rows, columns, _ = features.shape
-        scale = np.array(size) / [width, height]
         exemplars = Exemplars.from_boxes([0], [examples * np.tile(scale, 2)], rows, columns)
         generator = torch.Generator().manual_seed(0)
         noise = (torch.randn(1, rows, columns, LATENT, generator=generator) for _ in itertools.count())
-        heat = sample(self.head, self.head.condition(features, exemplars), exemplars, self.steps, noise)
-        points: Array = peaks(heat[0].sigmoid(), min(THRESHOLDS)) / [*scale, 1]
+        scores = sample(self.head, self.head.condition(features, exemplars), exemplars, self.steps, noise)
+        points: Array = peaks(scores[0], FAINTEST) / [*scale, 1]
         return points[[in_region(point, picture.region) for point in points]]
 
 
@@ -67,18 +80,24 @@ def in_region(point: Array, region: list[Array] | None) -> bool:
     )
 
 
-def report(predictor: Predictor, pictures: list[Picture]) -> str:
-    """Each set's MAE at each threshold, and the mean over sets of MAE / mean count."""
-    errors, counts = defaultdict(list), defaultdict(list)
-    for picture, boxes in tqdm(list(held_out(pictures)), "validating", mininterval=20):
-        scores = predictor.points(picture, boxes)[:, 2]
-        errors[picture.set_name].append([abs((scores >= t).sum() - len(boxes)) for t in THRESHOLDS])
-        counts[picture.set_name].append(len(boxes))
-    lines = [f"{'set':20} pictures  count" + "".join(f"{t:7.2f}" for t in THRESHOLDS)]
-    relative = []
-    for name, rows in errors.items():
-        mae, count = np.mean(rows, 0), np.mean(counts[name])
-        relative += [mae / count] * len(rows)
-        lines.append(f"{name:20} {len(rows):8} {count:6.1f}" + "".join(f"{e:7.2f}" for e in mae))
-    lines.append(f"{'relative error':36}" + "".join(f"{e:7.3f}" for e in np.mean(relative, 0)))
-    return "\n".join(lines)
+class Errors:
+    """Of the counts of some pictures, at each of some thresholds."""
+
+    def __init__(
+        self, predictor: Predictor, pictures: list[tuple[Picture, Array]], thresholds: Sequence[float]
+    ) -> None:
+        self.thresholds, found = thresholds, []
+        for picture, boxes in tqdm(pictures, "validating", mininterval=20):
+            found.append((predictor.points(picture, quartiles(boxes))[:, 2:] >= thresholds).sum(0))
+        self.sets = np.array([picture.set_name for picture, _ in pictures])
+        self.counts = np.array([[len(boxes)] for _, boxes in pictures])
+        self.absolute = abs(np.array(found) - self.counts)
+        self.relative = (self.absolute / (self.counts + COUNT_FLOOR)).mean(0)
+
+    def __str__(self) -> str:
+        lines = [f"{'set':20} pictures  count" + "".join(f"{t:7.2f}" for t in self.thresholds)]
+        for name in dict.fromkeys(self.sets):
+            own = self.sets == name
+            errors = "".join(f"{error:7.2f}" for error in self.absolute[own].mean(0))
+            lines.append(f"{name:20} {own.sum():8} {self.counts[own].mean():6.1f}{errors}")
+        return "\n".join([*lines, f"{'relative error':36}" + "".join(f"{e:7.3f}" for e in self.relative)])

@@ -6,11 +6,13 @@ import pytest
 import torch
 
 from codi_training.data.cache import CropSource
-from codi_training.data.crops import CELLS, SIDE, covered_patches, crop_picture
+from codi_training.data.crops import CELLS, SIDE, covered_patches, varied_crop
 from codi_training.data.sets import HELD_OUT_SETS, read_sets
+from codi_training.data.stage import Stage
 from codi_training.data.targets import targets
 from codi_training.data.vacate import background_of, vacate
 from codi_training.model.counter import CELL
+from codi_training.model.small import NOMINAL_SIDE
 
 
 def test_sets_can_be_left_out_by_name(data):
@@ -23,11 +25,11 @@ def test_boxes_follow_their_objects_into_a_crop(data):
     picture, rng = read_sets(data)[0], np.random.default_rng(1)
     checked = 0
     for _ in range(20):
-        crop = crop_picture(picture, rng)
+        crop = varied_crop(picture, rng)
         assert crop.pixels.shape == (SIDE, SIDE, 3)
         for box in crop.labels.boxes[picture.set_name]:
             x, y = box.reshape(2, 2).mean(0).astype(int)
-            assert crop.pixels[y, x, 0] > 200
+            assert np.ptp(crop.pixels[y, x]) > 150
             checked += 1
     assert checked > 20
 
@@ -43,9 +45,21 @@ def test_crops_are_seeded_and_leave_out_what_is_held_out(data):
 def test_targets_peak_at_centres_and_ignore_unlabelled_ground():
     known = np.ones((CELLS, CELLS), bool)
     known[:, 30:] = False
-    heat, occupied, weight = targets(np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL, known)
+    heat, occupied, weight, height, width = targets(np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL, known)
     assert np.argwhere(occupied).tolist() == np.argwhere(heat == 1).tolist() == [[10, 5]]
+    assert np.allclose(NOMINAL_SIDE * np.exp([height[10, 5], width[10, 5]]), [5 * CELL, 7 * CELL])
     assert weight[:, :30].all() and not weight[:, 30:].any()
+
+
+def test_only_what_shows_of_an_object_is_labelled():
+    stage, square = (
+        Stage(np.zeros((SIDE, SIDE, 3), np.float32), 0.5, np.ones(2)),
+        np.ones((20, 20, 4), np.float32),
+    )
+    for centre in [(50, 50), (52, 50), (100, 50), (110, 50), (-2, 50), (2, 150), (900, 900)]:
+        stage.add_object(square, np.array(centre))
+    half_hidden, cut = [90, 40, 100, 60], [0, 140, 12, 160]
+    assert stage.boxes() == [None, [42, 40, 62, 60], half_hidden, [100, 40, 120, 60], None, cut, None]
 
 
 def test_a_vacated_crop_shows_only_the_objects_that_stay():

@@ -65,7 +65,8 @@ class Pipeline:
     """What a program would put round a runtime: OpenCV before it, and the peaks after."""
 
     def __init__(self, task: Task) -> None:
-        head, rule, self.threshold = export.load(task.weights)
+        model = export.load(task.weights)
+        head, rule, self.threshold = model.head, model.rule, model.threshold
         pixels = np.array(Image.open(task.picture).convert("RGB"))
         boxes = np.array([box.split(",") for box in task.exemplars.split(";") if box.strip()], float)
         boxes[:, 2:] += boxes[:, :2]

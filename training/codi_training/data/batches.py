@@ -10,22 +10,22 @@ from torch import Tensor
 
 from codi_training.data.cache import Cache
 from codi_training.data.composites import ORIGIN
-from codi_training.data.crops import CELLS, SIDE
+from codi_training.data.crops import CELLS, NO_BOXES, SIDE
 from codi_training.data.sets import VEHICLE, Array, sides
-from codi_training.data.targets import targets
+from codi_training.data.targets import Targets
 from codi_training.data.vacate import MIN_BACKGROUND, background_of, vacate
 from codi_training.model.diffusion import PURE_NOISE
 from codi_training.model.pooling import zoomed
-from codi_training.model.small import Exemplars, map_to_cells
+from codi_training.model.small import Exemplars
 
-OWN_EXEMPLARS = 8
+OWN_EXEMPLARS = 9
 BORROWED_EXEMPLARS = 3
-VACATED = 3
+VACATED = 2
 LACKING_THE_KIND = 2
 BATCH = OWN_EXEMPLARS + BORROWED_EXEMPLARS + VACATED + LACKING_THE_KIND
 EXEMPLARS = 3
 PURE_NOISE_SHARE = 0.85
-NO_BOXES = np.zeros((0, 4), np.float32)
+NUMEROUS = 0.4
 
 
 @dataclass
@@ -33,17 +33,21 @@ class Batch:
     features: Tensor
     exemplars: Exemplars
     timesteps: Tensor
-    heat: Tensor
-    occupied: Tensor
-    weight: Tensor
+    targets: Targets
 
 
 class Batches:
-    def __init__(self, cache: Cache, dtype: torch.dtype) -> None:
+    def __init__(self, cache: Cache, dtype: torch.dtype, real_weight: int = 1) -> None:
+        """A crop of a real picture is drawn `real_weight` times as often as a composite."""
         self.cache, self.dtype = cache, dtype
         self.labels = cache.labels
         self.anchors = [i for i, row in enumerate(self.labels) if any(map(len, row.boxes.values()))]
+        self.anchors += [i for i in self.anchors if self.labels[i].origin != ORIGIN] * (real_weight - 1)
         self.real = [i for i, row in enumerate(self.labels) if row.origin != ORIGIN]
+        # Not the composites whose photograph has vehicles that are not labelled.
+        self.every = [
+            i for i, row in enumerate(self.labels) if row.origin != ORIGIN or VEHICLE not in row.shown
+        ]
         self.labelled_for: dict[str, list[int]] = defaultdict(list)
         for crop, labels in enumerate(self.labels):
             for kind in labels.boxes:
@@ -74,8 +78,6 @@ class Batches:
             features[row], objects[row] = vacate(rng, features[row], objects[row], background)
             known[row] = np.ones_like(known[row])
 
-        maps = [targets(rows, cells) for rows, cells in zip(objects, known, strict=True)]
-        heat, occupied, weight = map(map_to_cells, torch.from_numpy(np.stack(maps, 1)))
         # Below the middle of the schedule the latent all but shows the answer.
         noisy = (PURE_NOISE * rng.beta(2.0, 1.6, OWN_EXEMPLARS)).astype(int)
         timesteps = np.where(rng.random(OWN_EXEMPLARS) < PURE_NOISE_SHARE, PURE_NOISE, noisy)
@@ -83,10 +85,24 @@ class Batches:
             features,
             Exemplars.from_boxes(source, boxes, CELLS // 2, CELLS // 2),
             torch.from_numpy(timesteps[source]),
-            heat,
-            occupied,
-            weight,
+            Targets.of(objects, known),
         )
+
+    def draw_unprompted(self, rng: Generator) -> tuple[Tensor, Targets]:
+        """Features, and the objects of every kind that is about as numerous as any."""
+        crops = [
+            _pick(rng, self.real if rng.random() < 0.3 and self.real else self.every) for _ in range(BATCH)
+        ]
+        features, objects, known = self.cache.features(crops, self.dtype), [], []
+        for row, labels in enumerate(self.labels[crop] for crop in crops):
+            most = max(map(len, labels.boxes.values()))
+            objects.append(np.concatenate([b for b in labels.boxes.values() if len(b) >= NUMEROUS * most]))
+            known.append(labels.known)
+            background = background_of(np.concatenate([*labels.boxes.values()]), labels.known)
+            if row < VACATED and background.mean() >= MIN_BACKGROUND:
+                features[row], objects[row] = vacate(rng, features[row], objects[row], background)
+                known[row] = np.ones_like(labels.known)
+        return features, Targets.of(objects, known)
 
     def _kind(self, rng: Generator, crop: int) -> str:
         boxes = self.labels[crop].boxes
@@ -122,9 +138,10 @@ def _pick(rng: Generator, crops: list[int]) -> int:
 
 def _exemplars(rng: Generator, boxes: Array) -> Array:
     """One to three boxes as a user would draw them, repeated up to EXEMPLARS."""
-    whole = ((boxes > 0) & (boxes < SIDE)).all(1) & (sides(boxes) > 0.5 * np.median(sides(boxes)))
-    count = rng.choice([1, 2, 3], p=[0.15, 0.1, 0.75])
+    whole = ((boxes > 0) & (boxes < SIDE)).all(1) | (rng.random() < 0.15)
+    whole &= sides(boxes) > 0.5 * np.median(sides(boxes))
+    count = rng.choice([1, 2, 3], p=[0.2, 0.1, 0.7])
     chosen = rng.permutation(boxes[whole] if whole.any() else boxes)[:count]
-    chosen = zoomed(chosen, rng.uniform(0.88, 1.15))
+    chosen = zoomed(chosen, rng.uniform(0.88, 1.15) if rng.random() < 0.8 else rng.uniform(0.75, 1.35))
     chosen += np.tile(chosen[:, 2:] - chosen[:, :2], 2) * rng.uniform(-0.07, 0.07, chosen.shape)
     return np.resize(chosen.clip(0, SIDE), (EXEMPLARS, 4))

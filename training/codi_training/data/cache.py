@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +13,21 @@ from tqdm import tqdm
 
 from codi_training.data.camera import degrade
 from codi_training.data.composites import Compositor
-from codi_training.data.crops import Crop, Labels, crop_picture
+from codi_training.data.crops import Crop, Labels, varied_crop
 from codi_training.data.sets import Picture
 from codi_training.model.backbone import Backbone
+from codi_training.model.small import Head
 
 SHARD_CROPS = 250
-COMPOSITE_SHARE = 0.44
+COMPOSITE_SHARE = 0.52
 STATISTICS_CROPS = 64
 # Standardised features are stored as bytes, in steps of 1 / FEATURE_STEPS.
 FEATURE_STEPS = 20
 # Any other set weighs DEFAULT_WEIGHT.
 SET_WEIGHTS = {
-    "acpds": 26.0,
+    "acpds": 22.0,
     "aerial-cars": 5.0,
-    "coco-multi": 12.0,
+    "coco-multi": 15.0,
     "facade-windows": 3.0,
     "mushrooms": 2.5,
     "rebar": 2.5,
@@ -54,22 +55,32 @@ class CropSource:
                 pair = self.compositor.pair(rng)
             else:
                 pictures = self.sets[rng.choice(list(self.sets), p=self.shares)]
-                pair = [crop_picture(pictures[i], rng) for i in rng.integers(len(pictures), size=2)]
+                pair = [varied_crop(pictures[i], rng) for i in rng.integers(len(pictures), size=2)]
             for crop in pair:
-                yield Crop(degrade(crop.pixels, rng), crop.labels)
+                yield Crop(degrade(crop.pixels, rng, crop.labels.typical_side()), crop.labels)
 
 
-def fill(folder: Path, pictures: list[Picture], shards: range, seed: int, dtype: torch.dtype) -> None:
-    """Makes the shards that `folder` lacks."""
+def fill(
+    folder: Path,
+    crops_of: Callable[[list[int], int], Iterator[Crop]],
+    shards: range,
+    seed: int,
+    dtype: torch.dtype,
+    head: Head | None,
+) -> None:
+    """Makes the shards that `folder` lacks, standardised as for `head` if there is one yet."""
     folder.mkdir(parents=True, exist_ok=True)
-    source, backbone = CropSource(pictures), Backbone(dtype)
+    backbone = Backbone(dtype)
 
     def encode(crop: Crop) -> Tensor:
         return backbone(torch.from_numpy(crop.pixels)[None] / 255)[0]
 
     if not (path := folder / "statistics.safetensors").exists():
-        sample = torch.stack([encode(crop) for crop in source.crops([seed], STATISTICS_CROPS)])
-        std, mean = torch.std_mean(sample, (0, 1, 2))
+        if head:
+            std, mean = head.feature_std, head.feature_mean
+        else:
+            sample = torch.stack([encode(crop) for crop in crops_of([seed], STATISTICS_CROPS)])
+            std, mean = torch.std_mean(sample, (0, 1, 2))
         save_file({"mean": mean, "std": std}, path)
     mean, std = statistics(folder)
 
@@ -77,7 +88,7 @@ def fill(folder: Path, pictures: list[Picture], shards: range, seed: int, dtype:
         if (path := folder / f"{shard:04}.labels").exists():
             continue
         features, labels = [], []
-        crops = source.crops([seed, 1 + shard], SHARD_CROPS)
+        crops = crops_of([seed, 1 + shard], SHARD_CROPS)
         for crop in tqdm(crops, f"shard {shard + 1}/{shards.stop}", SHARD_CROPS, mininterval=5):
             steps = (encode(crop) - mean) * (FEATURE_STEPS / std)
             features.append(steps.round_().clamp_(-127, 127).to(torch.int8).numpy())
@@ -101,6 +112,7 @@ class Cache:
         paths = sorted(folder.glob("*.labels"))
         if not paths:
             raise SystemExit(f"{folder} has no crops: run the `cache` command first")
+        self.statistics = statistics(folder)
         self.labels: list[Labels] = [row for p in paths for row in pickle.loads(p.read_bytes())]
         self.shards = [np.load(path.with_suffix(".npy"), mmap_mode="r") for path in paths]
 

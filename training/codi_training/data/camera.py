@@ -7,6 +7,9 @@ from numpy.random import Generator
 from codi_training.data.crops import log_uniform
 from codi_training.data.sets import Array
 
+# Blur leaves an object at least so many pixels a side.
+LEAST_DETAIL = 8
+
 
 def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Array:
     """side x side x channels of unit noise with about `knots` bumps a side."""
@@ -14,21 +17,23 @@ def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Ar
     return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC).reshape(side, side, -1)
 
 
-def degrade(pixels: Array, rng: Generator) -> Array:
+def degrade(pixels: Array, rng: Generator, object_side: float) -> Array:
     """Random exposure, shade, haze, blur, noise and compression of a square 8-bit picture."""
     side = len(pixels)
     image: Array = pixels.astype(np.float32) / 255
     if rng.random() < 0.7:
         grey = image.mean(2, keepdims=True)
-        saturation = 0.0 if rng.random() < 0.08 else rng.uniform(0.6, 1.3)
-        image = (grey + (image - grey) * saturation).clip(0, 1) ** log_uniform(rng, 0.7, 1.6)
-        image *= log_uniform(rng, 0.55, 1.25) * rng.uniform(0.92, 1.08, 3).astype(np.float32)
+        saturation = 0.0 if rng.random() < 0.1 else rng.uniform(0.6, 1.3)
+        image = (grey + (image - grey) * saturation).clip(0, 1) ** log_uniform(rng, 0.65, 1.4)
+        gain = log_uniform(rng, 0.8, 1.4) if rng.random() < 0.8 else log_uniform(rng, 0.4, 0.8)
+        image *= gain * rng.uniform(0.92, 1.08, 3).astype(np.float32)
     if rng.random() < 0.2:
         shade = (smooth_noise(rng, side, int(rng.integers(3, 12))) * 4).clip(0, 1)
         image *= 1 - rng.uniform(0.3, 0.7) * shade
     if rng.random() < 0.08:
         image += (rng.uniform(0.4, 0.8) - image) * rng.uniform(0.2, 0.55)
-    small = round(side / log_uniform(rng, 1.3, 4.0)) if rng.random() < 0.4 else side
+    blur = log_uniform(rng, 1.3, 4.2) if rng.random() < 0.45 else 1
+    small = round(side / np.clip(object_side / LEAST_DETAIL, 1, blur))
     image = np.asarray(cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA), np.float32)
     if rng.random() < 0.3:
         image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0.005, 0.03)

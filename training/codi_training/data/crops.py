@@ -6,14 +6,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from codi_training.data.sets import Array, Picture, sides
+from codi_training.data.sets import VEHICLE, Array, Picture, sides
 from codi_training.model.backbone import PATCH
 from codi_training.model.counter import CELL
 
 SIDE = 336
-
 CELLS = SIDE // CELL
-MIN_VISIBLE = 0.45
+MIN_VISIBLE = 0.5
+NO_BOXES = np.zeros((0, 4), np.float32)
+DISGUISED_SHARE = 0.3
 SEEN_FROM_ABOVE = frozenset(
     {"aerial-cars", "bbbc039-nuclei", "coins", "mushrooms", "rebar", "screws-washers"}
 )
@@ -26,6 +27,10 @@ class Labels:
     shown: set[str]
     known: Array
     """CELLS x CELLS: where the labels are complete."""
+
+    def typical_side(self) -> float:
+        boxes = np.concatenate([NO_BOXES, *self.boxes.values()])
+        return float(np.median(sides(boxes))) if len(boxes) else SIDE
 
 
 @dataclass
@@ -40,7 +45,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 def object_side(rng: Generator) -> float:
     """Mostly near the canvas rule's target; the tails are canvases at their size limits."""
-    return log_uniform(rng, 27, 54) if rng.random() < 0.72 else log_uniform(rng, 15, 80)
+    return log_uniform(rng, 27, 54) if rng.random() < 0.66 else log_uniform(rng, 13, 105)
 
 
 def clip_to_crop(boxes: Array) -> Array:
@@ -57,12 +62,22 @@ def covered_patches(boxes: Array) -> Array:
     return patches
 
 
-def crop_picture(picture: Picture, rng: Generator) -> Crop:
+def varied_crop(picture: Picture, rng: Generator) -> Crop:
+    boxes = picture.boxes[str(rng.choice(sorted(picture.boxes)))]
+    # Few sets have many objects, so each has to stand for more kinds than its own.
+    is_disguised = VEHICLE not in picture.boxes and rng.random() < DISGUISED_SHARE
+    stretch = log_uniform(rng, 0.72, 1.39) if is_disguised else log_uniform(rng, 0.87, 1.15)
+    crop = crop_picture(picture, rng, boxes, object_side(rng), stretch)
+    if is_disguised:
+        crop.pixels = (255 - crop.pixels if rng.random() < 0.2 else crop.pixels)[..., rng.permutation(3)]
+    return crop
+
+
+def crop_picture(picture: Picture, rng: Generator, boxes: Array, side: float, stretch: float) -> Crop:
+    """Mostly round one of `boxes`, which get about `side` pixels a side."""
     pixels = picture.pixels()
     size = np.array(pixels.shape[1::-1])
-    boxes = picture.boxes[str(rng.choice(sorted(picture.boxes)))]
-    stretch = log_uniform(rng, 0.87, 1.15)
-    scale = min(object_side(rng) / sides(rng.choice(boxes, 3)).mean(), 4.0)
+    scale = min(side / sides(rng.choice(boxes, 3)).mean(), 4.0)
     scale = max(scale, SIDE / size.min())
     scaled = np.maximum(np.round(size * scale * np.array([stretch, 1 / stretch])), SIDE).astype(int)
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 Array = NDArray[Any]
 
@@ -45,9 +45,13 @@ class Picture:
     """Polygons outside which objects are unlabelled."""
     held_out: bool
 
+    def size(self) -> tuple[int, int]:
+        height, width, _ = self.pixels().shape
+        return width, height
+
     def pixels(self) -> Array:
         with Image.open(self.path) as image:
-            return np.array(image.convert("RGB"))
+            return np.array(ImageOps.exif_transpose(image).convert("RGB"))
 
 
 def read_sets(root: Path, without: frozenset[str] = frozenset()) -> list[Picture]:

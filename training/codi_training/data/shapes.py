@@ -9,7 +9,8 @@ from codi_training.data.crops import log_uniform
 from codi_training.data.sets import Array
 
 SIDE = 72
-LOOKS = 5
+LOOKS = 6
+PATTERNS = ("plain", "plain", "core", "core", "rim", "hole", "half", "seam", "spots", "rings", "spokes")
 
 
 def colour(rng: Generator) -> Array:
@@ -18,19 +19,32 @@ def colour(rng: Generator) -> Array:
     return (vivid + (rng.uniform(0.2, 1.0) - vivid) * rng.random()).astype(np.float32)
 
 
-def invent_kind(rng: Generator) -> list[Array]:
-    """Several looks of one new kind, as sprites."""
+def patch_of(rng: Generator, photo: Array, side: int, least_share: float) -> Array:
+    """A random square of an 8-bit picture, in [0, 1]."""
+    span = int(min(photo.shape[:2]) * log_uniform(rng, least_share, 1))
+    y, x = (rng.integers(extent - span + 1) for extent in photo.shape[:2])
+    method = cv2.INTER_AREA if span > side else cv2.INTER_CUBIC
+    patch = cv2.resize(photo[y : y + span, x : x + span], (side, side), interpolation=method)
+    return patch.astype(np.float32) / 255
+
+
+def invent_kind(rng: Generator, photo: Array | None) -> list[Array]:
+    """Several looks of one new kind, as sprites. Some kinds are printed with parts of `photo`."""
     y, x = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
-    squareness = rng.choice([2.0, 2.0, 2.0, 2.6, 4.0, 12.0])
+    squareness = rng.choice([2.0, 2.0, 2.0, 2.0, 2.6, 4.0, 12.0, 30.0])
     taper = rng.uniform(0, 0.35) * (rng.random() < 0.3)
     outline = (abs(x) ** squareness + abs(y * (1 + taper * x)) ** squareness) ** (1 / squareness)
+    bearing = np.arctan2(y, x)
     if rng.random() < 0.15:
-        outline *= 1 + rng.uniform(0.05, 0.3) * abs(np.cos(np.arctan2(y, x) * rng.integers(3, 14) / 2))
+        outline *= 1 + log_uniform(rng, 0.05, 1.5) * abs(np.cos(bearing * rng.integers(3, 16) / 2))
     lumpiness = rng.uniform(0, 0.09) * (rng.random() < 0.5)
-    aspect = 1.0 if rng.random() < 0.45 else log_uniform(rng, 1.1, 4.0)
+    aspect = 1.0 if rng.random() < 0.45 else log_uniform(rng, 1.1, 5.5)
     flatness = rng.choice([2.0, 2.0, 4.0, 10.0])
     body, marking = colour(rng), colour(rng) * rng.choice([0.25, 1.0])
-    pattern = rng.choice(["plain", "plain", "core", "core", "hole", "half", "seam", "spots", "rings"])
+    pattern = rng.choice(PATTERNS)
+    prints = [patch_of(rng, photo, SIDE, 0.04) for _ in range(LOOKS)] if photo is not None else []
+    prints = prints[: rng.choice([0, 1, LOOKS], p=[0.65, 0.2, 0.15])]
+    ink = rng.uniform(0.4, 1)
     extent, knots = rng.uniform(0.3, 0.87), int(rng.integers(4, 24))
     grain, gloss = rng.uniform(0, 0.13), rng.uniform(0, 0.8) * (rng.random() < 0.5)
     light = np.array([*rng.uniform(-0.7, 0.7, 2), 0.8])
@@ -38,17 +52,20 @@ def invent_kind(rng: Generator) -> list[Array]:
     opacity = rng.uniform(0.2, 0.8) if rng.random() < 0.1 else 1.0
 
     looks = []
-    for _ in range(LOOKS):
+    for look in range(LOOKS):
         radius = outline * (1.03 + lumpiness * abs(smooth_noise(rng, SIDE, 4)[..., 0]))
         noise = smooth_noise(rng, SIDE, knots)[..., 0]
         marked = {
             "core": extent - radius,
+            "rim": radius - 0.75 - extent / 5,
+            "spokes": np.sin(bearing * knots + noise) / 8,
             "half": x,
             "seam": 0.09 - abs(y + 0.05 * noise),
             "spots": (noise - 0.6) / 3,
             "rings": np.sin(radius * knots) / 8,
         }.get(pattern, np.full_like(x, -1))
-        surface = body + (marking - body) * (marked * 12 + 0.5).clip(0, 1)[..., None]
+        ground = body + (prints[look % len(prints)] - body) * ink if prints else body
+        surface = ground + (marking - ground) * (marked * 12 + 0.5).clip(0, 1)[..., None]
         height = np.sqrt(1 - radius.clip(0, 1) ** flatness)
         slope_y, slope_x = np.gradient(height * SIDE / 2)
         normal = np.dstack([-slope_x, -slope_y, np.ones_like(x)])

@@ -1,32 +1,55 @@
-"""What the head should predict for a set of boxes."""
+"""What a network should predict for a set of boxes."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from codi_training.data.crops import CELLS
 from codi_training.data.sets import Array
 from codi_training.model.counter import CELL
+from codi_training.model.small import NOMINAL_SIDE, map_to_cells
 
 SIGMA_PER_SIDE = 0.15
 MIN_SIGMA = 0.6
 NOMINAL_SIGMA = 0.9
 
 
+@dataclass
+class Targets:
+    """Each is (batch, rows, columns, the four cells of a patch)."""
+
+    heat: Tensor
+    occupied: Tensor
+    weight: Tensor
+    height: Tensor
+    """Of the nearest object, as the logarithm of its share of NOMINAL_SIDE."""
+    width: Tensor
+
+    @staticmethod
+    def of(objects: list[Array], known: list[Array]) -> "Targets":
+        maps = [targets(boxes, cells) for boxes, cells in zip(objects, known, strict=True)]
+        return Targets(*map(map_to_cells, torch.from_numpy(np.stack(maps, 1))))
+
+
 def targets(boxes: Array, known: Array) -> Array:
-    """(3, CELLS, CELLS): the heat map, the occupied cells, and each cell's weight in the loss."""
-    heat, occupied = np.zeros((2, CELLS, CELLS), np.float32)
+    """(5, CELLS, CELLS), in the order of `Targets`."""
+    heat, occupied, height, width = np.zeros((4, CELLS, CELLS), np.float32)
     weight = known.astype(np.float32)
     if len(boxes):
-        centres = (boxes[:, :2] + boxes[:, 2:]) / 2 / CELL
-        sigmas = np.maximum((boxes[:, 2:] - boxes[:, :2]) / CELL * SIGMA_PER_SIDE, MIN_SIGMA)
+        centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2 / CELL, (boxes[:, 2:] - boxes[:, :2]).clip(2)
+        sigmas = np.maximum(sizes / CELL * SIGMA_PER_SIDE, MIN_SIGMA)
         distances = (np.arange(CELLS) + 0.5 - centres[..., None]) / sigmas[..., None]
-        profiles = np.exp(-0.5 * distances**2).astype(np.float32)
+        profiles = np.exp(-0.5 * np.minimum(distances**2, 40)).astype(np.float32)
         profiles /= profiles.max(2, keepdims=True)
         blobs = profiles[:, 1, :, None] * profiles[:, 0, None, :]
-        heat = blobs.max(0)
+        heat, nearest = blobs.max(0), blobs.argmax(0)
         columns, rows = centres.astype(int).clip(0, CELLS - 1).T
         occupied[rows, columns] = 1
+        width, height = np.log(sizes / NOMINAL_SIDE).T[:, nearest]
         # A large object covers many cells, but is one object.
         share = np.minimum(NOMINAL_SIGMA / np.sqrt(sigmas.prod(1)), 1.0)
-        weight = np.where(heat > 0.1, share[blobs.argmax(0)], weight)
+        weight = np.where(heat > 0.1, share[nearest], weight)
     # Between a weight for each crop and a weight for each object.
-    return np.stack([heat, occupied, weight / (len(boxes) + 4) ** 0.6]).astype(np.float32)
+    return np.stack([heat, occupied, weight / (len(boxes) + 4) ** 0.6, height, width]).astype(np.float32)

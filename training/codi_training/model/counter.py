@@ -48,16 +48,18 @@ def draw_canvas(pixels: Array, size: tuple[int, int]) -> Tensor:
 def sample(
     head: Head, condition: Tensor, exemplars: Exemplars, steps: int, noise: Iterator[Tensor]
 ) -> Tensor:
-    """The heat map's logits after the last step. Every picture of the batch gets the same noise."""
+    """The scores: the mean of every step's heat map. Each picture of a batch gets the same noise."""
     timesteps = kept_timesteps(steps)
     latent = next(noise).expand(*condition.shape[:3], LATENT)
+    scores = []
     for timestep, earlier in zip(timesteps, [*timesteps[1:], None], strict=True):
         batch_steps = torch.full((len(latent),), timestep)
-        heat, occupancy = head.denoise(condition, exemplars, latent, batch_steps)
+        heat, occupancy, _ = head.denoise(condition, exemplars, latent, batch_steps)
+        scores.append(heat.sigmoid())
         if earlier is not None:
             clean = (occupancy / 2).tanh()
             latent = step_back(latent, clean, 1 - clean**2, timestep, earlier, next(noise))
-    return cells_to_map(heat)
+    return cells_to_map(torch.stack(scores).mean(0))
 
 
 def peaks(scores: Tensor, threshold: float) -> Array:

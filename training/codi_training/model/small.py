@@ -14,8 +14,9 @@ from codi_training.model.unet import Unet, UnetConfig
 
 LATENT = 4
 PROJECTED = 64
-# Each exemplar is pooled whole, at its centre, and with its surroundings.
-PROBES = (1.0, 1 / 3, 1.6)
+# Each exemplar is pooled whole, at its centre, with its rim, and with all that is near it. The last
+# tells how alike things are in any case.
+PROBES = (1.0, 1 / 3, 1.6, 5.0)
 SIMILARITIES = len(TAPS) * len(PROBES) * 3
 SIMILARITY_GAIN = 2.0
 NOMINAL_SIDE = 36.0
@@ -23,7 +24,7 @@ FEATURE_LIMIT = 6.35
 EMPTY_CELL_LOGIT = -4.0
 UNET = UnetConfig(
     in_channels=LATENT + PROJECTED + SIMILARITIES + 2,
-    out_channels=2 * LATENT,
+    out_channels=2 * LATENT + 2,
     widths=(64, 64),
     res_blocks=1,
     head_width=32,
@@ -50,6 +51,7 @@ class Exemplars:
             torch.stack([box_weights(zoomed(own / PATCH, zoom), rows, columns) for zoom in PROBES])
             for own in boxes
         ]
+        weights = [F.normalize(own, 1, -1) for own in weights]
         corners = torch.stack([torch.from_numpy(own).float() for own in boxes])
         sizes = ((corners[..., 2:] - corners[..., :2]).flip(-1) / NOMINAL_SIDE).log()
         return Exemplars(torch.tensor(source), torch.stack(weights)[source], sizes[source])
@@ -90,14 +92,12 @@ class Head(nn.Module):
         units = directions(features)
         maps = similarity(units, probes(units, exemplars)).view(batch, rows, columns, -1)
         size = exemplars.sizes.mean(1)[:, None, None].expand(-1, rows, columns, -1)
-        # Dropping whole channels keeps the head from leaning on the classes that it has seen.
-        dropped = features * F.dropout(torch.ones_like(features[:, :1, :1]), 0.2, self.training)
-        return torch.cat([self.projection(dropped), maps, size], -1)
+        return torch.cat([project(self.projection, features), maps, size], -1)
 
     def denoise(
         self, condition: Tensor, exemplars: Exemplars, latent: Tensor, timesteps: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The logits of the heat map and of each cell's occupancy."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits of the heat map and of each cell's occupancy, and each patch's object's size."""
 
         def pool(cells: Tensor) -> Tensor:
             return exemplars.weights[:, 0] @ cells[exemplars.source]
@@ -107,8 +107,18 @@ class Head(nn.Module):
         signal = latent * share.sqrt()
         inputs = torch.cat([signal, condition], -1)
         output = self.unet(inputs, timesteps, self.shape(exemplars.sizes), pool).float()
+        heat, prior, size = output.split(LATENT, -1)
         # A cell's own evidence is known in closed form; the network adds the prior.
-        return output[..., :LATENT], output[..., LATENT:] + 2 * signal / (1 - share)
+        return heat, prior + 2 * signal / (1 - share), size + exemplars.sizes.mean(1)[:, None, None]
+
+
+def project(layer: nn.Linear, features: Tensor) -> Tensor:
+    """Training drops whole channels, so as not to lean on the classes that it has seen."""
+    if not layer.training:
+        return F.linear(features, layer.weight, layer.bias)
+    kept = F.dropout(layer.weight.new_ones(len(features), FEATURES, 1), 0.2)
+    cells: Tensor = features.flatten(1, 2) @ (layer.weight.T * kept) + layer.bias
+    return cells.view(*features.shape[:3], -1)
 
 
 def directions(features: Tensor) -> list[Tensor]:

@@ -1,0 +1,114 @@
+"""Checks what a count's error does not show: that the exemplars alone decide what is counted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from codi_training import export
+from codi_training.data.composites import Compositor
+from codi_training.data.crops import SIDE
+from codi_training.data.sets import Array, Picture
+from codi_training.data.stage import Stage
+from codi_training.model.backbone import Backbone
+from codi_training.model.counter import draw_canvas, peaks, sample
+from codi_training.model.small import LATENT, Exemplars
+from codi_training.validate import MIN_OBJECTS, held_out, quartiles
+
+ZOOMS = (1 / 3, 0.5, 1.0, 2.0, 3.0)
+# A swap works when each kind's exemplars find this share of it, and at most that of the other.
+OWN_SHARE, OTHER_SHARE = 0.5, 0.2
+
+
+class Checks:
+    """Each yields one outcome for each trial, on pictures and cut-outs that were held out."""
+
+    def __init__(self, model: export.Model, pictures: list[Picture], dtype: torch.dtype) -> None:
+        self.model, self.backbone = model, Backbone(dtype)
+        self.pictures = [picture for picture in pictures if picture.held_out]
+        self.compositor = Compositor(self.pictures, held_out=True)
+
+    def real_swaps(self) -> Iterator[bool]:
+        for picture in self.pictures:
+            kinds = sorted(picture.boxes.values(), key=len)[-2:]
+            if len(kinds) == 2 and len(kinds[0]) >= MIN_OBJECTS:
+                yield self._swaps(picture.pixels(), kinds)
+
+    def composite_swaps(self, rng: Generator) -> Iterator[bool]:
+        while True:
+            crop = self.compositor.compose(rng, self.compositor.kinds(rng, self.model.rule.exemplar_side, 2))
+            if min(map(len, kinds := list(crop.labels.boxes.values()))) >= MIN_OBJECTS:
+                yield self._swaps(crop.pixels, kinds)
+
+    def absences(self, rng: Generator) -> Iterator[bool]:
+        """Whether a picture that lacks the pinned kind gets no point."""
+        pinned = list(held_out(self.pictures))
+        for index in rng.permutation(len(pinned)):
+            picture, boxes = pinned[index]
+            lacking = [other for other in self.pictures if not other.shown & picture.boxes.keys()]
+            other = lacking[rng.integers(len(lacking))]
+            yield not len(self._points(picture.pixels(), quartiles(boxes), other.pixels()))
+
+    def sizes(self, rng: Generator) -> Iterator[list[bool]]:
+        """Whether an object of each of ZOOMS gets exactly one point."""
+        places = [(140, 40), (40, 290), (40, 130), (90, 215), (245, 235), (40, 40), (210, 45), (290, 60)]
+        while True:
+            kind = replace(self.compositor.kinds(rng, 36, 1)[0], squash=0)
+            if np.ptp(np.log(kind.looks[0].shape[:2])) > np.log(1.5):
+                continue
+            stage = Stage(np.full((SIDE, SIDE, 3), rng.uniform(0.3, 0.8), np.float32), 0.3, np.ones(2))
+            for zoom, place in zip([*ZOOMS, 1, 1, 1], places, strict=True):
+                stage.add_object(kind.instance(rng, zoom), np.array(place))
+            if None not in stage.boxes():
+                boxes, pixels = (
+                    np.array(stage.boxes(), np.float32),
+                    (stage.image.clip(0, 1) * 255).astype(np.uint8),
+                )
+                inside = _inside(self._points(pixels, boxes[len(ZOOMS) :]), boxes[: len(ZOOMS)])
+                yield (inside.sum(0) == 1).tolist()
+
+    def report(self, trials: int, seed: int) -> Iterator[str]:
+        rng = np.random.default_rng(seed)
+        for name, outcomes in [
+            ("swaps in real pictures", self.real_swaps()),
+            ("swaps in composites", self.composite_swaps(rng)),
+            ("no point where the kind is absent", self.absences(rng)),
+            (f"one point at sizes {np.round(ZOOMS, 2)}", self.sizes(rng)),
+        ]:
+            results = np.array(list(islice(outcomes, trials)))
+            yield f"{name}: {results.sum(0)} of {len(results)}"
+
+    def _swaps(self, pixels: Array, kinds: list[Array]) -> bool:
+        for own, other in (kinds, kinds[::-1]):
+            points = self._points(pixels, quartiles(own))
+            found = _inside(points, own)
+            strays = _inside(points[~found.any(1)], other)
+            if found.any(0).mean() < OWN_SHARE or strays.any(0).mean() > OTHER_SHARE:
+                return False
+        return True
+
+    @torch.no_grad()
+    def _points(self, pixels: Array, boxes: Array, other: Array | None = None) -> Array:
+        """In `pixels`, or in `other` at the same size."""
+        head, (height, width, _) = self.model.head, pixels.shape
+        size = self.model.rule.size(width, height, boxes)
+        canvases: list[Tensor] = [draw_canvas(own, size) for own in (pixels, other) if own is not None]
+        features, scale = (
+            head.standardise(self.backbone(torch.cat(canvases))),
+            np.array(size) / [width, height],
+        )
+        _, rows, columns, _ = features.shape
+        exemplars = Exemplars.from_boxes([0] * len(features), [boxes * np.tile(scale, 2)], rows, columns)
+        noise = iter([torch.zeros(1, rows, columns, LATENT)])
+        scores = sample(head, head.condition(features, exemplars), exemplars, 1, noise)
+        points: Array = peaks(scores[-1], self.model.threshold)[:, :2] / scale
+        return points
+
+
+def _inside(points: Array, boxes: Array) -> Array:
+    """(points, boxes)."""
+    return np.asarray(((points[:, None] >= boxes[:, :2]) & (points[:, None] <= boxes[:, 2:])).all(2))

@@ -1,0 +1,45 @@
+"""What training minimises, for the head and for the finder."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from codi_training.data.batches import Batch
+from codi_training.data.targets import Targets
+from codi_training.model.diffusion import add_noise
+from codi_training.model.finder import Finder
+from codi_training.model.small import Head
+
+OCCUPANCY_WEIGHT = 0.15
+SIZE_WEIGHT = 0.1
+
+
+def head_loss(head: Head, batch: Batch, noise: Tensor) -> Tensor:
+    targets = batch.targets
+    latent = add_noise(2 * targets.occupied - 1, batch.timesteps, noise)
+    with torch.autocast("cpu", torch.bfloat16, enabled=batch.features.dtype == torch.bfloat16):
+        condition = head.condition(batch.features, batch.exemplars)
+        heat, occupancy, size = head.denoise(condition, batch.exemplars, latent, batch.timesteps)
+    sampling = F.binary_cross_entropy_with_logits(occupancy, targets.occupied, reduction="none")
+    return _mean(_heat(heat, targets) + OCCUPANCY_WEIGHT * sampling + _size(size, targets), targets)
+
+
+def finder_loss(finder: Finder, features: Tensor, targets: Targets) -> Tensor:
+    with torch.autocast("cpu", torch.bfloat16, enabled=features.dtype == torch.bfloat16):
+        heat, size = finder(features)
+    return _mean(_heat(heat, targets) + 2 * _size(size, targets), targets)
+
+
+def _heat(logits: Tensor, targets: Targets) -> Tensor:
+    """A focal loss for soft targets: cells that are already right count for little."""
+    focus = (logits.sigmoid() - targets.heat).square()
+    return focus * F.binary_cross_entropy_with_logits(logits, targets.heat, reduction="none")
+
+
+def _size(size: Tensor, targets: Targets) -> Tensor:
+    error = (size[..., :1] - targets.height).abs() + (size[..., 1:] - targets.width).abs()
+    return SIZE_WEIGHT * targets.heat.square() * error
+
+
+def _mean(cells: Tensor, targets: Targets) -> Tensor:
+    return (cells * targets.weight).sum() / len(cells)
