@@ -38,14 +38,14 @@ impl Rect {
         }
     }
 
-    fn clipped(self, width: u32, height: u32) -> Self {
+    pub(crate) fn clipped(self, width: u32, height: u32) -> Self {
         let (x, y) = (self.x.max(0.0), self.y.max(0.0));
         let right = (self.x + self.width).min(width.into());
         let bottom = (self.y + self.height).min(height.into());
         Self { x, y, width: right - x, height: bottom - y }
     }
 
-    fn covers_a_pixel(self) -> bool {
+    pub(crate) fn covers_a_pixel(self) -> bool {
         self.width >= 1.0 && self.height >= 1.0
     }
 }

@@ -56,6 +56,14 @@ impl Error {
         }
     }
 
+    /// Says that the boxes which this refuses were meant as negative exemplars.
+    pub fn of_negatives(self) -> Self {
+        match self {
+            Self::Invalid { value, cause, .. } => Self::invalid("negative exemplars", value, cause),
+            other => other,
+        }
+    }
+
     pub(crate) fn invalid(name: &'static str, value: impl ToString, cause: impl ToString) -> Self {
         const SHOWN: usize = 80;
         let mut value = value.to_string();

@@ -118,6 +118,20 @@ fn each_object_goes_to_one_class() {
 }
 
 #[test]
+fn a_class_without_exemplars_is_alone_and_keeps_its_kind_when_edited() {
+    let (text, options) = ("version = 1\n[[class]]\nname = \"any\"\n", CountOptions::default());
+    let mut counter = SceneCounter::new(&MODEL, open(text).unwrap(), &options).unwrap();
+    counter.count(&picture(&scene(&DISCS)), Duration::ZERO).unwrap();
+    let mut counter = counter.with_scene(open([text, HALVES].concat()).unwrap(), &options).unwrap();
+    let tiled = picture(&common::with_tiles(scene(&DISCS[..2]), &common::TILES));
+    let points = counter.count(&tiled, Duration::ZERO).unwrap().points;
+    assert!(points.len() == 2 && points.iter().all(|point| point.id <= Some(9)), "{points:?}");
+
+    let message = open([BALLS, "[[class]]\nname = \"any\""].concat()).unwrap_err().to_string();
+    assert!(message.contains("line 8") && message.contains("the only class"), "{message}");
+}
+
+#[test]
 fn parking_json_gives_a_zone_for_each_space() {
     let text = format!("parking-json = \"spaces.json\"\n{BALLS}");
     let json = r#"[{"points": [[40, 70], [80, 70], [80, 110], [40, 110]]}, {"points": [[0, 0], [40, 0], [40, 40], [0, 40]]}]"#;
@@ -163,6 +177,12 @@ fn errors_name_the_line() {
         ("name = \"ball\"", "threshold = 40\nname = \"ball\"", 5, "from 0 to 1"),
         ("[46, 76, 28, 28]", "[46, 76, 28]", 6, "[x, y, w, h]"),
         ("[46, 76, 28, 28]", "[946, 76, 28, 28]", 6, "outside the 321×243"),
+        (
+            "name = \"ball\"",
+            "negative-exemplars = \"46,76,28,28\"\nname = \"ball\"",
+            5,
+            "an exemplar too",
+        ),
         ("capacity = 4", "capacty = 4", 10, "capacty"),
         ("capacity = 4", "capacity = -4", 10, "whole number"),
         ("version = 1", "version = \"1\"", 1, "without quotes"),

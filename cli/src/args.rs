@@ -59,15 +59,18 @@ pub struct Count {
 /// What to count, and how to follow it from frame to frame.
 #[derive(Args)]
 pub struct Subject {
-    /// 1 to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h".
-    /// A reference-less model needs none
+    /// Up to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h"
+    /// [default: count the most numerous kind]
     #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
     pub exemplars: Option<String>,
+    /// Up to 16 boxes, on the same picture, round things that are not to be counted
+    #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
+    pub negative_exemplars: Option<String>,
     /// The picture that the boxes were drawn on [default: each input's first frame]
     #[arg(long, value_name = "FILE")]
     pub exemplar_image: Option<String>,
     /// A TOML file of classes and zones, in place of --exemplars
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "exemplar_image"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "negative_exemplars", "exemplar_image"])]
     pub scene_file: Option<String>,
     /// pinned: learn the exemplars once; every-frame: take what the boxes hold in each frame
     #[arg(long, value_name = "MODE", default_value = "pinned")]
@@ -83,10 +86,18 @@ pub struct Subject {
 impl Subject {
     pub fn scene(&self) -> codi::Result<Scene> {
         let boxes = self.exemplars.as_deref().unwrap_or_default().parse()?;
+        let negatives = self
+            .negative_exemplars
+            .as_deref()
+            .unwrap_or_default()
+            .parse()
+            .map_err(codi::Error::of_negatives)?;
         Ok(match (&self.scene_file, &self.exemplar_image) {
             (Some(path), _) => Scene::open(path)?,
-            (None, Some(path)) => Exemplars::on(boxes, Picture::open(path)?)?.into(),
-            (None, None) => Exemplars::on_first_picture(boxes).into(),
+            (None, Some(path)) => {
+                Exemplars::on(boxes, Picture::open(path)?)?.but_not(negatives)?.into()
+            }
+            (None, None) => Exemplars::on_first_picture(boxes).but_not(negatives)?.into(),
         })
     }
 
@@ -224,7 +235,7 @@ pub struct Eval {
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = trimmed::<String>)]
     pub split: Vec<String>,
     /// How many exemplars to give, such as 3,1; 0 is reference-less [default: 3, or 0 for a
-    /// model that needs none]
+    /// model that takes none]
     #[arg(long, value_name = "COUNTS", value_delimiter = ',', value_parser = shots)]
     pub shots: Vec<usize>,
     /// Repeat with this many seeds, from --seed up

@@ -24,7 +24,11 @@ pub fn run(command: &args::Model) -> Result<()> {
 
 fn info(options: &ModelOptions) -> Result<()> {
     let (info, mut out) = (Model::info(options)?, io::stdout());
-    let exemplars = if info.needs_exemplars { "needed" } else { "not needed (reference-less)" };
+    let exemplars = match (info.needs_exemplars, info.takes_exemplars) {
+        (true, _) => "needed",
+        (false, true) => "optional",
+        (false, false) => "not needed (reference-less)",
+    };
     writeln!(out, "{}\n  exemplars: {exemplars}", info.name)?;
     writeln!(out, "  steps:     {}\n  threshold: {}", info.steps, info.threshold)?;
     for part in info.parts {

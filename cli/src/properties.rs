@@ -8,6 +8,7 @@ use crate::args::{Inference, Subject};
 /// The values must have passed [`codi::Model::check`]: one out of a property's range panics.
 pub fn set(counter: &gst::Element, subject: &Subject, inference: &Inference) {
     counter.set_property("exemplars", &subject.exemplars);
+    counter.set_property("negative-exemplars", &subject.negative_exemplars);
     counter.set_property("exemplar-image", &subject.exemplar_image);
     counter.set_property("scene-file", &subject.scene_file);
     if subject.exemplar_mode == ExemplarMode::EveryFrame {

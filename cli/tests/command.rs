@@ -89,6 +89,15 @@ fn each_input_starts_afresh() {
 }
 
 #[test]
+fn without_exemplars_each_input_has_its_own_kind() {
+    let desk = Desk::new();
+    let tiled = desk::scene::with_tiles(desk::scene::scene(&DISCS[..2]), &desk::scene::TILES);
+    tiled.save(desk.path("tiles.png")).unwrap();
+    assert_eq!(desk.succeeds("count nine.png tiles.png"), "nine.png: 9\ntiles.png: 8\n");
+    assert_eq!(desk.succeeds("count tiles.png --exemplar-image nine.png"), "tiles.png: 2\n");
+}
+
+#[test]
 fn images_follow_their_exif_orientation() {
     const TURN_CLOCKWISE: &[u8] =
         b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
@@ -216,7 +225,7 @@ fn mistakes_are_named_and_touch_no_file() {
     let desk = Desk::new();
     fs::write(desk.path("old.webm"), "kept").unwrap();
     for (line, named) in [
-        ("count nine.png", "needs one or more boxes"),
+        ("count nine.png --negative-exemplars 1,1,9,9", "need exemplars"),
         ("count nine.png --exemplars 1,2,3", "\"1,2,3\""),
         ("count nine.png --exemplars -50,0,9,9", "outside the 321×243"),
         ("count lot.webm --exemplars 900,0,9,9 --output old.webm", "900,0,9,9"),

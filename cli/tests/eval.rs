@@ -53,7 +53,7 @@ fn fsc147_with_three_shots_and_one() {
     );
     fails(&mut desk.command("eval fsc --split train"), "lacks \"2.png\"");
     fails(&mut desk.command("eval fsc --split dev"), "only test, train");
-    fails(&mut desk.command("eval fsc --shots 0"), "reference-less model");
+    assert!(desk.succeeds("eval fsc --shots 0").contains(PERFECT));
 }
 
 #[test]

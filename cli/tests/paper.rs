@@ -61,6 +61,11 @@ fn a_reference_less_checkpoint_needs_no_exemplars() {
         &mut desk.command(&format!("count nine.png {COUNT} few/model.pt")),
         "needs one or more boxes",
     );
+    let boxes = "--exemplars 1,1,9,9 --negative-exemplars 9,9,9,9";
+    fails(
+        &mut desk.command(&format!("count nine.png {boxes} {COUNT} few/model.pt")),
+        "only codi-small",
+    );
 }
 
 #[test]

@@ -32,6 +32,7 @@ impl FromStr for ExemplarMode {
 #[derive(Clone, Debug)]
 pub struct Exemplars {
     boxes: Boxes,
+    negatives: Boxes,
     picture: Option<Picture>,
     padded_to: usize,
 }
@@ -40,17 +41,33 @@ impl Exemplars {
     /// Fails if a box lies outside `picture`.
     pub fn on(boxes: Boxes, picture: Picture) -> Result<Self> {
         boxes.relative_to(picture.width(), picture.height())?;
-        Ok(Self { boxes, picture: Some(picture), padded_to: 0 })
+        Ok(Self { picture: Some(picture), ..Self::on_first_picture(boxes) })
     }
 
     /// Boxes on the first picture that gets counted.
     pub fn on_first_picture(boxes: Boxes) -> Self {
-        Self { boxes, picture: None, padded_to: 0 }
+        Self { boxes, negatives: Boxes::default(), picture: None, padded_to: 0 }
     }
 
     /// No boxes, for a model that chooses by itself what to count.
     pub fn none() -> Self {
         Self::on_first_picture(Boxes::default())
+    }
+
+    /// Adds boxes, on the same picture, round things that are not to be counted. Fails if one lies
+    /// outside it or is an exemplar too, or if there are no exemplars to tell them from.
+    pub fn but_not(self, negatives: Boxes) -> Result<Self> {
+        let refuse = |cause: String| Err(Error::invalid("negative exemplars", &negatives, cause));
+        if self.is_empty() && !negatives.is_empty() {
+            return refuse("they need exemplars of what is to be counted beside them".into());
+        }
+        if let Some(both) = negatives.iter().find(|rect| self.boxes.contains(rect)) {
+            return refuse(format!("{both} is an exemplar too"));
+        }
+        if let Some([width, height]) = self.picture_size() {
+            negatives.relative_to(width, height).map_err(Error::of_negatives)?;
+        }
+        Ok(Self { negatives, ..self })
     }
 
     /// Fills a shorter list with all-zero boxes, as the paper does on MCAC. Only the paper's model
@@ -68,6 +85,18 @@ impl Exemplars {
         &self.boxes
     }
 
+    pub(crate) fn negatives(&self) -> &[Rect] {
+        &self.negatives
+    }
+
+    pub(super) fn picture(&self) -> Option<&Picture> {
+        self.picture.as_ref()
+    }
+
+    pub(crate) fn has_picture_of(&self, other: &Self) -> bool {
+        self.picture().zip(other.picture()).is_some_and(|(own, other)| own.is_same_as(other))
+    }
+
     pub(crate) fn take_picture_of(&mut self, other: &Self) {
         self.picture.clone_from(&other.picture);
     }
@@ -76,13 +105,17 @@ impl Exemplars {
         self.picture.as_ref().map(|picture| [picture.width(), picture.height()])
     }
 
-    /// The exemplars' picture, which `first` becomes if they have none, and the boxes in
-    /// fractions of its sides.
-    pub(super) fn settle_on(&mut self, first: &Picture) -> Result<(Picture, Vec<Rect>)> {
+    /// The exemplars' picture, which `first` becomes if they have none, and the boxes and
+    /// the negatives in fractions of its sides.
+    pub(super) fn settle_on(&mut self, first: &Picture) -> Result<(Picture, [Vec<Rect>; 2])> {
         let picture = self.picture.as_ref().unwrap_or(first).clone();
         let mut boxes = self.boxes.relative_to(picture.width(), picture.height())?;
         boxes.resize(boxes.len().max(self.padded_to), Rect::default());
+        let negatives = self
+            .negatives
+            .relative_to(picture.width(), picture.height())
+            .map_err(Error::of_negatives)?;
         self.picture = Some(picture.clone());
-        Ok((picture, boxes))
+        Ok((picture, [boxes, negatives]))
     }
 }

@@ -2,9 +2,11 @@
 
 pub(crate) mod canvas;
 mod changes;
+mod choice;
 mod exemplars;
 mod pass;
 pub(crate) mod peaks;
+mod proposals;
 mod search;
 
 use std::time::Duration;
@@ -14,7 +16,7 @@ pub(crate) use search::{Found, Kind, Search};
 
 use crate::{
     Error, Model, Picture, Point, Rect, Result, Sampler, Tally,
-    models::{MAX_STEPS, Recipe},
+    models::{ExemplarUse, MAX_STEPS, Recipe},
 };
 
 /// How to count. What is `None` takes the model's own value.
@@ -73,10 +75,15 @@ impl CountOptions {
         Ok(())
     }
 
-    pub(crate) fn check_for(&self, recipe: &Recipe, lacks_exemplars: bool) -> Result<()> {
-        if recipe.needs_exemplars && lacks_exemplars {
+    pub(crate) fn check_for(&self, recipe: &Recipe, kinds: &[Kind]) -> Result<()> {
+        let lacks_exemplars = kinds.iter().any(|kind| kind.exemplars.is_empty());
+        if lacks_exemplars && recipe.exemplars == ExemplarUse::Needed {
             let cause = "this model needs one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
             return Err(Error::invalid("exemplars", "", cause));
+        }
+        let mut negatives = kinds.iter().flat_map(|kind| kind.exemplars.negatives());
+        if let Some(first) = negatives.next().filter(|_| !recipe.takes_negatives) {
+            return Err(Error::invalid("negative exemplars", first, "only codi-small takes them"));
         }
         if !recipe.single_step && self.steps == Some(1) {
             let cause = "the paper's model cannot get from pure noise to a map in one step: its \
@@ -93,10 +100,15 @@ pub struct Counter(Search);
 impl Counter {
     /// Does no inference yet: the first count pins the exemplars.
     pub fn new(model: &Model, exemplars: Exemplars, options: &CountOptions) -> Result<Self> {
-        Search::new(model, vec![Kind { exemplars, threshold: None }], options).map(Self)
+        Search::new(model, vec![Kind::new(exemplars, None)], options).map(Self)
     }
 
-    /// The objects in `picture`, whatever was counted before.
+    /// Without exemplars, drops the kind that the model has chosen: the next picture decides anew.
+    pub fn choose_again(&mut self) {
+        self.0.choose_again();
+    }
+
+    /// The objects in `picture`. No earlier picture matters, but for one that gave the exemplars.
     pub fn count(&mut self, picture: &Picture) -> Result<Tally> {
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let tally = |Found { points, points_each, .. }| Tally {

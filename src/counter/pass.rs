@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The objects' size, as a share of the picture, for a model that was given no boxes.
-const UNKNOWN_SIZE: f64 = 0.05;
+pub(super) const UNKNOWN_SIZE: f64 = 0.05;
 
 /// What every count of a search has in common.
 pub(super) struct Method {
@@ -22,8 +22,8 @@ pub(super) struct Method {
     pub sampling: Sampling,
 }
 
-/// A kind's index, its boxes in fractions of the picture's sides, and its threshold.
-pub(super) type Wanted<'a> = (usize, &'a [Rect], f32);
+/// A kind's index, its boxes and negatives in fractions of the picture's sides, and its threshold.
+pub(super) type Wanted<'a> = (usize, &'a [Vec<Rect>; 2], f32);
 
 /// The time since the last picture, and how old the last whole count may get.
 pub(super) type Reuse = Option<[Duration; 2]>;
@@ -63,10 +63,11 @@ impl Pass {
         let [height, width] = view.spans.each_ref().map(|span| span.whole as f64);
         let (members, peaks) = model.in_turn(|| {
             let features = model.loaded.features(view.draw(picture, &model.loaded.handle)?)?;
-            let member = |&(kind, boxes, threshold): &Wanted| {
-                let on_canvas: Vec<_> =
-                    boxes.iter().map(|rect| rect.scaled(width, height)).collect();
-                let (prototypes, scores) = model.loaded.learn(&features, &on_canvas, *sampling)?;
+            let member = |&(kind, [boxes, negatives], threshold): &Wanted| {
+                let [on_canvas, negatives]: [Vec<_>; 2] = [boxes, negatives]
+                    .map(|boxes| boxes.iter().map(|rect| rect.scaled(width, height)).collect());
+                let (prototypes, scores) =
+                    model.loaded.learn(&features, [&on_canvas, &negatives], *sampling)?;
                 let peaks = Peaks::find(&scores, rule, threshold)?;
                 let points_each =
                     (rule == PeakRule::Paper).then(|| peaks::in_each(&peaks.cells, &on_canvas));
@@ -129,7 +130,7 @@ impl Pass {
         method.model.in_turn(|| {
             let features = loaded.features(view.draw(picture, &loaded.handle)?)?;
             let peaks = |member: &Member| {
-                let scores = network.scores(&features, &member.prototypes, method.sampling)?;
+                let scores = loaded.scores(&features, &member.prototypes, method.sampling)?;
                 Ok(Peaks::find(&scores, network.recipe().peaks, member.threshold)?)
             };
             self.members.iter().map(peaks).collect()

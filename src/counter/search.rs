@@ -5,15 +5,32 @@ use std::time::Duration;
 use super::{
     CountOptions, ExemplarMode, Exemplars,
     canvas::Scale,
-    pass::{Method, Pass},
+    choice::{Choice, Chooser},
+    pass::{Method, Pass, UNKNOWN_SIZE},
 };
-use crate::{Model, Picture, Point, Rect, Result, models::Sampling};
+use crate::{
+    Model, Picture, Point, Rect, Result,
+    models::{ExemplarUse, Sampling},
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Kind {
     pub exemplars: Exemplars,
     /// In place of the options' threshold.
     pub threshold: Option<f32>,
+    /// Stands in for exemplars that were not given.
+    pub choice: Choice,
+}
+
+impl Kind {
+    pub(crate) fn new(exemplars: Exemplars, threshold: Option<f32>) -> Self {
+        Self { exemplars, threshold, choice: Choice::Untried }
+    }
+
+    /// Those that were chosen, or else the given ones.
+    pub(crate) fn exemplars_in_use(&self) -> &Exemplars {
+        self.choice.exemplars().unwrap_or(&self.exemplars)
+    }
 }
 
 /// What a picture holds of one kind, in fractions of its sides.
@@ -35,13 +52,17 @@ pub(crate) struct Search {
     threshold: f32,
     /// `None` if nothing is reused.
     refresh_period: Option<Duration>,
+    /// For a kind without exemplars, which is then the only one.
+    chooser: Option<Chooser>,
     pinned: Option<Vec<Pass>>,
 }
 
 impl Search {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
         let recipe = model.loaded.network.recipe();
-        options.check_for(recipe, kinds.iter().any(|kind| kind.exemplars.is_empty()))?;
+        options.check_for(recipe, &kinds)?;
+        let chooses = recipe.exemplars == ExemplarUse::Optional
+            && kinds.iter().any(|kind| kind.exemplars.is_empty());
         let steps = options.steps.unwrap_or(recipe.steps);
         let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
@@ -50,6 +71,7 @@ impl Search {
             mode: options.exemplar_mode,
             threshold: options.threshold.unwrap_or(recipe.threshold),
             refresh_period: options.reuse.then_some(options.refresh_period),
+            chooser: chooses.then(Chooser::default),
             pinned: None,
         })
     }
@@ -62,13 +84,26 @@ impl Search {
         window: Rect,
         elapsed: Option<Duration>,
     ) -> Result<Vec<Found>> {
+        let reuse = elapsed.zip(self.refresh_period).map(<[_; 2]>::from);
+        if self.mode == ExemplarMode::EveryFrame {
+            self.choose_again();
+        }
+        if let (Some(chooser), [kind]) = (&mut self.chooser, &mut self.kinds[..])
+            && chooser.renew(&self.method, kind, picture, window, reuse)?
+        {
+            self.pinned = None;
+        }
         let (mut reference, mut boxes) = (picture.clone(), Vec::new());
         for kind in &mut self.kinds {
+            kind.exemplars.settle_on(picture)?;
             let own;
-            (reference, own) = kind.exemplars.settle_on(picture)?;
+            (reference, own) = kind.exemplars_in_use().clone().settle_on(picture)?;
             boxes.push(own);
         }
-        let reuse = elapsed.zip(self.refresh_period).map(<[_; 2]>::from);
+        if self.chooser.is_some() && boxes.iter().all(|[boxes, _]| boxes.is_empty()) {
+            let (points, faint) = Default::default();
+            return Ok(vec![Found { points, faint, points_each: None, size: [UNKNOWN_SIZE; 2] }]);
+        }
         let (passes, window, reuse) = match (self.mode, self.pinned.take()) {
             (ExemplarMode::EveryFrame, _) => (self.pin(picture, &boxes)?, Rect::WHOLE, None),
             (ExemplarMode::Pinned, None) => (self.pin(&reference, &boxes)?, window, reuse),
@@ -88,10 +123,18 @@ impl Search {
         self.pinned.iter_mut().flatten().for_each(Pass::forget);
     }
 
-    /// `boxes` are each kind's, in fractions of the picture's sides.
-    fn pin(&self, picture: &Picture, boxes: &[Vec<Rect>]) -> Result<Vec<Pass>> {
+    /// Whether there was a choice to drop. The next one is made on the next picture.
+    pub(crate) fn choose_again(&mut self) -> bool {
+        let Some(chooser) = &mut self.chooser else { return false };
+        *chooser = Chooser::default();
+        self.kinds.iter_mut().for_each(|kind| kind.choice = Choice::Open(None));
+        true
+    }
+
+    /// `boxes` are each kind's, with its negatives, in fractions of the picture's sides.
+    fn pin(&self, picture: &Picture, boxes: &[[Vec<Rect>; 2]]) -> Result<Vec<Pass>> {
         let wanted = |kind: usize| {
-            (kind, &boxes[kind][..], self.kinds[kind].threshold.unwrap_or(self.threshold))
+            (kind, &boxes[kind], self.kinds[kind].threshold.unwrap_or(self.threshold))
         };
         let pass = |(scale, kinds): (Scale, Vec<usize>)| {
             let kinds: Vec<_> = kinds.into_iter().map(wanted).collect();
@@ -99,6 +142,7 @@ impl Search {
         };
         let rule = self.method.model.loaded.network.recipe().canvas;
         let pixels = f64::from(picture.width()) * f64::from(picture.height());
-        Scale::shared(rule, boxes, pixels).into_iter().map(pass).collect()
+        let exemplars: Vec<_> = boxes.iter().map(|[boxes, _]| boxes.clone()).collect();
+        Scale::shared(rule, &exemplars, pixels).into_iter().map(pass).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What a model is, and on what terms it may be used.
 
-use super::network::Recipe;
+use super::network::{ExemplarUse, Recipe};
 
 /// From [`Model::info`](crate::Model::info).
 #[derive(Clone, Debug)]
@@ -10,6 +10,8 @@ pub struct ModelInfo {
     pub name: String,
     /// False for a model that chooses by itself what to count.
     pub needs_exemplars: bool,
+    /// False for a model that always does, and passes over any exemplars.
+    pub takes_exemplars: bool,
     /// Its own number of denoising steps.
     pub steps: u32,
     /// Its own threshold.
@@ -33,7 +35,9 @@ pub struct Part {
 
 impl ModelInfo {
     pub(super) fn new(name: String, recipe: &Recipe, parts: Vec<Part>) -> Self {
-        let &Recipe { needs_exemplars, steps, threshold, .. } = recipe;
-        Self { name, needs_exemplars, steps, threshold, parts, recipe: *recipe }
+        let &Recipe { exemplars, steps, threshold, .. } = recipe;
+        let needs_exemplars = exemplars == ExemplarUse::Needed;
+        let takes_exemplars = exemplars != ExemplarUse::Ignored;
+        Self { name, needs_exemplars, takes_exemplars, steps, threshold, parts, recipe: *recipe }
     }
 }

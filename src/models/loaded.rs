@@ -11,7 +11,10 @@ use candle_core::{Context, Tensor};
 
 use super::{
     Canvas, Features, ModelOptions, Network, Precision, Prototypes, Sampling, Source,
-    batch::Batcher, cores::Cores, graph, small::Small,
+    batch::Batcher,
+    cores::Cores,
+    graph,
+    small::{Small, Veto},
 };
 use crate::{Device, Rect, Result, kernels::Backend};
 
@@ -115,16 +118,35 @@ impl Loaded {
         }
     }
 
-    /// See [`Network::learn`].
+    /// See [`Network::learn`]. What looks more like one of `negatives` gets no score.
     pub(crate) fn learn(
         &self,
         features: &Features,
-        boxes: &[Rect],
+        [boxes, negatives]: [&[Rect]; 2],
         sampling: Sampling,
     ) -> Result<(Prototypes, Tensor)> {
         let (mut prototypes, scores) = self.network.learn(features, boxes, sampling)?;
         prototypes.graph.is_wanted = self.records_graphs;
+        prototypes.veto = Veto::new(features, boxes, negatives)?;
+        let scores = vetoed(scores, features, &prototypes)?;
         Ok((prototypes, scores))
+    }
+
+    /// See [`Network::scores`].
+    pub(crate) fn scores(
+        &self,
+        features: &Features,
+        prototypes: &Prototypes,
+        sampling: Sampling,
+    ) -> Result<Tensor> {
+        vetoed(self.network.scores(features, prototypes, sampling)?, features, prototypes)
+    }
+}
+
+fn vetoed(scores: Tensor, features: &Features, prototypes: &Prototypes) -> Result<Tensor> {
+    match &prototypes.veto {
+        Some(veto) => Ok(veto.apply(features, &scores)?),
+        None => Ok(scores),
     }
 }
 

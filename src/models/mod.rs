@@ -25,7 +25,7 @@ use std::{
 
 pub use info::{ModelInfo, Part};
 pub(crate) use network::{
-    Canvas, CanvasRule, Features, FittedLimits, Network, PeakRule, Prototypes, Recipe,
+    Canvas, CanvasRule, ExemplarUse, Features, FittedLimits, Network, PeakRule, Prototypes, Recipe,
 };
 pub use options::{ModelOptions, Precision};
 pub use sampler::Sampler;
@@ -44,7 +44,7 @@ pub const DEFAULT_MODEL: &str = "codi-small";
 
 /// A model's own file, opened and checked.
 enum Source {
-    Small(small::HeadFile),
+    Small(Box<small::HeadFile>),
     Paper(Box<paper::Files>),
 }
 
@@ -76,7 +76,7 @@ impl Source {
                 &options.model,
                 format!("`{name}` is for the paper's model only"),
             )),
-            None => Ok(Self::Small(file)),
+            None => Ok(Self::Small(file.into())),
         }
     }
 }
@@ -108,7 +108,7 @@ impl Model {
     /// download and in far less time.
     pub fn check(options: &ModelOptions, scene: &Scene, counting: &CountOptions) -> Result<()> {
         options.check()?;
-        counting.check_for(&Self::info(options)?.recipe, scene.lacks_exemplars())
+        counting.check_for(&Self::info(options)?.recipe, &scene.kinds())
     }
 
     /// Downloads and checks what the model needs, so that it then loads with no network. Returns

@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Device, Result, Tensor};
 
-use super::{Sampling, graph::Graph};
+use super::{Sampling, graph::Graph, small::Veto};
 use crate::{Rect, layers::Span};
 
 pub(crate) trait Network: Send + Sync {
@@ -26,6 +26,18 @@ pub(crate) trait Network: Send + Sync {
         prototypes: &Prototypes,
         sampling: Sampling,
     ) -> Result<Tensor>;
+
+    /// What people might count, of whatever kind, if [`Recipe::exemplars`] are optional.
+    fn proposals(&self, _: &Features) -> Result<Proposals> {
+        candle_core::bail!("this model proposes no exemplars")
+    }
+}
+
+pub(crate) struct Proposals {
+    /// As from [`Network::scores`].
+    pub scores: Tensor,
+    /// (rows, columns, 2): the height and width, in canvas pixels, of the object at each patch.
+    pub sizes: Tensor,
 }
 
 /// A picture at the model's scale, or a part of that.
@@ -60,7 +72,17 @@ pub(crate) struct Recipe {
     pub steps: u32,
     /// Whether the first step alone gives a usable map.
     pub single_step: bool,
-    pub needs_exemplars: bool,
+    pub exemplars: ExemplarUse,
+    /// Whether it has the [`Features::taps`] that negative exemplars are compared with.
+    pub takes_negatives: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ExemplarUse {
+    Needed,
+    /// Without any, they are chosen among the model's proposals.
+    Optional,
+    Ignored,
 }
 
 /// How large a canvas a picture is drawn on.
@@ -105,6 +127,7 @@ pub(crate) struct Prototypes {
     /// See [`Prompt`](crate::layers::Prompt).
     pub(super) notes: Vec<Tensor>,
     pub(super) graph: Graph,
+    pub(super) veto: Option<Veto>,
 }
 
 /// (boxes, 2): height and width, through `scale`.

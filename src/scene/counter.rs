@@ -37,10 +37,9 @@ struct Memory {
 impl SceneCounter {
     /// Does no inference yet: the first count pins the exemplars.
     pub fn new(model: &Model, scene: Scene, options: &CountOptions) -> Result<Self> {
-        let kinds = scene.classes.iter().map(|class| class.kind.clone()).collect();
         Ok(Self {
             model: model.clone(),
-            search: Search::new(model, kinds, options)?,
+            search: Search::new(model, scene.kinds(), options)?,
             memory: Memory::new(scene),
         })
     }
@@ -59,6 +58,7 @@ impl SceneCounter {
     /// exemplars are.
     pub fn with_scene(&self, mut scene: Scene, options: &CountOptions) -> Result<Self> {
         scene.inherit_first_picture(self.scene());
+        scene.inherit_choice(self.scene());
         let mut counter = Self::new(&self.model, scene, options)?;
         counter.memory.tracker = self.memory.tracker.clone();
         if counter.scene().has_classes_of(self.scene()) {
@@ -84,10 +84,23 @@ impl SceneCounter {
         let (scene, frame) = (&self.memory.scene, [picture.width(), picture.height()]);
         let window = window(scene, scene.size().unwrap_or(frame))?;
         let found = self.search.find(picture, window, Some(elapsed))?;
+        self.note_kinds();
+        Ok(self.memory.update(&found, frame, elapsed))
+    }
+
+    /// Without exemplars, drops the kind that the model has chosen, and its objects: the next
+    /// picture decides anew.
+    pub fn choose_again(&mut self) {
+        if self.search.choose_again() {
+            self.note_kinds();
+            self.forget();
+        }
+    }
+
+    fn note_kinds(&mut self) {
         for (class, kind) in self.memory.scene.classes.iter_mut().zip(&self.search.kinds) {
             class.kind = kind.clone();
         }
-        Ok(self.memory.update(&found, frame, elapsed))
     }
 
     /// The exemplars' mean width and height for a point's class, in fractions of the picture's
@@ -111,7 +124,7 @@ impl SceneCounter {
         self.memory.summary = Summary::default();
     }
 
-    /// Begins again as a new counter would, but without pinning the exemplars again.
+    /// Begins again as a new counter would, but without pinning or choosing the exemplars again.
     pub fn restart(&mut self) {
         self.search.forget();
         self.memory = Memory::new(self.scene().clone());
@@ -129,7 +142,7 @@ fn window(scene: &Scene, [width, height]: [u32; 2]) -> Result<Rect> {
         ));
     }
     let Some(bounds) = scene.areas.bounds() else { return Ok(Rect::WHOLE) };
-    let boxes = scene.classes.iter().flat_map(|class| class.kind.exemplars.boxes());
+    let boxes = scene.classes.iter().flat_map(|class| class.kind.exemplars_in_use().boxes());
     let margin = CONTEXT * boxes.map(|rect| rect.width.max(rect.height)).fold(0.0, f64::max);
     let part = bounds.inflate(margin, margin).intersect(whole);
     let part = Rect { x: part.x0, y: part.y0, width: part.width(), height: part.height() };

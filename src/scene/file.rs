@@ -54,6 +54,8 @@ struct Document {
 struct ClassEntry {
     name: Spanned<String>,
     exemplars: Option<Spanned<Value>>,
+    #[serde(rename = "negative-exemplars", alias = "negative_exemplars")]
+    negatives: Option<Spanned<Value>>,
     #[serde(alias = "color")]
     colour: Option<Spanned<String>>,
     threshold: Option<Spanned<f32>>,
@@ -133,8 +135,15 @@ impl Reader<'_> {
             .iter()
             .enumerate()
             .map(|(index, entry)| self.class(index, entry, &mut names));
+        let classes: Vec<_> = classes.collect::<Result<_>>()?;
+        let lacking = classes.iter().position(|class| class.kind.exemplars.is_empty());
+        if let Some(index) = lacking.filter(|_| classes.len() > 1) {
+            let cause =
+                "a class without exemplars is the most numerous kind, so it must be the only class";
+            return Err(self.refuse(Some(document.class[index].name.span().start), cause));
+        }
         Ok(Scene {
-            classes: classes.collect::<Result<_>>()?,
+            classes,
             areas: self.areas(&document)?.into(),
             exemplar_image: document
                 .exemplar_image
@@ -157,6 +166,12 @@ impl Reader<'_> {
             Some(value) => self.check(value, |value| on_picture(boxes(value)?))?,
             None => on_picture(Boxes::default())?,
         };
+        let exemplars = match &entry.negatives {
+            Some(value) => self.check(value, |value| {
+                exemplars.but_not(boxes(value).map_err(Error::of_negatives)?)
+            })?,
+            None => exemplars,
+        };
         let threshold = entry.threshold.as_ref().map(|threshold| {
             self.check(threshold, |&own| {
                 (0.0..=1.0).contains(&own).then_some(own).ok_or("threshold must be from 0 to 1")
@@ -168,7 +183,7 @@ impl Reader<'_> {
             colour: own_colour
                 .transpose()?
                 .unwrap_or(ClassCount::COLOURS[index % ClassCount::COLOURS.len()]),
-            kind: Kind { exemplars, threshold: threshold.transpose()? },
+            kind: Kind::new(exemplars, threshold.transpose()?),
         })
     }
 

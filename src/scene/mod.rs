@@ -15,7 +15,7 @@ use std::{
 use area::Areas;
 pub use counter::SceneCounter;
 
-use crate::{Exemplars, Report, Result, Unknown, counter::Kind};
+use crate::{Exemplars, Rect, Report, Result, Unknown, counter::Kind};
 
 /// What to count in one view, and where.
 #[derive(Clone, Debug)]
@@ -45,11 +45,6 @@ impl Scene {
         self.exemplar_image.as_deref()
     }
 
-    /// Whether a class has no exemplars, which takes a reference-less model.
-    pub fn lacks_exemplars(&self) -> bool {
-        self.classes.iter().any(|class| class.kind.exemplars.is_empty())
-    }
-
     /// Whether the exemplars have yet to be taken from the first picture that is counted.
     pub fn pins_first_picture(&self) -> bool {
         !self.classes.iter().all(|class| class.kind.exemplars.is_empty()) && self.size().is_none()
@@ -61,27 +56,55 @@ impl Scene {
         Report { unknown: Some(reason), ..summary::blank(self, [width, height]) }
     }
 
-    /// A scene file that names no picture, and keeps a class's boxes, still means the frame that
-    /// `earlier` took: by now those boxes may be empty.
-    fn inherit_first_picture(&mut self, earlier: &Self) {
-        let is_kept = |old: &&Class| {
-            let boxes = old.kind.exemplars.boxes();
-            old.name.is_some() && self.classes.iter().any(|new| new.kind.exemplars.boxes() == boxes)
-        };
-        if self.pins_first_picture()
-            && earlier.exemplar_image.is_none()
-            && let Some(kept) = earlier.classes.iter().find(is_kept)
-        {
+    /// Puts the boxes on the picture that `other` was given or has taken, if there is one.
+    pub fn take_picture_of(&mut self, other: &Self) {
+        if let Some(other) = other.classes.first().filter(|_| other.size().is_some()) {
             for class in &mut self.classes {
-                class.kind.exemplars.take_picture_of(&kept.kind.exemplars);
+                class.kind.exemplars.take_picture_of(&other.kind.exemplars);
             }
+        }
+    }
+
+    pub(crate) fn kinds(&self) -> Vec<Kind> {
+        self.classes.iter().map(|class| class.kind.clone()).collect()
+    }
+
+    /// A scene file that is saved again, with the same picture, keeps the kind that was chosen.
+    fn inherit_choice(&mut self, earlier: &Self) {
+        if let ([new], [old]) = (&mut self.classes[..], &earlier.classes[..])
+            && old.name.is_some()
+            && new.kind.exemplars.is_empty()
+            && new.kind.exemplars.has_picture_of(&old.kind.exemplars)
+        {
+            new.kind.choice = old.kind.choice.clone();
+        }
+    }
+
+    /// A scene file that names no picture, and keeps one of its boxes or still has none, still
+    /// means the frame that `earlier` took: by now those boxes may be empty.
+    fn inherit_first_picture(&mut self, earlier: &Self) {
+        let is_kept = |old: &Class| {
+            let before = old.kind.exemplars.boxes();
+            let keeps =
+                |boxes: &[Rect]| boxes == before || boxes.iter().any(|own| before.contains(own));
+            let mut named = self.classes.iter().filter(|new| new.name.is_some());
+            old.name.is_some() && named.any(|new| keeps(new.kind.exemplars.boxes()))
+        };
+        if self.size().is_none()
+            && earlier.exemplar_image.is_none()
+            && earlier.classes.iter().any(is_kept)
+        {
+            self.take_picture_of(earlier);
         }
     }
 
     /// Whether this is `earlier` with at most other names, zones and thresholds.
     fn has_classes_of(&self, earlier: &Self) -> bool {
         let is_same = |(new, old): (&Class, &Class)| {
-            new.name.is_some() && new.kind.exemplars.boxes() == old.kind.exemplars.boxes()
+            let (exemplars, before) = (&new.kind.exemplars, &old.kind.exemplars);
+            new.name.is_some()
+                && (exemplars.boxes(), exemplars.negatives())
+                    == (before.boxes(), before.negatives())
         };
         (self.size(), self.classes.len()) == (earlier.size(), earlier.classes.len())
             && self.classes.iter().zip(&earlier.classes).all(is_same)
@@ -99,7 +122,7 @@ impl From<Exemplars> for Scene {
         let class = Class {
             name: None,
             colour: crate::ClassCount::COLOURS[0],
-            kind: Kind { exemplars, threshold: None },
+            kind: Kind::new(exemplars, None),
         };
         Self { classes: vec![class], areas: Arc::default(), exemplar_image: None }
     }

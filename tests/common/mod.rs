@@ -19,6 +19,17 @@ pub const DISCS: [(f32, f32); 9] = [
     (160.0, 195.0),
     (245.0, 205.0),
 ];
+/// Between the discs.
+pub const TILES: [(f32, f32); 8] = [
+    (30.0, 35.0),
+    (100.0, 30.0),
+    (200.0, 28.0),
+    (35.0, 145.0),
+    (100.0, 205.0),
+    (295.0, 190.0),
+    (298.0, 75.0),
+    (205.0, 170.0),
+];
 /// Round the first three discs.
 pub const EXEMPLARS: &str = "46,76,28,28;136,46,28,28;236,36,28,28";
 
@@ -32,6 +43,19 @@ pub fn scene(discs: &[(f32, f32)]) -> RgbImage {
         let light = 1.0 - 0.3 * (nearest / RADIUS).min(1.0).powi(2);
         Rgb([245.0, 130.0, 30.0].map(|ball| (floor + cover * (ball * light - floor)) as u8))
     })
+}
+
+/// Adds a second kind: blue squares with a white middle.
+pub fn with_tiles(mut image: RgbImage, tiles: &[(f32, f32)]) -> RgbImage {
+    for (x, y, pixel) in image.enumerate_pixels_mut() {
+        let distance = |&(cx, cy): &(f32, f32)| (x as f32 - cx).abs().max((y as f32 - cy).abs());
+        match tiles.iter().map(distance).fold(f32::MAX, f32::min) {
+            ..5.0 => *pixel = Rgb([240; 3]),
+            ..13.0 => *pixel = Rgb([20, 40, 160]),
+            _ => {}
+        }
+    }
+    image
 }
 
 /// Asserts one point near the centre of each disc and no other, in a frame of the given size.

@@ -83,7 +83,7 @@ fn shots_for(info: &ModelInfo, wanted: &[usize]) -> Result<Vec<usize>> {
         !(info.needs_exemplars && wanted.contains(&0)),
         "--shots 0 takes a reference-less model, and this one needs exemplars"
     );
-    let usual = if info.needs_exemplars { USUAL_SHOTS } else { 0 };
+    let usual = if info.takes_exemplars { USUAL_SHOTS } else { 0 };
     Ok(if wanted.is_empty() { vec![usual] } else { wanted.into() })
 }
 

@@ -40,6 +40,7 @@ impl<'a> Trial<'a> {
         let key = (exemplar_image.unwrap_or(&sample.image).clone(), boxes.clone());
         let counter = match self.last.take() {
             Some((last, counter)) if last == key => counter,
+            _ if self.shots == 0 => Counter::new(self.model, Exemplars::none(), &self.options)?,
             _ => {
                 let reference =
                     exemplar_image.map_or_else(|| Ok(picture.clone()), Picture::open)?;

@@ -4,7 +4,7 @@ mod common;
 
 use common::{
     FORMATS, Rig, complaints, frame, info, info_with,
-    scene::{DISCS, EXEMPLARS, HEIGHT, WIDTH, assert_finds, scene},
+    scene::{DISCS, EXEMPLARS, HEIGHT, TILES, WIDTH, assert_finds, scene, with_tiles},
     start_error,
 };
 use gst::{ClockTime, prelude::*};
@@ -135,6 +135,30 @@ fn changes_while_playing_keep_the_pinned_picture_and_survive_mistakes() {
 }
 
 #[test]
+fn added_boxes_are_on_the_pinned_frame() {
+    let mut rig = rig("");
+    count(&mut rig, &DISCS, 0);
+    rig.element.set_property("negative-exemplars", "87,16,26,26");
+    rig.element.set_property("exemplars", format!("{EXEMPLARS};96,121,28,28"));
+    assert_finds(&count(&mut rig, &DISCS[3..], 0).report.points, SIZE, &DISCS[3..]);
+    assert_eq!(complaints(&rig.bus), [""; 0]);
+}
+
+#[test]
+fn without_exemplars_a_kind_is_kept_until_the_signal() {
+    let info = info(VideoFormat::Rgb);
+    let mut rig = Rig::new("codicount", &info);
+    assert_eq!(count(&mut rig, &DISCS, 0).report.count, Some(9));
+    let tiled = |rig: &mut Rig| {
+        let frame = frame(&with_tiles(scene(&DISCS[..2]), &TILES), &info);
+        Count::of_buffer(&rig.pass(frame)).unwrap().report
+    };
+    assert_finds(&tiled(&mut rig).points, SIZE, &DISCS[..2]);
+    rig.element.emit_by_name::<()>("choose-again", &[]);
+    assert_finds(&tiled(&mut rig).points, SIZE, &TILES);
+}
+
+#[test]
 fn lateness_is_not_reported_upstream() {
     let mut rig = rig("");
     count(&mut rig, &DISCS, 0);
@@ -149,9 +173,10 @@ fn lateness_is_not_reported_upstream() {
 #[test]
 fn bad_settings_stop_the_start_and_are_named() {
     for (properties, named) in [
-        ("name=no-boxes", "one or more boxes"),
+        ("negative-exemplars=\"1,2,3,4\"", "need exemplars"),
         ("exemplars=\"1,2,3\"", "\"1,2,3\""),
         ("exemplars=\"1,2,0,4\"", "no area"),
+        ("exemplars=\"1,2,3,4\" negative-exemplars=\"1,2\"", "invalid negative exemplars"),
         ("exemplars=\"1,2,3,4\" exemplar-image=/absent/100%s.jpg", "/absent/100%s.jpg"),
         ("exemplars=\"1,2,3,4\" model=/absent/weights", "/absent/weights"),
         ("exemplars=\"1,2,3,4\" backbone=/absent/folder", "/absent/folder"),

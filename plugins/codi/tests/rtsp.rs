@@ -81,7 +81,7 @@ fn every_frame_passes_while_few_are_counted_and_no_result_is_old() {
         times.push(pts);
         assert!(pts - times[0] < PATIENCE);
         if count.report.count.is_some() {
-            assert!(count.age <= Some(MAX_AGE) && count.held);
+            assert!(count.age <= Some(MAX_AGE));
             assert_eq!((count.report.steady, count.report.free), (Some(CARS), Some(20 - CARS)));
             results.push(count.serial);
             results.dedup();

@@ -64,16 +64,7 @@ impl Scale {
         kinds: &[Vec<Rect>],
         pixels: f64,
     ) -> Vec<(Self, Vec<usize>)> {
-        let area = |kind: usize| match Self::new(rule, &kinds[kind], pixels) {
-            Self::Fitted { tiles, .. } => tiles,
-            Self::Square { doubled, .. } => {
-                if doubled {
-                    4.0
-                } else {
-                    1.0
-                }
-            }
-        };
+        let area = |kind: usize| Self::new(rule, &kinds[kind], pixels).area();
         let mut order: Vec<_> = (0..kinds.len()).collect();
         order.sort_by(|&a, &b| area(a).total_cmp(&area(b)));
         let mut groups: Vec<Vec<usize>> = Vec::new();
@@ -87,6 +78,15 @@ impl Scale {
             group.iter().flat_map(|&kind| kinds[kind].clone()).collect::<Vec<_>>()
         };
         groups.into_iter().map(|group| (Self::new(rule, &boxes(&group), pixels), group)).collect()
+    }
+
+    /// To compare with that of another scale of the same model.
+    pub(super) fn area(self) -> f64 {
+        match self {
+            Self::Fitted { tiles, .. } => tiles,
+            Self::Square { doubled: true, .. } => 4.0,
+            Self::Square { doubled: false, .. } => 1.0,
+        }
     }
 
     /// Whether a part of the canvas can be counted by itself. The paper's model looks at it all.

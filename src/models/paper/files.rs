@@ -189,7 +189,8 @@ impl Files {
                 (config.taps.len() * backbone.width, description.unet.in_channels - LATENT);
             let widths = [64, 256, description.unet.exemplars.context_width];
             let shape = || ShapeTokens::new(&weights.at("embedders.2.objectness"), widths);
-            let shape = recipe.needs_exemplars.then(shape).transpose()?;
+            let shape =
+                (recipe.exemplars == crate::models::ExemplarUse::Needed).then(shape).transpose()?;
             Ok((weights.at("embedders.0.out").linear(taps, outputs)?, shape))
         })?;
 

@@ -15,7 +15,9 @@ use candle_core::{Result, Tensor};
 pub(super) use files::Files;
 
 use super::{
-    network::{self, Canvas, CanvasRule, Features, Network, PeakRule, Prototypes, Recipe},
+    network::{
+        self, Canvas, CanvasRule, ExemplarUse, Features, Network, PeakRule, Prototypes, Recipe,
+    },
     sampler::{Estimate, Sampling, Spread, Step},
     unet::Unet,
     vae::Decoder,
@@ -49,7 +51,11 @@ fn recipe(description: &config::Description) -> Recipe {
         threshold: 0.1,
         steps: 25,
         single_step: false,
-        needs_exemplars: description.unet.exemplars.queries == 0,
+        exemplars: match description.unet.exemplars.queries {
+            0 => ExemplarUse::Needed,
+            _ => ExemplarUse::Ignored,
+        },
+        takes_negatives: false,
     }
 }
 

@@ -240,7 +240,7 @@ fn ddpm_to_the_count() -> Result<()> {
         let latent =
             case.sample(Sampler::Ddpm, &[("ddpm.x0", "clean"), ("ddpm.latents", "latent")])?;
         let decoded = case.model.vae.forward(&latent)?;
-        if case.model.recipe.needs_exemplars {
+        if case.model.recipe.exemplars == crate::models::ExemplarUse::Needed {
             case.check("vae.decoded", &decoded)?;
         }
         let scores = map_of(&decoded)?;

@@ -24,6 +24,8 @@ const MAX_PATCHES: u32 = 16_384;
 #[derive(Debug, Deserialize)]
 pub(super) struct Description {
     pub unet: unet::Config,
+    /// Without one, the model needs exemplars.
+    pub finder: Option<unet::Config>,
     pub canvas: FittedLimits,
     pub threshold: f32,
     pub steps: u32,
@@ -96,8 +98,13 @@ impl Description {
         let Self { unet, canvas, .. } = self;
         let patches_fit = (1..=canvas.max_patches).contains(&canvas.min_patches)
             && canvas.max_patches <= MAX_PATCHES;
+        // It takes the canvases that are made for the UNet.
+        let is_finder = |own: &unet::Config| {
+            own.is_in_range() && own.exemplars.queries > 0 && own.widths.len() <= unet.widths.len()
+        };
         let checks = [
             ("unet", unet.is_in_range()),
+            ("finder", self.finder.as_ref().is_none_or(is_finder)),
             ("canvas", patches_fit && canvas.exemplar_side >= 1.0),
             ("threshold", (0.0..=1.0).contains(&self.threshold)),
             ("steps", (1..=MAX_STEPS).contains(&self.steps)),

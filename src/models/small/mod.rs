@@ -2,21 +2,28 @@
 //! whose latent is the map of locations itself, 2×2 of its cells to a patch.
 
 mod backbone_file;
+mod finder;
 mod head_file;
 #[cfg(test)]
 mod parity_tests;
 mod similarity;
+mod veto;
 
 use candle_core::{Context, Device, Result, Tensor};
 
+use finder::Finder;
 use head_file::Description;
 pub(super) use head_file::{HeadFile, is_bundled};
 use similarity::{MAPS_PER_TAP, PROBE_ZOOMS};
+pub(super) use veto::Veto;
 
 use super::{
     DEFAULT_MODEL, ModelInfo, ModelOptions, Part,
     neighbours::Neighbourhood,
-    network::{self, Canvas, CanvasRule, Features, Network, PeakRule, Prototypes, Recipe},
+    network::{
+        self, Canvas, CanvasRule, ExemplarUse, Features, Network, PeakRule, Proposals, Prototypes,
+        Recipe,
+    },
     sampler::{Estimate, Sampling, Spread},
     unet::Unet,
     vit::{self, Vit},
@@ -53,13 +60,14 @@ struct Head {
     projection: Linear,
     shape: ShapeTokens,
     unet: Unet,
+    finder: Option<Finder>,
 }
 
 impl Head {
     fn new(weights: &Weights, description: &Description) -> Result<Self> {
         let config = &description.unet;
         if (config.in_channels, config.out_channels)
-            != (LATENT + PROJECTED + TAPS * MAPS_PER_TAP + 2, 2 * LATENT)
+            != (LATENT + PROJECTED + TAPS * MAPS_PER_TAP + 2, 2 * LATENT + 2)
         {
             candle_core::bail!("its UNet has the wrong number of inputs or outputs");
         }
@@ -73,6 +81,7 @@ impl Head {
             bias,
             eps: vit::NORM_EPS,
         };
+        let finder = description.finder.as_ref().map(|own| Finder::new(&weights.at("finder"), own));
         Ok(Self {
             tap_norms: gains
                 .chunk(TAPS, 0)?
@@ -83,6 +92,7 @@ impl Head {
             projection: weights.at("projection").linear(TAPS * TAP_WIDTH, PROJECTED)?,
             shape: ShapeTokens::new(&weights.at("shape"), [config.exemplars.context_width; 3])?,
             unet: Unet::new(&weights.at("unet"), config)?,
+            finder: finder.transpose()?,
         })
     }
 }
@@ -95,7 +105,11 @@ fn recipe(description: &Description) -> Recipe {
         threshold: description.threshold,
         steps: description.steps,
         single_step: true,
-        needs_exemplars: true,
+        exemplars: match description.finder {
+            Some(_) => ExemplarUse::Optional,
+            None => ExemplarUse::Needed,
+        },
+        takes_negatives: true,
     }
 }
 
@@ -162,6 +176,16 @@ impl Network for Small {
             self.sample(condition, noise, &mut Prompt::Pinned(&prototypes.notes), sampling)
         })
     }
+
+    fn proposals(&self, features: &Features) -> Result<Proposals> {
+        self.head.finder.as_ref().context("the model has no finder")?.forward(features)
+    }
+}
+
+/// From (rows, columns, 4) to (2 × rows, 2 × columns).
+fn cells_to_map(cells: &Tensor) -> Result<Tensor> {
+    let (rows, columns, _) = cells.dims3()?;
+    cells.reshape((rows, columns, 2, 2))?.transpose(1, 2)?.reshape((2 * rows, 2 * columns))
 }
 
 fn each_tap(taps: &[Tensor]) -> Result<[&Tensor; TAPS]> {
@@ -202,6 +226,8 @@ impl Small {
             |zoom| boxes.iter().map(move |rect| rect.scaled(per_pixel, per_pixel).zoomed(zoom));
         let probes: Vec<Rect> = PROBE_ZOOMS.into_iter().flat_map(zoomed).collect();
         let weights = box_weights(&probes, rows, columns, features.map.device())?;
+        // Only the part of a probe that is on the canvas counts.
+        let weights = weights.broadcast_div(&weights.sum_keepdim(1)?.maximum(1e-12)?)?;
         let sizes = network::sizes(&boxes, |side| (side / NOMINAL_SIDE).ln(), weights.device())?;
         let probes = features.taps.iter().map(|tap| similarity::probes(tap, &weights));
         let probes = probes.chain([sizes.mean_keepdim(0)]).collect::<Result<_>>()?;
@@ -235,19 +261,19 @@ impl Small {
         prompt: &mut Prompt,
         sampling: Sampling,
     ) -> Result<Tensor> {
-        let ((rows, columns, _), mut heat) = (condition.dims3()?, None);
+        let mut heats = Vec::new();
         sampling.run(noise, |latent, step| {
             // Zero at pure noise, so that a single step does not depend on the seed.
             let signal = (latent * step.signal_share.sqrt())?;
             let input = Tensor::cat(&[&signal, condition], 2)?;
             let output = self.head.unet.forward(&input, step.timestep, prompt)?;
-            heat = Some(output.narrow(2, 0, LATENT)?);
+            heats.push(candle_nn::ops::sigmoid(&output.narrow(2, 0, LATENT)?.contiguous()?)?);
             // A cell is ±1. The network gives the prior log-odds, and the latent adds its own.
             let evidence = (signal / (1.0 - step.signal_share))?;
             let clean = ((output.narrow(2, LATENT, LATENT)? / 2.0)? + evidence)?.tanh()?;
             Ok(Estimate { spread: Spread::Doubt((1.0 - clean.sqr()?)?), clean })
         })?;
-        let heat = heat.context("sampling took no step")?.reshape((rows, columns, 2, 2))?;
-        candle_nn::ops::sigmoid(&heat.transpose(1, 2)?.reshape((2 * rows, 2 * columns))?)
+        // The last step alone shows one sample, which is right less often than the mean.
+        cells_to_map(&Tensor::stack(&heats, 0)?.mean(0)?)
     }
 }

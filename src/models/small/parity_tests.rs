@@ -97,6 +97,9 @@ fn check_network(model: &Small, stages: &Stages) -> Result<()> {
         names.map(|name| Canvas::whole(stages.0[&format!("{name}.canvas")].clone()).unwrap());
     let (batch, boxes) = (model.features(&canvases)?, stages.boxes("canvas.boxes")?);
 
+    let proposals = model.proposals(&batch[1])?;
+    stages.check("other.proposals", &proposals.scores)?;
+    assert_close("sizes", &proposals.sizes.log()?, &stages.0["other.sizes"].log()?, stages.1)?;
     for steps in [1, 4] {
         let (sampling, noise) =
             (Sampling { steps, sampler: Sampler::Ddpm, seed: 0 }, &stages.0["noise"]);

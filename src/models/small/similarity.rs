@@ -2,13 +2,13 @@
 
 use candle_core::{Result, Tensor};
 
-/// Each exemplar is pooled whole, at its centre, and with its surroundings.
-pub(super) const PROBE_ZOOMS: [f64; 3] = [1.0, 1.0 / 3.0, 1.6];
+/// Each exemplar is pooled whole, at its centre, with its rim, and with all that is near it.
+pub(super) const PROBE_ZOOMS: [f64; 4] = [1.0, 1.0 / 3.0, 1.6, 5.0];
 pub(super) const MAPS_PER_TAP: usize = 3 * PROBE_ZOOMS.len();
 const GAIN: f64 = 2.0;
 const SHORTEST: f64 = 1e-6;
 
-fn lengths(rows: &Tensor) -> Result<Tensor> {
+pub(super) fn lengths(rows: &Tensor) -> Result<Tensor> {
     rows.sqr()?.sum_keepdim(1)?.sqrt()?.maximum(SHORTEST)
 }
 

@@ -5,7 +5,11 @@ use std::{
 };
 
 use codi::{ExemplarMode, Model};
-use gst::{glib, prelude::*, subclass::prelude::*};
+use gst::{
+    glib::{self, subclass::Signal},
+    prelude::*,
+    subclass::prelude::*,
+};
 use gst_base::{
     prelude::*,
     subclass::{BaseTransformMode, prelude::*},
@@ -106,6 +110,18 @@ impl ObjectImpl for CodiCount {
     fn properties() -> &'static [glib::ParamSpec] {
         static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(properties::all);
         &PROPERTIES
+    }
+
+    fn signals() -> &'static [Signal] {
+        static SIGNALS: LazyLock<[Signal; 1]> = LazyLock::new(|| {
+            let choose_again = |values: &[glib::Value]| {
+                let element = values.first()?.get::<super::CodiCount>().ok()?;
+                lock(&element.imp().settings).task.choices += 1;
+                None
+            };
+            [Signal::builder("choose-again").action().class_handler(choose_again).build()]
+        });
+        &*SIGNALS
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {

@@ -10,7 +10,13 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
     vec![
             glib::ParamSpecString::builder("exemplars")
                 .nick("Exemplars")
-                .blurb("1 to 16 boxes round examples of what to count, in pixels: x,y,w,h;x,y,w,h")
+                .blurb("Up to 16 boxes round examples of what to count, in pixels: x,y,w,h;x,y,w,h (none = the most numerous kind)")
+                .default_value(Some(""))
+                .mutable_playing()
+                .build(),
+            glib::ParamSpecString::builder("negative-exemplars")
+                .nick("Negative exemplars")
+                .blurb("Up to 16 boxes, on the same picture, round things that are not to be counted")
                 .default_value(Some(""))
                 .mutable_playing()
                 .build(),

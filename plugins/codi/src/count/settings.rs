@@ -53,6 +53,7 @@ pub(super) enum Precision {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Subject {
     pub exemplars: String,
+    pub negatives: String,
     pub exemplar_image: Option<String>,
     pub scene_file: Option<String>,
 }
@@ -62,6 +63,8 @@ pub(super) struct Subject {
 pub(super) struct Task {
     pub subject: Subject,
     pub options: CountOptions,
+    /// How often `choose-again` has been emitted.
+    pub choices: u64,
 }
 
 impl Task {
@@ -149,6 +152,7 @@ impl Settings {
         let text = || value.get::<Option<String>>().ok().flatten().filter(|text| !text.is_empty());
         match name {
             "exemplars" => self.task.subject.exemplars = text().unwrap_or_default(),
+            "negative-exemplars" => self.task.subject.negatives = text().unwrap_or_default(),
             "exemplar-image" => self.task.subject.exemplar_image = text(),
             "exemplar-mode" => {
                 self.task.options.exemplar_mode = match value.get().ok()? {
@@ -198,6 +202,7 @@ impl Settings {
     pub(super) fn get(&self, name: &str) -> Option<glib::Value> {
         Some(match name {
             "exemplars" => self.task.subject.exemplars.to_value(),
+            "negative-exemplars" => self.task.subject.negatives.to_value(),
             "exemplar-image" => self.task.subject.exemplar_image.to_value(),
             "exemplar-mode" => match self.task.options.exemplar_mode {
                 codi::ExemplarMode::EveryFrame => ExemplarMode::EveryFrame.to_value(),
