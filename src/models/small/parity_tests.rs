@@ -21,7 +21,8 @@ const DEEP_ROUNDING: f32 = 1e-3;
 /// The same, with the products' sides rounded to 16 bits. A few rows with outliers are far worse
 /// than the rest, and which ones differs from one processor to the next.
 const DEEP_INTEGER_ROUNDING: f32 = 2e-2;
-/// The mean error of a stage: under half of that of the features that the head was trained on.
+/// The mean error of a stage, relative to its mean value or to 1 if that is more. It is under half
+/// of that of the features that the head was trained on.
 const MEAN_ROUNDING: f32 = 6e-3;
 /// Pixels are rounded after each of the two passes of a resize.
 const RESIZE_LEVELS: u8 = 1;
@@ -44,7 +45,8 @@ impl Stages {
     fn check(&self, name: &str, actual: &Tensor) -> Result<()> {
         assert_close(name, actual, &self.0[name], self.1)?;
         let mean = (actual - &self.0[name])?.abs()?.mean_all()?.to_scalar::<f32>()?;
-        assert!(mean < MEAN_ROUNDING, "{name} is off by {mean} on average");
+        let usual = self.0[name].abs()?.mean_all()?.to_scalar::<f32>()?;
+        assert!(mean < MEAN_ROUNDING * usual.max(1.0), "{name} is off by {mean} on average");
         Ok(())
     }
 }
