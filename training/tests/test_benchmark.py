@@ -22,4 +22,4 @@ def test_the_timed_network_is_the_model():
     expected = sample(head, condition, exemplars, 1, iter([torch.zeros(1, 6, 8, LATENT)]))[1]
 
     scores = PinnedNetwork(backbone, head, canvases[:1], boxes)(canvases[1:])
-    torch.testing.assert_close(scores.logit(), expected, atol=1e-3, rtol=0)
+    torch.testing.assert_close(scores.logit(), expected.logit(), atol=1e-3, rtol=0)
