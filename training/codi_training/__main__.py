@@ -55,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--steps", type=positive, default=fine_tune.STEPS)
     command = commands.add_parser("cache", parents=[run, data, start], help="make crops and their features")
     command.add_argument("--shards", type=positive, default=32, help=f"of {cache.SHARD_CROPS} crops each")
+    command.add_argument("--composites", type=float, default=cache.COMPOSITE_SHARE, help="their share")
     command = commands.add_parser("train", parents=[run, start], help="train the head on the cached crops")
     command.add_argument("--finder", action="store_true", help="train the finder, after the head")
     command.add_argument("--steps", type=positive, default=12_000)
@@ -133,7 +134,7 @@ def main() -> None:
         case "fine-tune":
             run_fine_tuning(options, dtype)
         case "cache":
-            source = cache.CropSource(read_sets(options.data, frozenset(options.without)))
+            source = cache.CropSource(read_sets(options.data, frozenset(options.without)), options.composites)
             start = options.start_from and export.load(options.start_from).head
             cache.fill(options.run / "cache", source.crops, range(options.shards), options.seed, dtype, start)
         case "train":

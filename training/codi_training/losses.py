@@ -8,10 +8,11 @@ from codi_training.data.batches import Batch
 from codi_training.data.targets import Targets
 from codi_training.model.diffusion import add_noise
 from codi_training.model.finder import Finder
-from codi_training.model.small import Head
+from codi_training.model.small import Head, cells_to_map
 
 OCCUPANCY_WEIGHT = 0.15
 SIZE_WEIGHT = 0.1
+PEAK_WEIGHT = 0.3
 
 
 def head_loss(head: Head, batch: Batch, noise: Tensor) -> Tensor:
@@ -27,7 +28,23 @@ def head_loss(head: Head, batch: Batch, noise: Tensor) -> Tensor:
 def finder_loss(finder: Finder, features: Tensor, targets: Targets) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=features.dtype == torch.bfloat16):
         heat, size = finder(features)
-    return _mean(_heat(heat, targets) + 2 * _size(size, targets), targets)
+    return _mean(_heat(heat, targets) + 2 * _size(size, targets), targets) + PEAK_WEIGHT * peak_loss(heat, targets)
+
+
+@torch.compiler.disable
+def peak_loss(heat: Tensor, targets: Targets) -> Tensor:
+    """Cross-entropy on the points themselves: each object's best peak is right, and any other wrong."""
+    maps = (heat, targets.owner, targets.occupied, targets.peak_weight)
+    logits, owner, occupied, weight = map(cells_to_map, maps)
+    with torch.no_grad():
+        is_peak = logits >= F.max_pool2d(logits, 3, 1, 1)
+        # An object without a peak is given one at its centre.
+        rank = torch.where(is_peak, logits.sigmoid() + 2, occupied).flatten(1)
+        objects = owner.flatten(1).long()
+        best = rank.new_zeros(len(rank), int(objects.max()) + 1).scatter_reduce(1, objects, rank, "amax")
+        is_right = ((rank == best.gather(1, objects)) & (rank > 0) & (objects > 0)).view_as(logits)
+    wrong = F.binary_cross_entropy_with_logits(logits, is_right.float(), reduction="none")
+    return (wrong * weight * (is_peak | is_right)).sum() / len(logits)
 
 
 def _heat(logits: Tensor, targets: Targets) -> Tensor:

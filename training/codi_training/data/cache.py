@@ -19,13 +19,13 @@ from codi_training.model.backbone import Backbone
 from codi_training.model.small import Head
 
 SHARD_CROPS = 250
-COMPOSITE_SHARE = 0.52
+COMPOSITE_SHARE = 0.4
 STATISTICS_CROPS = 64
 # Standardised features are stored as bytes, in steps of 1 / FEATURE_STEPS.
 FEATURE_STEPS = 20
 # Any other set weighs DEFAULT_WEIGHT.
 SET_WEIGHTS = {
-    "acpds": 22.0,
+    "acpds": 26.0,
     "aerial-cars": 5.0,
     "coco-multi": 15.0,
     "facade-windows": 3.0,
@@ -38,7 +38,8 @@ DEFAULT_WEIGHT = 1.5
 
 
 class CropSource:
-    def __init__(self, pictures: list[Picture]) -> None:
+    def __init__(self, pictures: list[Picture], composite_share: float = COMPOSITE_SHARE) -> None:
+        self.composite_share = composite_share
         pictures = [picture for picture in pictures if not picture.held_out]
         self.compositor = Compositor(pictures)
         self.sets: dict[str, list[Picture]] = defaultdict(list)
@@ -51,7 +52,7 @@ class CropSource:
     def crops(self, seed: list[int], count: int) -> Iterator[Crop]:
         rng = np.random.default_rng(seed)
         for _ in range(count // 2):
-            if rng.random() < COMPOSITE_SHARE:
+            if rng.random() < self.composite_share:
                 pair = self.compositor.pair(rng)
             else:
                 pictures = self.sets[rng.choice(list(self.sets), p=self.shares)]

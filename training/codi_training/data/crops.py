@@ -15,6 +15,8 @@ CELLS = SIDE // CELL
 MIN_VISIBLE = 0.5
 NO_BOXES = np.zeros((0, 4), np.float32)
 DISGUISED_SHARE = 0.3
+# These crops are the emptiest of some tries, since no set has pictures of an empty lot.
+VACANT_SHARE, VACANT_TRIES = 0.2, 16
 SEEN_FROM_ABOVE = frozenset(
     {"aerial-cars", "bbbc039-nuclei", "coins", "mushrooms", "rebar", "screws-washers"}
 )
@@ -83,9 +85,7 @@ def crop_picture(picture: Picture, rng: Generator, boxes: Array, side: float, st
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     pixels = cv2.resize(pixels, scaled.tolist(), interpolation=method)
 
-    centre = rng.choice(boxes).reshape(2, 2).mean(0) / size
-    focus = centre if rng.random() < 0.8 else rng.random(2)
-    corner = (focus * scaled - rng.uniform(0.15, 0.85, 2) * SIDE).clip(0, scaled - SIDE).astype(int)
+    corner = _corner(rng, boxes.reshape(-1, 2, 2).mean(1) * scaled / size, scaled - SIDE)
     pixels = pixels[corner[1] : corner[1] + SIDE, corner[0] : corner[0] + SIDE]
 
     known = np.full((SIDE, SIDE), picture.region is None, np.uint8)
@@ -101,6 +101,14 @@ def crop_picture(picture: Picture, rng: Generator, boxes: Array, side: float, st
         if rng.random() < 0.5:
             (_transpose if turn % 2 else _mirror)(crop)
     return crop
+
+
+def _corner(rng: Generator, centres: Array, farthest: Array) -> Array:
+    corners: Array = (rng.choice(centres, 1) - rng.uniform(0.15, 0.85, 2) * SIDE).clip(0, farthest)
+    if rng.random() < VACANT_SHARE:
+        corners = rng.random((VACANT_TRIES, 2)) * farthest
+    shown = (abs(centres - corners[:, None] - SIDE / 2) < 0.55 * SIDE).all(2).sum(1)
+    return np.asarray(corners[shown.argmin()], int)
 
 
 def _mirror(crop: Crop) -> None:

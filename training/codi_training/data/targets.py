@@ -14,6 +14,8 @@ from codi_training.model.small import NOMINAL_SIDE, map_to_cells
 SIGMA_PER_SIDE = 0.15
 MIN_SIGMA = 0.6
 NOMINAL_SIGMA = 0.9
+# A cell belongs to an object from this heat on.
+CORE = 0.1
 
 
 @dataclass
@@ -26,6 +28,10 @@ class Targets:
     height: Tensor
     """Of the nearest object, as the logarithm of its share of NOMINAL_SIDE."""
     width: Tensor
+    owner: Tensor
+    """The number of the object that the cell belongs to, from 1, or else 0."""
+    peak_weight: Tensor
+    """Of a point in the cell, whatever its object's size."""
 
     @staticmethod
     def of(objects: list[Array], known: list[Array]) -> "Targets":
@@ -34,8 +40,8 @@ class Targets:
 
 
 def targets(boxes: Array, known: Array) -> Array:
-    """(5, CELLS, CELLS), in the order of `Targets`."""
-    heat, occupied, height, width = np.zeros((4, CELLS, CELLS), np.float32)
+    """(7, CELLS, CELLS), in the order of `Targets`."""
+    heat, occupied, height, width, owner = np.zeros((5, CELLS, CELLS), np.float32)
     weight = known.astype(np.float32)
     if len(boxes):
         centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2 / CELL, (boxes[:, 2:] - boxes[:, :2]).clip(2)
@@ -50,6 +56,9 @@ def targets(boxes: Array, known: Array) -> Array:
         width, height = np.log(sizes / NOMINAL_SIDE).T[:, nearest]
         # A large object covers many cells, but is one object.
         share = np.minimum(NOMINAL_SIGMA / np.sqrt(sigmas.prod(1)), 1.0)
-        weight = np.where(heat > 0.1, share[nearest], weight)
+        owner = np.where(heat > CORE, nearest + 1, 0)
+        weight = np.where(owner, share[nearest], weight)
     # Between a weight for each crop and a weight for each object.
-    return np.stack([heat, occupied, weight / (len(boxes) + 4) ** 0.6, height, width]).astype(np.float32)
+    scale = (len(boxes) + 4) ** -0.6
+    maps = [heat, occupied, weight * scale, height, width, owner, (weight > 0) * scale]
+    return np.stack(maps).astype(np.float32)
