@@ -57,7 +57,7 @@ impl Error {
     }
 
     /// Says that the boxes which this refuses were meant as negative exemplars.
-    pub fn of_negatives(self) -> Self {
+    pub(crate) fn of_negatives(self) -> Self {
         match self {
             Self::Invalid { value, cause, .. } => Self::invalid("negative exemplars", value, cause),
             other => other,

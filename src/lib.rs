@@ -33,6 +33,8 @@ pub use boxes::{Boxes, Rect};
 pub use counter::{CountOptions, Counter, ExemplarMode, Exemplars};
 pub use device::Device;
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use files::read_text;
 pub use interrupt::Interrupt;
 pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Precision, Sampler};
 pub use picture::{Picture, Plane, Yuv};

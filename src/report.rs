@@ -1,6 +1,8 @@
 //! Results, and their JSON.
 
-use serde::{Serialize, Serializer};
+use std::time::SystemTime;
+
+use serde::{Serialize, Serializer, ser::Error};
 
 /// The centre of one object.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -38,6 +40,11 @@ impl Point {
 
 fn rounded<const PARTS: u16, S: Serializer>(value: &f32, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f32((value * f32::from(PARTS)).round() / f32::from(PARTS))
+}
+
+fn in_utc<S: Serializer>(time: &Option<SystemTime>, serializer: S) -> Result<S::Ok, S::Error> {
+    let time = time.map(jiff::Timestamp::try_from).transpose().map_err(S::Error::custom)?;
+    time.map(|time| format!("{time:.3}")).serialize(serializer)
 }
 
 /// What a count has found.
@@ -149,6 +156,9 @@ pub struct Report {
     pub frame: u64,
     /// The frame's timestamp in nanoseconds, if it has one.
     pub pts: Option<u64>,
+    /// When the frame reached the counter, or the count became unknown.
+    #[serde(serialize_with = "in_utc", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
     /// Of the frame, in pixels.
     pub width: u32,
     /// Of the frame, in pixels.
@@ -226,10 +236,12 @@ mod tests {
         let mut report =
             Report::new("lot \"A\"\n", 1280, 720, vec![Point::new(359.249, 137.0, 0.91049)]);
         (report.frame, report.pts) = (84, Some(16_800_000_000));
+        report.time = Some(SystemTime::UNIX_EPOCH + std::time::Duration::from_millis(86_400_250));
         let mut line = Vec::new();
         report.write_json_line(&mut line).unwrap();
         let expected = concat!(
-            r#"{"source":"lot \"A\"\n","frame":84,"pts":16800000000,"width":1280,"height":720,"#,
+            r#"{"source":"lot \"A\"\n","frame":84,"pts":16800000000,"#,
+            r#""time":"1970-01-02T00:00:00.250Z","width":1280,"height":720,"#,
             r#""count":1,"steady":1,"points":[{"x":359.2,"y":137.0,"score":0.91}]}"#,
             "\n"
         );

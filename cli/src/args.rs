@@ -1,11 +1,16 @@
 //! The command line.
 
-use std::{ffi::OsString, path::PathBuf, time::Duration};
+use std::{
+    ffi::OsString,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Args, Parser, Subcommand, value_parser};
-use codi::{
-    CountOptions, Device, ExemplarMode, Exemplars, ModelOptions, Picture, Precision, Sampler, Scene,
-};
+use codi::{CountOptions, Device, ExemplarMode, ModelOptions, Precision, Sampler, Scene};
+
+use crate::serve::Shard;
 
 /// Counts objects of any kind in images, videos and streams
 #[derive(Parser)]
@@ -13,6 +18,10 @@ use codi::{
 pub enum Command {
     /// Count what looks like the exemplars, in each input
     Count(Count),
+    /// Draw exemplars and zones in a browser, and save them as a scene file
+    Pick(Pick),
+    /// Count a list of cameras, publish the results and show them on a status page
+    Serve(Serve),
     /// Save one frame, to draw boxes on and to use as --exemplar-image
     Snapshot(Snapshot),
     /// Score a model on labelled sets
@@ -85,20 +94,16 @@ pub struct Subject {
 
 impl Subject {
     pub fn scene(&self) -> codi::Result<Scene> {
-        let boxes = self.exemplars.as_deref().unwrap_or_default().parse()?;
-        let negatives = self
-            .negative_exemplars
-            .as_deref()
-            .unwrap_or_default()
-            .parse()
-            .map_err(codi::Error::of_negatives)?;
-        Ok(match (&self.scene_file, &self.exemplar_image) {
-            (Some(path), _) => Scene::open(path)?,
-            (None, Some(path)) => {
-                Exemplars::on(boxes, Picture::open(path)?)?.but_not(negatives)?.into()
-            }
-            (None, None) => Exemplars::on_first_picture(boxes).but_not(negatives)?.into(),
-        })
+        let [exemplars, negatives] = [&self.exemplars, &self.negative_exemplars]
+            .map(|boxes| boxes.as_deref().unwrap_or_default());
+        match &self.scene_file {
+            Some(path) => Scene::open(path),
+            None => Scene::from_boxes(
+                exemplars,
+                negatives,
+                self.exemplar_image.as_deref().map(Path::new),
+            ),
+        }
     }
 
     pub fn count_options(&self, inference: &Inference) -> CountOptions {
@@ -213,6 +218,39 @@ impl Parts {
         options.align_corners = self.align_corners;
         options
     }
+}
+
+#[derive(Args)]
+pub struct Pick {
+    /// An image, a video or a URI
+    pub input: OsString,
+    /// The scene to make, or to open again
+    #[arg(long, value_name = "FILE", default_value = "scene.toml")]
+    pub scene_file: String,
+    /// The page's port on loopback [default: any that is free]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    pub port: u16,
+    #[command(flatten)]
+    pub inference: Inference,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The camera list, in TOML; it is read again on SIGHUP
+    #[arg(value_name = "CAMERAS")]
+    pub cameras: PathBuf,
+    /// Where to serve the status page and /health: HOST:PORT, or a PORT on loopback
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080", value_parser = gstcodi::socket_address)]
+    pub listen: SocketAddr,
+    /// Where to serve /metrics, in place of the list's metrics-address
+    #[arg(long, value_name = "ADDRESS", value_parser = gstcodi::socket_address)]
+    pub metrics_address: Option<SocketAddr>,
+    /// Count only part I of N of the cameras; I is from 0
+    #[arg(long, value_name = "I/N", default_value_t = Shard::ALL)]
+    pub shard: Shard,
+    /// Check the list and its scene files, print the names of this shard's cameras, and exit
+    #[arg(long)]
+    pub check: bool,
 }
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ use std::{
     path::Path,
     process::{self, ExitCode},
     sync::atomic::{AtomicBool, Ordering},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::Result;
@@ -28,12 +28,10 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
     let (scene, options) = (args.subject.scene()?, args.subject.count_options(&args.inference));
     Model::check(&args.inference.model_options(), &scene, &options)?;
     let inputs: Vec<_> = args.inputs.iter().map(|argument| Input::new(argument)).collect();
-    let exemplar_image =
-        args.subject.exemplar_image.as_deref().map(Path::new).or(scene.exemplar_image());
     let copies = args
         .output
         .as_deref()
-        .map(|path| output::plan(path, &inputs, exemplar_image))
+        .map(|path| output::plan(path, &inputs, scene.exemplar_image()))
         .transpose()?;
 
     // Videos are counted by the element, which loads the model or shares this one.
@@ -107,7 +105,7 @@ impl Pictures {
         let counter = self.counter.insert(counter);
         counter.restart();
         let mut report = counter.count(&picture, Duration::ZERO)?;
-        report.source = source.into();
+        (report.source, report.time) = (source.into(), Some(SystemTime::now()));
         printer.result(&report)?;
         match copy {
             Some(path) => output::save_picture(&still::annotated(&picture, report)?, path),

@@ -104,22 +104,32 @@ pub fn draft(path: &Path) -> Result<TempPath> {
     Ok(file.with_context(|| format!("cannot write {path:?}"))?.into_temp_path())
 }
 
-pub fn save_picture(picture: &RgbImage, path: &Path) -> Result<()> {
+pub fn encoded(picture: &RgbImage, format: ImageFormat) -> Result<Vec<u8>> {
     const JPEG_QUALITY: u8 = 95;
-    let (format, mut bytes) = (picture_format(path)?, Cursor::new(Vec::new()));
+    let mut bytes = Cursor::new(Vec::new());
     match format {
         ImageFormat::Jpeg => {
             picture.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?
         }
         format => picture.write_to(&mut bytes, format)?,
     }
-    save(path, |file| Ok(file.write_all(bytes.get_ref())?))
+    Ok(bytes.into_inner())
+}
+
+pub fn save_picture(picture: &RgbImage, path: &Path) -> Result<()> {
+    let bytes = encoded(picture, picture_format(path)?)?;
+    save(path, |file| Ok(file.write_all(&bytes)?))
 }
 
 pub fn save(path: &Path, write: impl FnOnce(&mut fs::File) -> Result<()>) -> Result<()> {
     let draft = draft(path)?;
     let finish = || {
-        write(&mut fs::File::create(&draft)?)?;
+        let mut file = fs::File::create(&draft)?;
+        write(&mut file)?;
+        if let Ok(earlier) = fs::metadata(path) {
+            file.set_permissions(earlier.permissions())?;
+        }
+        file.sync_all()?;
         anyhow::Ok(draft.persist(path)?)
     };
     finish().with_context(|| format!("cannot write {path:?}"))

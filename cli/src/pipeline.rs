@@ -97,6 +97,8 @@ pub fn error_in(message: &gst::Message) -> anyhow::Error {
         || error.matches(gst::StreamError::CodecNotFound)
     {
         anyhow!("it has no video that the installed GStreamer plugins can read")
+    } else if error.matches(gst::ResourceError::OpenReadWrite) {
+        anyhow!("cannot connect to it")
     } else {
         anyhow!("{error}")
     }

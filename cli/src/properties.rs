@@ -16,7 +16,11 @@ pub fn set(counter: &gst::Element, subject: &Subject, inference: &Inference) {
     }
     counter.set_property("reuse", !subject.no_reuse);
     counter.set_property("refresh-period", subject.refresh_period);
+    set_inference(counter, inference);
+}
 
+/// As [`set`], for the model's flags alone.
+pub fn set_inference(counter: &gst::Element, inference: &Inference) {
     counter.set_property("model", &inference.model);
     counter.set_property("backbone", &inference.parts.backbone);
     counter.set_property("vae", &inference.parts.vae);

@@ -1,10 +1,10 @@
 //! Single pictures, into and out of GStreamer.
 
-use std::io::Write;
+use std::{io::Write, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use codi::{Picture, Report};
-use gst::prelude::*;
+use gst::{ClockTime, SeekFlags, prelude::*};
 use gst_app::{AppSink, AppSrc};
 use gst_video::{VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo};
 use gstcodi::meta::Count;
@@ -13,10 +13,11 @@ use tempfile::NamedTempFile;
 
 use crate::{
     input::{Input, Place},
-    pipeline::Pipeline,
+    pipeline::{self, Pipeline},
 };
 
 const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
+const SQUARE_RGB: &str = "video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
 const SINK: &str = "appsink name=sink sync=false max-buffers=1";
 
 /// A frame of any input, upright and with square pixels.
@@ -26,17 +27,49 @@ pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
         (Place::Remote(uri), 0) if input.is_picture() => return download(uri),
         _ => {}
     }
-    let square_rgb = "videoscale ! video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
-    let pipeline = Pipeline::decoding(input, &format!("{square_rgb} ! {SINK}"))?;
-    let sink: AppSink = pipeline.element("sink")?;
-    pipeline.play()?;
+    let (pipeline, sink) = play(input)?;
+    picture_in(&pull_frame(&pipeline, &sink, number)?)
+}
+
+/// The frame at `time`, or the last, and the video's length. Where it has none, as a camera has
+/// not, the first frame that comes.
+pub fn frame_at(input: &Input, time: Duration) -> Result<(Picture, Option<Duration>)> {
+    /// Some files end a little before the length that they state.
+    const END_MARGINS: [u64; 4] = [1, 100, 1000, 10_000];
+    if input.is_picture() {
+        return Ok((frame_of(input, 0)?, None));
+    }
+    let (pipeline, sink) = play(input)?;
+    let mut frame = pull_frame(&pipeline, &sink, 0);
+    let length = pipeline.query_duration::<ClockTime>().filter(|length| !length.is_zero());
+    if let Some(length) = length.filter(|_| frame.is_ok() && !time.is_zero()) {
+        let time = ClockTime::try_from(time)?;
+        for last in END_MARGINS.map(|own| length.saturating_sub(ClockTime::from_mseconds(own))) {
+            let flags = SeekFlags::FLUSH | SeekFlags::ACCURATE;
+            pipeline.seek_simple(flags, time.min(last)).context("cannot seek in it")?;
+            frame = pull_frame(&pipeline, &sink, 0);
+            if frame.is_ok() {
+                break;
+            }
+        }
+    }
+    Ok((picture_in(&frame?)?, length.map(Into::into)))
+}
+
+fn play(input: &Input) -> Result<(Pipeline, AppSink)> {
+    let pipeline = Pipeline::decoding(input, &format!("videoscale ! {SQUARE_RGB} ! {SINK}"))?;
+    let sink = pipeline.element("sink")?;
+    pipeline.play().map(|()| (pipeline, sink))
+}
+
+fn pull_frame(pipeline: &Pipeline, sink: &AppSink, number: u64) -> Result<gst::Sample> {
     let mut frames = 0;
-    while let Some(sample) = pipeline.pull(&sink)? {
+    while let Some(sample) = pipeline.pull(sink)? {
         // As when a camera is joined between keyframes.
         let is_damaged =
             |frame: &gst::BufferRef| frame.flags().contains(gst::BufferFlags::CORRUPTED);
         if frames >= number && !sample.buffer().is_some_and(is_damaged) {
-            return picture_in(&sample);
+            return Ok(sample);
         }
         frames += 1;
     }
@@ -65,8 +98,7 @@ fn download(uri: &str) -> Result<Picture> {
 
 /// The picture as `codioverlay` draws on it.
 pub fn annotated(picture: &Picture, report: Report) -> Result<RgbImage> {
-    let pipeline =
-        Pipeline::new(&format!("appsrc name=source format=time ! codioverlay ! {SINK}"))?;
+    pipeline::init()?;
     let info = VideoInfo::builder(VideoFormat::Rgb, picture.width(), picture.height()).build()?;
     let (row, mut bytes) = (3 * picture.width() as usize, vec![0; info.size()]);
     for (padded, line) in bytes.chunks_mut(info.stride()[0] as usize).zip(picture.rgb().chunks(row))
@@ -75,11 +107,20 @@ pub fn annotated(picture: &Picture, report: Report) -> Result<RgbImage> {
     }
     let mut buffer = gst::Buffer::from_mut_slice(bytes);
     Count::new(report, info.par()).attach(buffer.make_mut())?;
+    let frame = gst::Sample::builder().buffer(&buffer).caps(&info.to_caps()?).build();
+    overlaid(&frame, picture.width())
+}
 
-    let source: AppSrc = pipeline.element("source")?;
-    source.set_caps(Some(&info.to_caps()?));
+/// A frame that carries a count, at this width and with the count drawn on it.
+pub fn overlaid(frame: &gst::Sample, width: u32) -> Result<RgbImage> {
+    let pipeline = Pipeline::new(&format!(
+        "appsrc name=source format=time ! videoscale ! videoconvert ! {SQUARE_RGB},width={width} \
+         ! codioverlay ! {SINK}"
+    ))?;
     pipeline.play()?;
-    source.push_buffer(buffer)?;
+    let source: AppSrc = pipeline.element("source")?;
+    source.push_sample(frame)?;
+    source.end_of_stream()?;
     let sample = pipeline.pull(&pipeline.element("sink")?)?.context("the overlay gave no frame")?;
     to_image(&picture_in(&sample)?)
 }

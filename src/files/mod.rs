@@ -10,5 +10,5 @@ mod torch;
 pub(crate) use archive::{Archive, Reading, Stored};
 pub(crate) use hub::HubFile;
 pub(crate) use safetensors::{Header, write_safetensors};
-pub(crate) use text::read_text;
+pub use text::read_text;
 pub(crate) use torch::TorchFile;

@@ -8,7 +8,8 @@ use std::{
 
 const MAX_BYTES: u64 = 1 << 20;
 
-pub(crate) fn read_text(path: &Path) -> io::Result<String> {
+/// For the project's other crates; no part of the public interface.
+pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB"));

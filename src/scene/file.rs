@@ -87,7 +87,12 @@ pub(super) fn read(path: &Path) -> Result<Scene> {
         line: None,
         cause: error.to_string(),
     })?;
-    Reader { path, text: &text, picture: None }.scene()
+    parse(&text, path, None)
+}
+
+/// `picture` stands in for the one that `text` names.
+pub(super) fn parse(text: &str, path: &Path, picture: Option<Picture>) -> Result<Scene> {
+    Reader { path, text, picture }.scene()
 }
 
 struct Reader<'a> {
@@ -126,7 +131,7 @@ impl Reader<'_> {
         if document.class.is_empty() {
             return Err(self.refuse(None, "it has no [[class]], with a name and exemplars"));
         }
-        if let Some(name) = &document.exemplar_image {
+        if let (Some(name), None) = (&document.exemplar_image, &self.picture) {
             self.picture = Some(self.check(name, |name| Picture::open(self.beside(name)))?);
         }
         let mut names = HashSet::new();

@@ -15,7 +15,7 @@ use std::{
 use area::Areas;
 pub use counter::SceneCounter;
 
-use crate::{Exemplars, Rect, Report, Result, Unknown, counter::Kind};
+use crate::{Error, Exemplars, Picture, Report, Result, Unknown, counter::Kind};
 
 /// What to count in one view, and where.
 #[derive(Clone, Debug)]
@@ -40,7 +40,24 @@ impl Scene {
         file::read(path.as_ref())
     }
 
-    /// The picture that the scene's file names.
+    /// What a file at `path` would give if it held `text`, with `picture` as its exemplar image.
+    pub fn from_toml(text: &str, path: impl AsRef<Path>, picture: Picture) -> Result<Self> {
+        file::parse(text, path.as_ref(), Some(picture))
+    }
+
+    /// One class with no name, from boxes as people type them (`x,y,w,h;…`, or nothing) and the
+    /// file of the picture that they were drawn on, if that is not the first to be counted.
+    pub fn from_boxes(exemplars: &str, negatives: &str, image: Option<&Path>) -> Result<Self> {
+        let (boxes, negatives) =
+            (exemplars.parse()?, negatives.parse().map_err(Error::of_negatives)?);
+        let exemplars = match image {
+            Some(path) => Exemplars::on(boxes, Picture::open(path)?)?,
+            None => Exemplars::on_first_picture(boxes),
+        };
+        Ok(Self { exemplar_image: image.map(Into::into), ..exemplars.but_not(negatives)?.into() })
+    }
+
+    /// The file of the picture that it was drawn on.
     pub fn exemplar_image(&self) -> Option<&Path> {
         self.exemplar_image.as_deref()
     }
@@ -54,15 +71,6 @@ impl Scene {
     /// the zones.
     pub fn unknown(&self, reason: Unknown, width: u32, height: u32) -> Report {
         Report { unknown: Some(reason), ..summary::blank(self, [width, height]) }
-    }
-
-    /// Puts the boxes on the picture that `other` was given or has taken, if there is one.
-    pub fn take_picture_of(&mut self, other: &Self) {
-        if let Some(other) = other.classes.first().filter(|_| other.size().is_some()) {
-            for class in &mut self.classes {
-                class.kind.exemplars.take_picture_of(&other.kind.exemplars);
-            }
-        }
     }
 
     pub(crate) fn kinds(&self) -> Vec<Kind> {
@@ -80,21 +88,23 @@ impl Scene {
         }
     }
 
-    /// A scene file that names no picture, and keeps one of its boxes or still has none, still
+    /// A scene without a picture that keeps one of its boxes, or a file that still has none, still
     /// means the frame that `earlier` took: by now those boxes may be empty.
     fn inherit_first_picture(&mut self, earlier: &Self) {
-        let is_kept = |old: &Class| {
-            let before = old.kind.exemplars.boxes();
-            let keeps =
-                |boxes: &[Rect]| boxes == before || boxes.iter().any(|own| before.contains(own));
-            let mut named = self.classes.iter().filter(|new| new.name.is_some());
-            old.name.is_some() && named.any(|new| keeps(new.kind.exemplars.boxes()))
+        let keeps = |new: &Class, old: &Class| {
+            let (boxes, before) = (new.kind.exemplars.boxes(), old.kind.exemplars.boxes());
+            let is_file = new.name.is_some();
+            is_file == old.name.is_some()
+                && ((is_file && boxes == before) || boxes.iter().any(|own| before.contains(own)))
         };
+        let is_kept = |old: &&Class| self.classes.iter().any(|new| keeps(new, old));
         if self.size().is_none()
             && earlier.exemplar_image.is_none()
-            && earlier.classes.iter().any(is_kept)
+            && let Some(old) = earlier.classes.iter().find(is_kept)
         {
-            self.take_picture_of(earlier);
+            for class in &mut self.classes {
+                class.kind.exemplars.take_picture_of(&old.kind.exemplars);
+            }
         }
     }
 

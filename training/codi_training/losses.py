@@ -28,7 +28,9 @@ def head_loss(head: Head, batch: Batch, noise: Tensor) -> Tensor:
 def finder_loss(finder: Finder, features: Tensor, targets: Targets) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=features.dtype == torch.bfloat16):
         heat, size = finder(features)
-    return _mean(_heat(heat, targets) + 2 * _size(size, targets), targets) + PEAK_WEIGHT * peak_loss(heat, targets)
+    return _mean(_heat(heat, targets) + 2 * _size(size, targets), targets) + PEAK_WEIGHT * peak_loss(
+        heat, targets
+    )
 
 
 @torch.compiler.disable

@@ -1,10 +1,11 @@
 //! Counts objects of any kind in video: `codicount` counts, `codioverlay` draws the result and
-//! `codipublish` writes it out. [`meta`] reads it in a program.
+//! `codipublish` sends it on. [`meta`] reads it in a program.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use gst::glib;
 
+mod address;
 mod count;
 pub mod meta;
 mod overlay;
@@ -12,6 +13,8 @@ mod publish;
 mod source_name;
 mod video;
 
+#[doc(hidden)]
+pub use address::{listen, socket_address};
 pub use source_name::name_for_uri;
 
 const AUTHOR: &str = "The gst-codi project";

@@ -20,7 +20,13 @@ pub fn name_for_uri(uri: &str) -> String {
             before_query.rsplit('@').next().unwrap_or_default()
         }),
     };
-    format!("{scheme}://{}", public.split(['?', '#']).next().unwrap_or_default())
+    // Some cameras take it in the path, as in /user=admin&password=1234.
+    let is_public = |segment: &&str| {
+        let segment = segment.to_lowercase();
+        !(segment.contains('=') && ["pass", "pwd"].iter().any(|word| segment.contains(word)))
+    };
+    let segments = public.split(['?', '#']).next().unwrap_or_default().split_inclusive('/');
+    format!("{scheme}://{}", segments.take_while(is_public).collect::<String>())
 }
 
 #[cfg(test)]
@@ -30,6 +36,7 @@ mod tests {
     #[test]
     fn names_hold_no_secrets() {
         assert_eq!(name_for_uri("file:///videos/north%20lot.mp4"), "north lot.mp4");
+        assert_eq!(name_for_uri("rtsp://camera/user=me&Password=1234.sdp"), "rtsp://camera/");
         assert_eq!(
             name_for_uri("rtsp://admin:p@ss/w#rd@camera:554/main?token=1"),
             "rtsp://camera:554/main"

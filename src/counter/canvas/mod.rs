@@ -47,8 +47,9 @@ impl Scale {
         match rule {
             CanvasRule::Fitted { limits, patch, multiple } => {
                 let sides: Vec<f64> = areas.filter(|&area| area > 0.0).map(f64::sqrt).collect();
-                let patches =
-                    patches(limits, patch, sides.iter().sum::<f64>() / sides.len() as f64, pixels);
+                // The harmonic mean leans to the small ones, which are the first to be missed.
+                let side = sides.len() as f64 / sides.iter().map(|side| side.recip()).sum::<f64>();
+                let patches = patches(limits, patch, side, pixels);
                 Self::Fitted { tiles: patches / f64::from(multiple.pow(2)), tile: patch * multiple }
             }
             CanvasRule::Square { side } => {

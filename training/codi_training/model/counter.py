@@ -28,7 +28,7 @@ class CanvasRule:
 
     def size(self, width: int, height: int, boxes: Array) -> tuple[int, int]:
         """The canvas width and height for a picture with these exemplars."""
-        patches = width * height * (self.exemplar_side / sides(boxes).mean() / PATCH) ** 2
+        patches = width * height * (self.exemplar_side * (1 / sides(boxes)).mean() / PATCH) ** 2
         most = max(
             self.max_patches, min(patches * SMALLEST_SIDE**2, min(width * height, MOST_PIXELS) / PATCH**2)
         )

@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use codi::{Scene, Unknown};
@@ -94,7 +94,7 @@ impl Board {
             .as_ref()
             .map_or((0, 0, (1, 1).into()), |info| (info.width(), info.height(), info.par()));
         let mut report = self.scene.unknown(reason, width, height);
-        report.source = stream.source.clone();
+        (report.source, report.time) = (stream.source.clone(), Some(SystemTime::now()));
         (report.frame, report.pts) =
             (stream.frames.saturating_sub(1), stream.pts.map(gst::ClockTime::nseconds));
         self.show(Shown {

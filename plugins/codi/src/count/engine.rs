@@ -2,10 +2,11 @@
 
 use std::{
     fs,
+    path::Path,
     time::{Duration, SystemTime},
 };
 
-use codi::{Boxes, Error, Exemplars, Model, Picture, Report, Result, Scene, SceneCounter};
+use codi::{Error, Model, Picture, Report, Result, Scene, SceneCounter};
 
 use super::settings::{Subject, Task};
 
@@ -25,19 +26,17 @@ fn stamp(subject: &Subject) -> Stamp {
 
 impl Reading {
     pub(super) fn of(subject: &Subject) -> Result<Self> {
-        let (stamp, boxes) = (stamp(subject), subject.exemplars.parse::<Boxes>()?);
-        let negatives: Boxes = subject.negatives.parse().map_err(Error::of_negatives)?;
-        let scene = match (&subject.scene_file, &subject.exemplar_image) {
-            (Some(path), None) if boxes.is_empty() && negatives.is_empty() => Scene::open(path)?,
-            (Some(path), _) => {
-                let cause =
-                    "it has its own exemplars, so leave exemplars, negative-exemplars and exemplar-image unset".into();
-                return Err(Error::Scene { path: path.into(), line: None, cause });
+        let (stamp, image) = (stamp(subject), subject.exemplar_image.as_deref().map(Path::new));
+        let Subject { exemplars, negatives, .. } = subject;
+        let has_boxes = [exemplars, negatives].iter().any(|boxes| !boxes.trim().is_empty());
+        let scene = match &subject.scene_file {
+            None => Scene::from_boxes(exemplars, negatives, image)?,
+            Some(path) if !has_boxes && image.is_none() => Scene::open(path)?,
+            Some(path) => {
+                let cause = "it has its own exemplars, so leave exemplars, negative-exemplars and \
+                             exemplar-image unset";
+                return Err(Error::Scene { path: path.into(), line: None, cause: cause.into() });
             }
-            (None, Some(path)) => {
-                Exemplars::on(boxes, Picture::open(path)?)?.but_not(negatives)?.into()
-            }
-            (None, None) => Exemplars::on_first_picture(boxes).but_not(negatives)?.into(),
         };
         Ok(Self { scene, stamp })
     }
@@ -58,20 +57,6 @@ impl Engine {
             task,
             stamp: reading.stamp,
         })
-    }
-
-    /// While one of the exemplars is kept, all boxes are on the frame that it was pinned on, since
-    /// by now its box may be empty.
-    fn read(&self, subject: &Subject) -> Result<Reading> {
-        let (mut reading, old) = (Reading::of(subject)?, &self.task.subject);
-        let (before, now): (Boxes, Boxes) = (old.exemplars.parse()?, subject.exemplars.parse()?);
-        if old.exemplar_image.is_none()
-            && subject.exemplar_image.is_none()
-            && now.iter().any(|rect| before.contains(rect))
-        {
-            reading.scene.take_picture_of(self.counter.scene());
-        }
-        Ok(reading)
     }
 
     /// Counts by `task`. A part of it that is new and fails stays as it was, and its error is
@@ -95,7 +80,7 @@ impl Engine {
         }
         let stamp = stamp(&task.subject);
         if task.subject != self.task.subject || stamp != self.stamp {
-            let attempt = self.read(&task.subject).and_then(|reading| {
+            let attempt = Reading::of(&task.subject).and_then(|reading| {
                 let mut counter = self.counter.with_scene(reading.scene, &self.task.options)?;
                 Ok((counter.count(picture, elapsed)?, counter))
             });

@@ -73,7 +73,7 @@ impl CodiCount {
                 self,
                 gst::LibraryError::Settings,
                 ("The exemplars come from the first frame of a live source, so after a restart \
-                  their boxes may hold something else. Save a frame with `codi snapshot`, and set \
+                  their boxes may hold something else. Make a scene file with `codi pick`, or set \
                   exemplar-image")
             );
         }

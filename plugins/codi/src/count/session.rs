@@ -305,9 +305,7 @@ impl Session {
                 );
             }
             if live {
-                element
-                    .src_pad()
-                    .push_event(gst::event::CustomDownstreamOob::new(count.to_structure()));
+                element.src_pad().push_event(count.to_event());
             }
         }
         self.change(|state| state.announcing = false);

@@ -4,7 +4,7 @@ use std::{
     error::Error,
     panic::{self, AssertUnwindSafe},
     sync::Mutex,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use codi::{Interrupt, Model, ModelOptions};
@@ -130,6 +130,7 @@ impl Worker<'_> {
         );
         report.source = self.session.state().stream.source.clone();
         (report.frame, report.pts) = (moment.frame, pts.map(gst::ClockTime::nseconds));
+        report.time = SystemTime::now().checked_sub(moment.arrival.elapsed());
         let detections = Detection::of_points(&report, &self.engine.counter).collect();
         let shown =
             Shown { count: Count::new(report, pixel_aspect), detections, moment: Some(moment) };
@@ -144,6 +145,7 @@ impl Worker<'_> {
         count_time: Duration,
         interrupt: &Interrupt,
     ) {
+        shown.count.count_time = count_time.try_into().ok();
         let (settings, age) = (lock(&self.session.settings).clone(), moment.arrival.elapsed());
         let too_late = self.session.change(|state| {
             if interrupt.is_raised() {

@@ -1,6 +1,8 @@
 //! A count as a structure. What is `None` is left out, and places are fractions of the frame's
 //! sides, which stay right when it is scaled.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
 use gst::{
     Array, ArrayRef, Structure, StructureRef,
@@ -54,11 +56,14 @@ pub(super) fn write(count: &Count, fields: &mut StructureRef) {
     fields.set("serial", count.serial);
     fields.set("frame", report.frame);
     fields.set_if_some("pts", report.pts);
+    let since_epoch = report.time.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    fields.set_if_some("time", since_epoch.map(|time| time.as_nanos() as u64));
     fields.set("width", report.width);
     fields.set("height", report.height);
     fields.set("pixel-aspect-ratio", count.pixel_aspect);
     fields.set("held", count.held);
     fields.set_if_some("age", count.age);
+    fields.set_if_some("count-time", count.count_time);
     fields.set_if_some("unknown", report.unknown.map(Unknown::name));
     fields.set_if_some("count", report.count);
     fields.set_if_some("steady", report.steady);
@@ -82,6 +87,7 @@ pub(super) fn read(fields: &StructureRef) -> Option<Count> {
     report.source = fields.get("source").ok()?;
     report.frame = fields.get("frame").ok()?;
     report.pts = fields.get("pts").ok();
+    report.time = fields.get("time").ok().map(|nanos| UNIX_EPOCH + Duration::from_nanos(nanos));
     report.width = fields.get("width").ok()?;
     report.height = fields.get("height").ok()?;
     report.unknown = fields.get("unknown").ok().and_then(Unknown::named);
@@ -104,6 +110,7 @@ pub(super) fn read(fields: &StructureRef) -> Option<Count> {
         pixel_aspect: fields.get("pixel-aspect-ratio").ok()?,
         held: fields.get("held").ok()?,
         age: fields.get("age").ok(),
+        count_time: fields.get("count-time").ok(),
     })
 }
 

@@ -46,6 +46,8 @@ pub struct Count {
     pub held: bool,
     /// How much earlier. `None` if the count is unknown.
     pub age: Option<ClockTime>,
+    /// How long the count took.
+    pub count_time: Option<ClockTime>,
 }
 
 impl Count {
@@ -57,6 +59,7 @@ impl Count {
             serial: next_serial(),
             pixel_aspect,
             held: false,
+            count_time: None,
         }
     }
 
@@ -96,6 +99,11 @@ impl Count {
             fields::write(self, CustomMeta::add(buffer, META_NAME)?.mut_structure());
         }
         Ok(())
+    }
+
+    /// The event that `codipublish` takes in place of a buffer.
+    pub fn to_event(&self) -> gst::Event {
+        gst::event::CustomDownstreamOob::new(self.to_structure())
     }
 
     pub(crate) fn to_structure(&self) -> gst::Structure {

@@ -1,38 +1,39 @@
-use std::{
-    collections::HashMap,
-    sync::{LazyLock, Mutex},
-};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use gst::{glib, prelude::*, subclass::prelude::*};
 use gst_base::subclass::{BaseTransformMode, prelude::*};
 
-use super::lines::Lines;
+use super::{Warnings, outputs::Outputs, settings::Settings};
 use crate::{lock, meta::Count, video};
-
-#[derive(Clone, Default)]
-struct Settings {
-    location: Option<String>,
-    append: bool,
-}
-
-struct State {
-    lines: Lines,
-    /// For each source, the serial of the last result that was written.
-    written: HashMap<String, u64>,
-}
-
-impl State {
-    /// Not by `held`: on the way here the counted frame may be dropped or repeated, and an event
-    /// may overtake it.
-    fn is_new(&self, source: &str, serial: u64) -> bool {
-        self.written.get(source).is_none_or(|&last| serial > last)
-    }
-}
 
 #[derive(Default)]
 pub struct CodiPublish {
     settings: Mutex<Settings>,
-    state: Mutex<Option<State>>,
+    /// They outlast `stop`, for `stats`.
+    outputs: Mutex<Option<Arc<Outputs>>>,
+}
+
+impl CodiPublish {
+    fn outputs(&self) -> Option<Arc<Outputs>> {
+        lock(&self.outputs).clone()
+    }
+
+    fn publish(&self, buffer: &gst::BufferRef) -> Result<gst::FlowSuccess, gst::FlowError> {
+        let outputs = self.outputs().ok_or(gst::FlowError::Flushing)?;
+        Count::of_buffer_if(buffer, |source, serial| outputs.is_new(source, serial))
+            .inspect(|count| outputs.publish(count));
+        Ok(gst::FlowSuccess::Ok)
+    }
+
+    fn stats(&self) -> gst::Structure {
+        let [file, mqtt] = self.outputs().map(|outputs| outputs.totals()).unwrap_or_default();
+        gst::Structure::builder("application/x-codipublish-stats")
+            .field("file-sent", file.sent)
+            .field("file-dropped", file.dropped)
+            .field("mqtt-sent", mqtt.sent)
+            .field("mqtt-dropped", mqtt.dropped)
+            .build()
+    }
 }
 
 #[glib::object_subclass]
@@ -44,38 +45,18 @@ impl ObjectSubclass for CodiPublish {
 
 impl ObjectImpl for CodiPublish {
     fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
-            vec![
-                glib::ParamSpecString::builder("location")
-                    .nick("Location")
-                    .blurb("The JSON Lines file to write")
-                    .mutable_ready()
-                    .build(),
-                glib::ParamSpecBoolean::builder("append")
-                    .nick("Append")
-                    .blurb("Keep the lines that the file already has")
-                    .mutable_ready()
-                    .build(),
-            ]
-        });
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(Settings::properties);
         &PROPERTIES
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {
-        let mut settings = lock(&self.settings);
-        match pspec.name() {
-            "location" => settings.location = value.get().unwrap_or_default(),
-            "append" => settings.append = value.get().unwrap_or_default(),
-            _ => {}
-        }
+        lock(&self.settings).set(pspec.name(), value);
     }
 
     fn property(&self, _id: usize, pspec: &glib::ParamSpec) -> glib::Value {
-        let settings = lock(&self.settings);
         match pspec.name() {
-            "location" => settings.location.to_value(),
-            "append" => settings.append.to_value(),
-            _ => pspec.default_value().clone(),
+            "stats" => self.stats().to_value(),
+            name => lock(&self.settings).get(name),
         }
     }
 }
@@ -88,7 +69,7 @@ impl ElementImpl for CodiPublish {
             gst::subclass::ElementMetadata::new(
                 "Count publisher",
                 "Filter/Metadata/Video",
-                "Writes the results from codicount as JSON Lines",
+                "Sends the results from codicount to a JSON Lines file, MQTT or Prometheus",
                 crate::AUTHOR,
             )
         });
@@ -108,31 +89,26 @@ impl BaseTransformImpl for CodiPublish {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = true;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let Settings { location, append } = lock(&self.settings).clone();
-        let location = location.ok_or_else(|| {
-            gst::error_msg!(
-                gst::ResourceError::Settings,
-                ("Set location to the file that the results go to")
-            )
-        })?;
-        let lines = Lines::open(&location, append).map_err(|error| {
-            gst::error_msg!(
-                gst::ResourceError::OpenWrite,
-                ("Cannot write to {location:?}: {error}")
-            )
-        })?;
-        *lock(&self.state) = Some(State { lines, written: HashMap::new() });
+        let settings = lock(&self.settings).clone();
+        let outputs = Outputs::open(&settings, Warnings(self.obj().downgrade()))
+            .map_err(|cause| gst::error_msg!(gst::ResourceError::Settings, ("{cause}")))?;
+        *lock(&self.outputs) = Some(outputs.into());
         Ok(())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *lock(&self.state) = None;
+        self.outputs().inspect(|outputs| outputs.close());
         Ok(())
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        Count::of_event(&event).is_none_or(|count| self.write(&count).is_ok())
-            && self.parent_sink_event(event)
+        match (self.outputs(), Count::of_event(&event)) {
+            (Some(outputs), Some(count)) => outputs.publish(&count),
+            // A program may read the file as soon as it hears of the end.
+            (Some(outputs), None) if event.type_() == gst::EventType::Eos => outputs.drain(),
+            _ => {}
+        }
+        self.parent_sink_event(event)
     }
 
     fn transform_ip(
@@ -147,37 +123,5 @@ impl BaseTransformImpl for CodiPublish {
         buffer: &gst::Buffer,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
         self.publish(buffer)
-    }
-}
-
-impl CodiPublish {
-    fn publish(&self, buffer: &gst::BufferRef) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let is_new = |source: &str, serial| {
-            lock(&self.state).as_ref().is_some_and(|state| state.is_new(source, serial))
-        };
-        Count::of_buffer_if(buffer, is_new)
-            .map_or(Ok(gst::FlowSuccess::Ok), |count| self.write(&count))
-    }
-
-    fn write(
-        &self,
-        Count { report, serial, .. }: &Count,
-    ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let written = match lock(&self.state).as_mut() {
-            Some(state) if state.is_new(&report.source, *serial) => {
-                state.written.insert(report.source.clone(), *serial);
-                state.lines.write(report)
-            }
-            _ => Ok(()),
-        };
-        written.map(|()| gst::FlowSuccess::Ok).map_err(|error| {
-            let location = lock(&self.settings).location.clone().unwrap_or_default();
-            gst::element_imp_error!(
-                self,
-                gst::ResourceError::Write,
-                ("Cannot write to {location:?}: {error}")
-            );
-            gst::FlowError::Error
-        })
     }
 }

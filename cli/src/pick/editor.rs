@@ -1,0 +1,97 @@
+//! What the page can ask for.
+
+use std::{sync::Mutex, time::Duration};
+
+use anyhow::{Context, Result};
+use codi::{ClassCount, CountOptions, Interrupt, Model, Picture, SceneCounter};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    draft::Draft,
+    file::SceneFile,
+    frames::{FrameId, Frames},
+    launch,
+};
+use crate::{args, input::Input, lock};
+
+#[derive(Deserialize)]
+pub struct Request {
+    draft: Draft,
+    /// The one on show.
+    frame: FrameId,
+}
+
+pub struct Editor {
+    pub frames: Frames,
+    file: Mutex<SceneFile>,
+    model: Model,
+    options: CountOptions,
+    /// Of the latest count, which the next one ends.
+    interrupt: Mutex<Interrupt>,
+    /// What the page needs and never changes.
+    facts: Value,
+}
+
+impl Editor {
+    pub fn open(args: &args::Pick) -> Result<Self> {
+        let (input, path) = (Input::new(&args.input), &args.scene_file);
+        let (model_options, options) =
+            (args.inference.model_options(), args.inference.count_options());
+        options.check()?;
+        let threshold = options.threshold.unwrap_or(Model::info(&model_options)?.threshold);
+        let mut file = SceneFile::open(path)?;
+        let name = input.name.clone();
+        let frames = Frames::open(input, file.exemplar_image()).context(name.clone())?;
+        file.place_on(&frames);
+        let model = Model::load(&model_options)?;
+        let facts = json!({
+            "input": name,
+            "file": path,
+            "size": frames.size,
+            "duration": frames.duration.map(|own| own.as_secs_f64()),
+            "isStill": frames.input.is_picture(),
+            "spaces": file.imported_spaces,
+            "threshold": threshold,
+            "colours": ClassCount::COLOURS.map(|own| format!("#{own:06x}")),
+            "command": launch::line(&frames.input, path, &args.inference)?,
+        });
+        Ok(Self { frames, file: file.into(), model, options, interrupt: Mutex::default(), facts })
+    }
+
+    pub fn start(&self) -> Value {
+        let file = lock(&self.file);
+        let frame = file.draft.picture.unwrap_or(Frames::FIRST);
+        json!({"facts": self.facts, "draft": file.draft, "frame": frame, "exists": file.exists()})
+    }
+
+    /// The exemplar image of a draft that has none is the frame on show.
+    fn picture(&self, Request { draft, frame }: &Request) -> Result<Picture> {
+        draft.picture.map_or_else(|| self.frames.get(*frame), |id| self.frames.keep(id))
+    }
+
+    pub fn count(&self, request: &Request) -> Result<codi::Report> {
+        let interrupt = Interrupt::default();
+        std::mem::replace(&mut *lock(&self.interrupt), interrupt.clone()).raise();
+        let scene = lock(&self.file).scene(&request.draft, self.picture(request)?)?;
+        let mut counter = SceneCounter::new(&self.model, scene, &self.options)?;
+        let frame = self.frames.get(request.frame)?;
+        Ok(interrupt.watch(|| counter.count(&frame, Duration::ZERO))?)
+    }
+
+    /// Returns the name of the exemplar image.
+    pub fn save(&self, mut request: Request) -> Result<String> {
+        request.draft.picture.get_or_insert(request.frame);
+        let (picture, mut file) = (self.picture(&request)?, lock(&self.file));
+        SceneCounter::new(
+            &self.model,
+            file.scene(&request.draft, picture.clone())?,
+            &self.options,
+        )?;
+        file.save(request.draft, &picture)
+    }
+
+    pub fn finish_saving(&self) {
+        drop(lock(&self.file));
+    }
+}

@@ -1,0 +1,49 @@
+//! The `gst-launch-1.0` line that counts a scene.
+
+use anyhow::Result;
+use gst::{glib, prelude::*};
+
+use crate::{args::Inference, input::Input, pipeline, properties};
+
+pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<String> {
+    let uri = match input.uri()? {
+        uri if input.path().is_some() || uri == input.name => argument("uri", &uri),
+        // It holds a password or a token, which no page shows.
+        _ => r#"uri="\"$CAMERA_URI\"""#.into(),
+    };
+    let scene_file = std::path::absolute(scene_file)?;
+    let mut settings = vec![argument("scene-file", &scene_file.to_string_lossy())];
+    settings.extend(unusual_settings(inference)?);
+    let freeze = if input.is_picture() { " ! imagefreeze" } else { "" };
+    Ok(format!(
+        "gst-launch-1.0 uridecodebin {uri} ! videoconvert ! videoflip video-direction=auto ! videoconvert \
+         ! codicount {} ! codioverlay{freeze} ! videoconvert ! autovideosink",
+        settings.join(" ")
+    ))
+}
+
+/// The flags that were given, as properties.
+fn unusual_settings(inference: &Inference) -> Result<Vec<String>> {
+    pipeline::init()?;
+    let make = || gst::ElementFactory::make("codicount").name("counter").build();
+    let (usual, own) = (make()?, make()?);
+    properties::set_inference(&own, inference);
+    let text = |element: &gst::Element, name| {
+        let value = element.property_value(name);
+        value.get::<Option<String>>().unwrap_or_else(|_| value.serialize().ok().map(Into::into))
+    };
+    let properties = own.list_properties();
+    let names = properties.iter().filter(|property| property.owner_type() == own.type_());
+    let unusual =
+        names.map(glib::ParamSpec::name).filter(|&name| text(&own, name) != text(&usual, name));
+    Ok(unusual.filter_map(|name| Some(argument(name, &text(&own, name)?))).collect())
+}
+
+/// Quoted twice where that is needed: for `gst-launch-1.0`, and then for the shell.
+fn argument(name: &str, value: &str) -> String {
+    if value.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_./:%".contains(letter)) {
+        return format!("{name}={value}");
+    }
+    let quoted = format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""));
+    format!("{name}={}", glib::shell_quote(quoted).to_string_lossy())
+}

@@ -1,0 +1,105 @@
+// The scene under edit, its history, and its count. The files of this folder are one module.
+
+const $ = (selector, parent = document) => parent.querySelector(selector);
+
+async function ask(route, body) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(route, body === undefined ? {} : post).catch(() => {
+    throw new Error("codi pick does not answer. Is it still running?");
+  });
+  if (!response.ok) throw new Error((await response.text()) || "This page is of an earlier codi pick.");
+  return response.json();
+}
+
+const BOX_LISTS = ["exemplars", "negative-exemplars"];
+const MOST_BOXES = 16;
+const MOST_CLASSES = 16;
+const start = await ask("start");
+const { facts } = start;
+
+const state = {
+  draft: start.draft,
+  frame: start.frame,
+  tool: "exemplars",
+  activeClass: 0,
+  // {list, index}, and {owner} too for a box, which is its class's index.
+  selected: null,
+  // The corners of a polygon that is not finished.
+  sketch: [],
+  report: null,
+  problem: null,
+  isCounting: false,
+};
+if (!state.draft.class.length) state.draft.class.push({ name: "object" });
+for (const entry of state.draft.class) {
+  for (const list of BOX_LISTS) entry[list] ??= [];
+}
+
+const history = { past: [], future: [], run: null, saved: start.exists ? JSON.stringify(state.draft) : null };
+const isSaved = () => history.saved === JSON.stringify(state.draft);
+const hasBoxes = () => state.draft.class.some((entry) => BOX_LISTS.some((list) => entry[list].length));
+// Boxes belong to the frame that they were drawn on.
+const showsBoxes = () => !hasBoxes() || state.draft.picture === state.frame;
+const thresholdOf = (entry) => entry.threshold ?? facts.threshold;
+const classNamed = (name) => state.draft.class.findIndex((entry) => entry.name.trim() === name);
+
+function colourOf(index) {
+  const own = state.draft.class[index].colour;
+  return own ? `#${own.trim().replace(/^#+/, "")}` : facts.colours[index % facts.colours.length];
+}
+
+function listOf({ list, owner }) {
+  return owner === undefined ? state.draft[list] : state.draft.class[owner][list];
+}
+
+function unusedName(entries, word) {
+  for (let number = entries.length + 1; ; number++) {
+    if (!entries.some((entry) => entry.name.trim().toLowerCase() === `${word} ${number}`)) return `${word} ${number}`;
+  }
+}
+
+// Edits in a row with the same `run`, such as the moves of one drag, are undone as one.
+function edit(change, run = null) {
+  const before = JSON.stringify(state.draft);
+  change(state.draft);
+  if (JSON.stringify(state.draft) !== before) {
+    if (!run || run !== history.run) history.past.push(before);
+    Object.assign(history, { future: [], run });
+    recount();
+  }
+  render();
+}
+
+function travel(from, to) {
+  if (state.sketch.length && from === history.past) {
+    state.sketch.pop();
+  } else if (from.length) {
+    to.push(JSON.stringify(state.draft));
+    state.draft = JSON.parse(from.pop());
+    state.activeClass = Math.min(state.activeClass, state.draft.class.length - 1);
+    state.selected = history.run = null;
+    recount();
+  }
+  render();
+}
+
+const COUNT_DELAY = 250;
+let latestCount = 0;
+
+function recount() {
+  const own = ++latestCount;
+  state.isCounting = true;
+  setTimeout(async () => {
+    if (own !== latestCount) return;
+    // A class that is yet to be drawn does not hold the others up.
+    const drawn = state.draft.class.filter((entry) => entry.exemplars.length);
+    const draft = { ...state.draft, class: drawn.length ? drawn : state.draft.class.slice(0, 1) };
+    const outcome = await ask("count", { draft, frame: state.frame }).then(
+      (report) => ({ report, problem: null }),
+      (error) => ({ report: null, problem: error.message }),
+    );
+    if (own !== latestCount) return;
+    Object.assign(state, outcome, { isCounting: false });
+    render();
+  }, COUNT_DELAY);
+}

@@ -1,0 +1,74 @@
+//! `codi serve`: many cameras in one process.
+
+mod camera;
+mod feed;
+mod list;
+mod page;
+mod routes;
+mod settings;
+mod shard;
+mod site;
+mod status;
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+
+use list::List;
+pub use shard::Shard;
+use site::Site;
+
+use crate::{args, printer::complain, web};
+
+pub fn run(args: &args::Serve) -> Result<()> {
+    let read = || {
+        let mut list = List::read(&args.cameras)?;
+        list.cameras.retain(|camera| args.shard.has(&camera.name));
+        if let Some(address) = args.metrics_address {
+            list.publish.set_text("metrics-address", address.to_string());
+        }
+        anyhow::Ok(list)
+    };
+    let list = read()?;
+    if args.check {
+        return check(&list);
+    }
+    web::block_on(async {
+        let (mut stop, mut reload) = (Box::pin(web::stop_signal()?), signal(SignalKind::hangup())?);
+        let roster = status::Roster::default();
+        let address = web::start(args.listen, routes::all(roster.clone(), args.shard))?;
+        let (mut site, cameras) = (Site::new(roster), list.cameras.len());
+        site.follow(list).await?;
+        log(&format!("serving {cameras} cameras at http://{address}/"));
+        loop {
+            tokio::select! {
+                () = &mut stop => break,
+                _ = reload.recv() => match async { site.follow(read()?).await }.await {
+                    Ok(changes) => log(&format!("reloaded: {changes}")),
+                    Err(error) => complain(&error.context("keeping the cameras as they are")),
+                },
+            }
+        }
+        site.stop().await;
+        Ok(())
+    })
+}
+
+/// Prints the names of the cameras, and fails if one could not start to count.
+fn check(list: &List) -> Result<()> {
+    camera::publishing(&list.publish.of_the_broker()).context("[publish]")?;
+    let mut failures = 0;
+    for entry in &list.cameras {
+        writeln!(io::stdout(), "{}", entry.name)?;
+        if let Err(error) = camera::counting(entry).context(entry.name.clone()) {
+            complain(&error);
+            failures += 1;
+        }
+    }
+    (failures == 0).then_some(()).ok_or(anyhow!("{failures} of the cameras cannot be counted"))
+}
+
+fn log(text: &str) {
+    let _ = writeln!(io::stderr(), "codi: {text}");
+}

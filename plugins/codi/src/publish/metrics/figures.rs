@@ -1,0 +1,137 @@
+//! The metrics of each source, in Prometheus's text format.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicU64},
+    time::SystemTime,
+};
+
+use codi::Report;
+use gst::ClockTime;
+use prometheus_client::{
+    encoding::prometheus_text,
+    metrics::{counter::Counter, family::Family, gauge::Gauge},
+    registry::Registry,
+};
+
+use crate::{meta::Count, publish::outbox::Outbox};
+
+/// What is known of one source.
+#[derive(Clone, Default)]
+pub(in crate::publish) struct Figures {
+    report: Arc<Report>,
+    /// Of the last known count.
+    time: Option<SystemTime>,
+    count_time: Option<ClockTime>,
+    next_frame: u64,
+    counted: u64,
+    skipped: u64,
+    all_count_time: ClockTime,
+    outboxes: [Option<Arc<Outbox>>; 2],
+}
+
+impl Figures {
+    pub(in crate::publish) fn new(outboxes: [Option<Arc<Outbox>>; 2]) -> Self {
+        Self { outboxes, ..Self::default() }
+    }
+
+    pub(in crate::publish) fn note(&mut self, Count { report, count_time, .. }: &Count) {
+        self.report = report.clone();
+        if report.count.is_some() {
+            // Frame numbers begin again when `codicount` does.
+            let skipped = report.frame.checked_sub(self.next_frame).unwrap_or(report.frame);
+            self.skipped = self.skipped.saturating_add(skipped);
+            self.next_frame = report.frame.saturating_add(1);
+            self.counted += 1;
+            self.all_count_time =
+                self.all_count_time.saturating_add(count_time.unwrap_or_default());
+            (self.time, self.count_time) = (report.time, *count_time);
+        }
+    }
+
+    fn add_to(&self, scrape: &mut Scrape) {
+        let (report, source) = (&self.report, vec![("source", self.report.source.clone())]);
+        let with = |name, value: &str| [&source[..], &[(name, value.into())]].concat();
+        scrape.counts("", &source, [report.count, report.steady, report.free, report.capacity]);
+        for class in &report.classes {
+            let counts = [class.count, class.steady, None, None];
+            scrape.counts("class_", &with("class", &class.name), counts);
+        }
+        for zone in &report.zones {
+            let counts = [zone.count, zone.steady, zone.free, zone.capacity];
+            scrape.counts("zone_", &with("zone", &zone.name), counts);
+        }
+        let age = self.time.map(|time| time.elapsed().unwrap_or_default().as_secs_f64());
+        let count_time = self.count_time.map(ClockTime::seconds_f64);
+        for (name, help, value) in [
+            ("known", "1 while the count is known, else 0", Some(report.count.is_some().into())),
+            ("result_age_seconds", "Time since the last counted frame came", age),
+            ("last_inference_seconds", "Time that the last count took", count_time),
+        ] {
+            scrape.gauge(name, help, &source, value);
+        }
+        for (name, help, value) in [
+            ("inference_seconds", "Time that all counts took", self.all_count_time.seconds_f64()),
+            ("counted_frames", "Frames that were counted", self.counted as f64),
+            ("skipped_frames", "Frames that passed without being counted", self.skipped as f64),
+        ] {
+            scrape.counter(name, help, &source, value);
+        }
+        for (output, outbox) in ["file", "mqtt"].into_iter().zip(&self.outboxes) {
+            if let Some(dropped) = outbox.as_ref().map(|own| own.totals().dropped as f64) {
+                let help = "Results that an output has missed";
+                scrape.counter("dropped_results", help, &with("output", output), dropped);
+            }
+        }
+    }
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+/// Made anew each time, so that what is unknown or gone has no series.
+struct Scrape {
+    registry: Registry,
+    gauges: BTreeMap<String, Family<Labels, Gauge<f64, AtomicU64>>>,
+    counters: BTreeMap<&'static str, Family<Labels, Counter<f64, AtomicU64>>>,
+}
+
+impl Scrape {
+    fn counts(&mut self, prefix: &str, labels: &Labels, values: [Option<u32>; 4]) {
+        const NAMES: [(&str, &str); 4] = [
+            ("objects", "Objects in the last counted frame"),
+            ("steady_objects", "Objects, without the flicker"),
+            ("free_spaces", "The capacity less the steady count"),
+            ("capacity_spaces", "The capacity in the scene file"),
+        ];
+        for ((name, help), value) in NAMES.into_iter().zip(values) {
+            self.gauge(&format!("{prefix}{name}"), help, labels, value.map(f64::from));
+        }
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, labels: &Labels, value: Option<f64>) {
+        let Some(value) = value else { return };
+        let family = self.gauges.entry(name.into()).or_insert_with(|| {
+            let family = Family::default();
+            self.registry.register(name, help, family.clone());
+            family
+        });
+        family.get_or_create(labels).set(value);
+    }
+
+    fn counter(&mut self, name: &'static str, help: &str, labels: &Labels, value: f64) {
+        let family = self.counters.entry(name).or_insert_with(|| {
+            let family = Family::default();
+            self.registry.register(name, help, family.clone());
+            family
+        });
+        family.get_or_create(labels).inc_by(value);
+    }
+}
+
+pub(super) fn text(sources: &[Figures]) -> Result<String, std::fmt::Error> {
+    let (gauges, counters) = Default::default();
+    let mut scrape = Scrape { registry: Registry::with_prefix("codi"), gauges, counters };
+    sources.iter().for_each(|figures| figures.add_to(&mut scrape));
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &scrape.registry).map(|()| text)
+}

@@ -1,0 +1,95 @@
+//! `codipublish` in a harness, with a real broker and `promtool`.
+
+mod broker;
+#[path = "../common/mod.rs"]
+mod common;
+mod file;
+mod metrics;
+mod mqtt;
+
+use std::{
+    net::TcpListener,
+    thread,
+    time::{Duration, Instant, UNIX_EPOCH},
+};
+
+use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
+use common::{PATIENCE, Rig, complaints, info};
+use gst::prelude::*;
+use gst_video::VideoFormat;
+use gstcodi::meta::Count;
+
+/// It has what topics, labels and JSON each give a meaning to.
+const SOURCE: &str = "lot \"A\"/#1";
+
+fn rig(properties: &str) -> Rig {
+    Rig::new(&format!("codipublish {properties}"), &info(VideoFormat::Rgb))
+}
+
+/// One car, in a zone for three.
+fn report(frame: u64) -> Report {
+    let mut report = Report::new(SOURCE, 1280, 720, vec![Point::new(359.2, 137.0, 0.91)]);
+    (report.frame, report.time) = (frame, Some(UNIX_EPOCH + Duration::from_secs(frame)));
+    let mut class = ClassCount::new("car".into(), 0);
+    let mut zone = ZoneCount::new("row +".into(), Some(3), Vec::new());
+    [class.count, class.steady, zone.count, zone.steady] = [Some(1); 4];
+    (zone.free, report.free, report.capacity) = (Some(2), Some(2), Some(3));
+    (report.classes, report.zones) = (vec![class], vec![zone]);
+    report
+}
+
+fn unknown() -> Report {
+    let mut report = Report::default();
+    (report.source, report.unknown) = (SOURCE.into(), Some(Unknown::Silent));
+    report.classes = vec![ClassCount::new("car".into(), 0)];
+    report
+}
+
+fn count(report: Report) -> Count {
+    let mut count = Count::new(report, (1, 1).into());
+    count.count_time = Some(gst::ClockTime::from_mseconds(250));
+    count
+}
+
+fn carrying(count: &Count) -> gst::Buffer {
+    let mut buffer = gst::Buffer::new();
+    count.attach(buffer.make_mut()).unwrap();
+    buffer
+}
+
+impl Rig {
+    fn publish(&mut self, report: Report) {
+        self.pass(carrying(&count(report)));
+    }
+
+    fn stat(&self, name: &str) -> u64 {
+        self.element.property::<gst::Structure>("stats").get(name).unwrap()
+    }
+
+    /// Returns all warnings up to that one.
+    fn await_warning(&self, text: &str) -> String {
+        let mut all = String::new();
+        eventually(text, || {
+            all += &complaints(&self.bus).join("\n");
+            all.contains(text)
+        });
+        all
+    }
+
+    fn stop(&self) {
+        self.element.set_state(gst::State::Null).unwrap();
+    }
+}
+
+#[track_caller]
+fn eventually(what: &str, mut has_come: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_come() {
+        assert!(start.elapsed() < PATIENCE.into(), "it never came to: {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}

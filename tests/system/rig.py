@@ -1,0 +1,98 @@
+"""Processes on loopback, for tests of the built command."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import paho.mqtt.client as mqtt
+
+PROJECT = Path(__file__).parents[2]
+EXAMPLES = PROJECT / "examples"
+CARS = 14
+PATIENCE = 180
+LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def eventually(look):
+    """Returns what `look` first gives that is true. An assertion that fails counts as false."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            assert (outcome := look())
+            return outcome
+        except (AssertionError, LookupError, OSError):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def get(url, body=None, **headers):
+    with LOOPBACK.open(urllib.request.Request(url, body, headers), timeout=PATIENCE) as response:
+        return response.read()
+
+
+class Camera:
+    """Serves the sample picture over RTSP."""
+
+    def __init__(self, spawn):
+        self.spawn, self.port = spawn, free_port()
+        self.uri = f"rtsp://admin:s3cret@127.0.0.1:{self.port}/camera"
+
+    def start(self):
+        source = f'filesrc location="{EXAMPLES}/lot.jpg" ! jpegdec ! imagefreeze is-live=true'
+        self.process = self.spawn(
+            PROJECT / "scripts/rtsp-server", self.port, f"{source} ! video/x-raw,framerate=10/1"
+        )
+        assert self.process.stdout.readline()
+        return self
+
+
+class Broker:
+    """Mosquitto, and every message that it has passed on."""
+
+    def __init__(self, spawn, folder):
+        port, self.messages = free_port(), []
+        self.uri = f"mqtt://me:s3cret@127.0.0.1:{port}"
+        (folder / "mosquitto.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+        path = {"PATH": os.environ["PATH"] + ":/usr/sbin"}
+        spawn("mosquitto", "-c", "mosquitto.conf", env=path, stderr=subprocess.DEVNULL)
+        self.client, subscribed = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), []
+        self.client.on_message = lambda *own: self.messages.append((own[2].topic, own[2].payload.decode()))
+        self.client.on_subscribe = lambda *_: subscribed.append(True)
+        eventually(lambda: self.client.connect("127.0.0.1", port) == 0)
+        self.client.subscribe("codi/#", 1)
+        self.client.loop_start()
+        eventually(lambda: subscribed)
+
+    def history(self, topic):
+        return [payload for own, payload in list(self.messages) if own == f"codi/{topic}"]
+
+    def last(self, topic):
+        return self.history(topic)[-1]
+
+
+class Server:
+    """A running `codi serve`."""
+
+    def __init__(self, spawn, codi, folder, *flags):
+        port = free_port()
+        self.url, self.log = f"http://127.0.0.1:{port}/", folder / f"{port}.log"
+        with self.log.open("w") as log:
+            self.process = spawn(codi, "serve", folder / "cameras.toml", "--listen", port, *flags, stderr=log)
+        eventually(lambda: self.process.poll() is not None or get(self.url + "health"))
+        assert self.process.poll() is None, self.log.read_text()
+
+    def cameras(self):
+        return {camera["name"]: camera for camera in json.loads(get(self.url + "cameras"))}
+
+    def count(self, name):
+        return (self.cameras()[name]["result"] or {})["count"]

@@ -1,0 +1,33 @@
+import shutil
+import subprocess
+
+import kubernetes_validate
+import pytest
+import yaml
+from rig import EXAMPLES, PROJECT
+
+DEPLOY = PROJECT / "deploy"
+
+
+@pytest.mark.parametrize("name", ["cpu", "gpu"])
+def test_a_manifest_is_valid_and_its_pods_share_the_cameras(codi, name):
+    service, pods = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
+    for resource in (service, pods):
+        kubernetes_validate.validate(resource, "1.34", strict=True)
+    [container] = pods["spec"]["template"]["spec"]["containers"]
+    command, _, *flags = container["args"]
+    names = []
+    for index in range(pods["spec"]["replicas"]):
+        own = [flag.replace("$(POD_INDEX)", str(index)) for flag in flags]
+        names += subprocess.check_output([codi, command, EXAMPLES / "cameras.toml", "--check", *own]).split()
+    assert sorted(names) == [b"clip", b"north"]
+    assert f"--shard=$(POD_INDEX)/{pods['spec']['replicas']}" in flags
+
+
+def test_the_unit_is_valid(codi, tmp_path):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    unit = tmp_path / "codi.service"
+    unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/local/bin/codi", str(codi)))
+    outcome = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert outcome.returncode == 0 and unit.name not in outcome.stderr
