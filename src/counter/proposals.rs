@@ -1,5 +1,7 @@
 //! Finds the most numerous kind among the model's proposals, and the scale to count it at.
 
+use std::cmp::Ordering;
+
 use candle_core::Tensor;
 
 use super::{
@@ -23,7 +25,11 @@ const PROPOSED: f32 = 0.4;
 const ALIKE: f32 = 0.3;
 /// How many proposals are tried as the exemplar of a kind.
 const SEEDS: usize = 3;
-/// The sum of scores from which a kind is kept: about five clear objects.
+/// Shrubs, signs and painted lines seldom score so high.
+const CLEAR: f32 = 0.7;
+/// The sum of scores from which faint proposals are a kind all the same.
+const CROWD: f32 = 15.0;
+/// The sum of clear scores from which a kind is kept: about five objects.
 const SURE: f32 = 3.5;
 
 /// Proposals of one kind.
@@ -32,6 +38,8 @@ pub(super) struct Group {
     pub boxes: Vec<Rect>,
     /// The sum of their scores.
     weight: f32,
+    /// Likewise of the clear ones.
+    clear_weight: f32,
 }
 
 struct Proposal {
@@ -44,7 +52,15 @@ struct Proposal {
 
 impl Group {
     pub(super) fn is_sure(&self) -> bool {
-        self.weight >= SURE
+        self.clear_weight >= SURE
+    }
+
+    fn is_credible(&self) -> bool {
+        self.clear_weight > 0.0 || self.weight >= CROWD
+    }
+
+    fn compare(&self, other: &Self) -> Ordering {
+        self.is_credible().cmp(&other.is_credible()).then(self.weight.total_cmp(&other.weight))
     }
 }
 
@@ -60,15 +76,16 @@ pub(super) fn most_numerous(
     let mut best = look(scale_for_side(method, picture, FIRST_SIDE))?;
     if !best.as_ref().is_some_and(|(group, _)| group.is_sure()) {
         let closer = look(scale_for_side(method, picture, SMALL_SIDE))?;
-        best = best.into_iter().chain(closer).max_by(|a, b| a.0.weight.total_cmp(&b.0.weight));
+        best = best.into_iter().chain(closer).max_by(|a, b| a.0.compare(&b.0));
     }
     let Some((group, seen_at)) = best else { return Ok(None) };
     let wanted = scale_for(method, picture, &group.boxes);
-    if (wanted.area() / seen_at.area()).ln().abs() < OTHER_AREA.ln() {
-        return Ok(Some(group));
-    }
-    // What was seen at the wrong scale, and is gone at the right one, was not there.
-    Ok(look(wanted)?.map(|(group, _)| group))
+    let group = match (wanted.area() / seen_at.area()).ln().abs() < OTHER_AREA.ln() {
+        true => Some(group),
+        // What was seen at the wrong scale, and is gone at the right one, was not there.
+        false => look(wanted)?.map(|(group, _)| group),
+    };
+    Ok(group.filter(Group::is_credible))
 }
 
 pub(super) fn first_view(method: &Method, picture: &Picture, window: Rect) -> View {
@@ -101,7 +118,7 @@ fn look(method: &Method, picture: &Picture, view: &View) -> Result<Option<Group>
             let likeness = |own: &Proposal| highest_near(&scores, own.cell);
             let members = proposals.iter().map(|own| (own, likeness(own)));
             let group = group(members.filter(|&(_, likeness)| likeness >= ALIKE).collect(), view);
-            best = best.into_iter().chain(group).max_by(|a, b| a.weight.total_cmp(&b.weight));
+            best = best.into_iter().chain(group).max_by(Group::compare);
             unmatched.retain(|own| own.cell != seed && likeness(own) < ALIKE);
         }
         Ok(best)
@@ -135,7 +152,8 @@ fn highest_near(scores: &[Vec<f32>], [column, row]: [usize; 2]) -> f32 {
 
 /// Its boxes are at the quartiles of size of the clearer half. `members` come with their likeness.
 fn group(mut members: Vec<(&Proposal, f32)>, view: &View) -> Option<Group> {
-    let weight = members.iter().map(|(own, _)| own.score).sum();
+    let scores = members.iter().map(|(own, _)| own.score);
+    let (weight, clear_weight) = (scores.clone().sum(), scores.filter(|&own| own >= CLEAR).sum());
     members.sort_by(|a, b| (b.0.score * b.1).total_cmp(&(a.0.score * a.1)));
     members.truncate(members.len().div_ceil(2).max(3));
     let mut rects: Vec<_> = members.iter().map(|(own, _)| own.rect).collect();
@@ -150,5 +168,5 @@ fn group(mut members: Vec<(&Proposal, f32)>, view: &View) -> Option<Group> {
         };
         Some(rect.scaled((columns.whole as f64).recip(), (rows.whole as f64).recip()))
     };
-    Some(Group { boxes: (1..=3).map(on_picture).collect::<Option<_>>()?, weight })
+    Some(Group { boxes: (1..=3).map(on_picture).collect::<Option<_>>()?, weight, clear_weight })
 }

@@ -45,7 +45,8 @@ def broker(spawn, tmp_path):
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        assert (chromium := shutil.which("chromium")), "scripts/test installs chromium"
+        chromium = shutil.which("chromium")
+        assert chromium, "scripts/test installs chromium"
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 

@@ -22,7 +22,8 @@ def eventually(look):
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
-            assert (outcome := look())
+            outcome = look()
+            assert outcome
             return outcome
         except (AssertionError, LookupError, OSError):
             if time.monotonic() > deadline:

@@ -29,5 +29,5 @@ def test_the_unit_is_valid(codi, tmp_path):
         pytest.skip("systemd-analyze is not installed")
     unit = tmp_path / "codi.service"
     unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/local/bin/codi", str(codi)))
-    outcome = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    outcome = subprocess.run(["systemd-analyze", "verify", unit], check=False, capture_output=True, text=True)
     assert outcome.returncode == 0 and unit.name not in outcome.stderr

@@ -136,7 +136,7 @@ CAMERA = '[[camera]]\nname = "a"\nuri = "rtsp://me:s3cret@127.0.0.1/"\n'
 def test_a_bad_list_is_refused_with_its_cause(codi, tmp_path, text, cause):
     (tmp_path / "cameras.toml").write_text(text)
     outcome = subprocess.run(
-        [codi, "serve", "--check", tmp_path / "cameras.toml"], capture_output=True, text=True
+        [codi, "serve", "--check", tmp_path / "cameras.toml"], check=False, capture_output=True, text=True
     )
     assert outcome.returncode == 1 and cause in outcome.stderr and "s3cret" not in outcome.stderr
 

@@ -10,15 +10,17 @@ from numpy.random import Generator
 from torch import Tensor
 
 from codi_training import export
+from codi_training.data.camera import at_dusk, in_infrared, in_rain
 from codi_training.data.composites import Compositor
 from codi_training.data.crops import SIDE
-from codi_training.data.sets import Array, Picture
+from codi_training.data.sets import VEHICLE, Array, Picture
 from codi_training.data.stage import Stage
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import draw_canvas, peaks, sample
 from codi_training.model.small import LATENT, Exemplars
-from codi_training.validate import MIN_OBJECTS, held_out, quartiles
+from codi_training.validate import MIN_OBJECTS, held_out, in_region, quartiles
 
+CONDITIONS = {"dusk": at_dusk, "rain": in_rain, "infrared": in_infrared}
 ZOOMS = (1 / 3, 0.5, 1.0, 2.0, 3.0)
 # A swap works when each kind's exemplars find this share of it, and at most that of the other.
 OWN_SHARE, OTHER_SHARE = 0.5, 0.2
@@ -51,7 +53,16 @@ class Checks:
             picture, boxes = pinned[index]
             lacking = [other for other in self.pictures if not other.shown & picture.boxes.keys()]
             other = lacking[rng.integers(len(lacking))]
-            yield not len(self._points(picture.pixels(), quartiles(boxes), other.pixels()))
+            yield not len(self._points(picture.pixels(), quartiles(boxes), other.pixels())[1])
+
+    def conditions(self, rng: Generator) -> Iterator[list[int]]:
+        """The error on the picture of vehicles that is pinned, and on that in each of CONDITIONS."""
+        for picture, boxes in held_out(self.pictures):
+            if boxes is picture.boxes.get(VEHICLE):
+                changed = [change(picture.pixels(), rng) for change in CONDITIONS.values()]
+                found = self._points(picture.pixels(), quartiles(boxes), *changed)
+                counts = [sum(in_region(point, picture.region) for point in points) for points in found]
+                yield [abs(count - len(boxes)) for count in counts]
 
     def sizes(self, rng: Generator) -> Iterator[list[bool]]:
         """Whether an object of each of ZOOMS gets exactly one point."""
@@ -68,7 +79,7 @@ class Checks:
                     np.array(stage.boxes(), np.float32),
                     (stage.image.clip(0, 1) * 255).astype(np.uint8),
                 )
-                inside = _inside(self._points(pixels, boxes[len(ZOOMS) :]), boxes[: len(ZOOMS)])
+                inside = _inside(self._points(pixels, boxes[len(ZOOMS) :])[0], boxes[: len(ZOOMS)])
                 yield (inside.sum(0) == 1).tolist()
 
     def report(self, trials: int, seed: int) -> Iterator[str]:
@@ -81,10 +92,13 @@ class Checks:
         ]:
             results = np.array(list(islice(outcomes, trials)))
             yield f"{name}: {results.sum(0)} of {len(results)}"
+        if errors := list(islice(self.conditions(rng), trials)):
+            means = zip(["as pinned", *CONDITIONS], np.mean(errors, 0), strict=True)
+            yield f"MAE on {len(errors)} pictures: " + ", ".join(f"{own} {mean:.2f}" for own, mean in means)
 
     def _swaps(self, pixels: Array, kinds: list[Array]) -> bool:
         for own, other in (kinds, kinds[::-1]):
-            points = self._points(pixels, quartiles(own))
+            [points] = self._points(pixels, quartiles(own))
             found = _inside(points, own)
             strays = _inside(points[~found.any(1)], other)
             if found.any(0).mean() < OWN_SHARE or strays.any(0).mean() > OTHER_SHARE:
@@ -92,11 +106,11 @@ class Checks:
         return True
 
     @torch.no_grad()
-    def _points(self, pixels: Array, boxes: Array, other: Array | None = None) -> Array:
-        """In `pixels`, or in `other` at the same size."""
+    def _points(self, pixels: Array, boxes: Array, *others: Array) -> list[Array]:
+        """In `pixels`, and in each of `others` at the same size."""
         head, (height, width, _) = self.model.head, pixels.shape
         size = self.model.rule.size(width, height, boxes)
-        canvases: list[Tensor] = [draw_canvas(own, size) for own in (pixels, other) if own is not None]
+        canvases: list[Tensor] = [draw_canvas(own, size) for own in (pixels, *others)]
         features, scale = (
             head.standardise(self.backbone(torch.cat(canvases))),
             np.array(size) / [width, height],
@@ -105,8 +119,7 @@ class Checks:
         exemplars = Exemplars.from_boxes([0] * len(features), [boxes * np.tile(scale, 2)], rows, columns)
         noise = iter([torch.zeros(1, rows, columns, LATENT)])
         scores = sample(head, head.condition(features, exemplars), exemplars, 1, noise)
-        points: Array = peaks(scores[-1], self.model.threshold)[:, :2] / scale
-        return points
+        return [peaks(own, self.model.threshold)[:, :2] / scale for own in scores]
 
 
 def _inside(points: Array, boxes: Array) -> Array:

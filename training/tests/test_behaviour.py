@@ -26,3 +26,8 @@ def test_swapping_the_exemplars_mostly_swaps_the_kind(checks):
 
 def test_most_pictures_that_lack_the_kind_get_no_point(checks):
     assert sum(islice(checks.absences(np.random.default_rng(0)), TRIALS)) >= TRIALS - 1
+
+
+def test_exemplars_hold_in_other_light(checks):
+    [[pinned, *others]] = islice(checks.conditions(np.random.default_rng(0)), 1)
+    assert max(others) <= pinned + 3

@@ -26,6 +26,16 @@ fn a_large_picture_of_small_objects_keeps_its_pixels_up_to_a_limit() {
 }
 
 #[test]
+fn small_exemplars_weigh_more_than_large_ones() {
+    let rule = CanvasRule::Fitted { limits: LIMITS, patch: 14, multiple: 2 };
+    let area = |sides: &[f64]| {
+        let boxes: Vec<_> = sides.iter().map(|&side| Rect::WHOLE.scaled(side, side)).collect();
+        Scale::new(rule, &boxes, 1.0).area().round()
+    };
+    assert_eq!(area(&[0.05, 0.15]), area(&[0.075]));
+}
+
+#[test]
 fn kinds_of_about_one_size_share_a_canvas() {
     let kinds = [0.12, 0.05, 0.1, 0.5].map(|side| vec![Rect::WHOLE.scaled(side, side)]);
     let rule = CanvasRule::Fitted { limits: LIMITS, patch: 14, multiple: 2 };

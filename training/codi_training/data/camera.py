@@ -17,6 +17,26 @@ def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Ar
     return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC).reshape(side, side, -1)
 
 
+def at_dusk(pixels: Array, rng: Generator) -> Array:
+    """A third of the light, bluer and noisier."""
+    dim = pixels * np.array([0.28, 0.31, 0.4]) + rng.normal(0, 3, pixels.shape)
+    return np.asarray(dim.clip(0, 255), np.uint8)
+
+
+def in_rain(pixels: Array, rng: Generator) -> Array:
+    """Haze, blur and streaks."""
+    drops = (rng.random(pixels.shape[:2]) < 0.004).astype(np.float32)
+    streaks = cv2.filter2D(drops, -1, np.eye(5, dtype=np.float32).repeat(3, 0))[..., None]
+    wet = 0.65 * cv2.GaussianBlur(pixels, (0, 0), 1.0) + 50 + 80 * streaks
+    return np.asarray(wet.clip(0, 255), np.uint8)
+
+
+def in_infrared(pixels: Array, rng: Generator) -> Array:
+    """Grey and noisy, with foliage brighter than the eye sees it."""
+    grey = pixels @ np.array([0.35, 1.0, -0.25]) + rng.normal(0, 4, pixels.shape[:2])
+    return np.asarray(grey.clip(0, 255), np.uint8)[..., None].repeat(3, 2)
+
+
 def degrade(pixels: Array, rng: Generator, object_side: float) -> Array:
     """Random exposure, shade, haze, blur, noise and compression of a square 8-bit picture."""
     side = len(pixels)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 Array = NDArray[Any]
 
@@ -46,8 +46,9 @@ class Picture:
     held_out: bool
 
     def size(self) -> tuple[int, int]:
-        height, width, _ = self.pixels().shape
-        return width, height
+        with Image.open(self.path) as image:
+            is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return (image.height, image.width) if is_turned else image.size
 
     def pixels(self) -> Array:
         with Image.open(self.path) as image:

@@ -85,7 +85,7 @@ impl Rig {
 fn eventually(what: &str, mut has_come: impl FnMut() -> bool) {
     let start = Instant::now();
     while !has_come() {
-        assert!(start.elapsed() < PATIENCE.into(), "it never came to: {what}");
+        assert!(start.elapsed().as_secs() < PATIENCE.seconds(), "it never came to: {what}");
         thread::sleep(Duration::from_millis(20));
     }
 }
