@@ -52,10 +52,26 @@ impl Input {
         }
     }
 
-    /// Fails if a file is not there, which GStreamer would say less clearly.
+    /// Fails if a file is not there or a scheme is unknown, which GStreamer would say less clearly.
     pub fn uri(&self) -> Result<String> {
         match &self.place {
-            Place::Remote(uri) => Ok(uri.clone()),
+            Place::Remote(uri) => {
+                crate::pipeline::init()?;
+                let scheme = uri.split(':').next().unwrap_or_default().to_lowercase();
+                let sources = gst::ElementFactory::factories_with_type(
+                    gst::ElementFactoryType::ANY,
+                    gst::Rank::NONE,
+                );
+                let reads_it = |own: &gst::ElementFactory| {
+                    own.uri_type() == gst::URIType::Src
+                        && own.uri_protocols().iter().any(|own| *own == scheme)
+                };
+                ensure!(
+                    sources.iter().any(reads_it),
+                    "no installed GStreamer plugin reads {scheme:?} URIs"
+                );
+                Ok(uri.clone())
+            }
             Place::Image(path) | Place::Video(path) => {
                 let metadata = fs::metadata(path).context("cannot open it")?;
                 ensure!(!metadata.is_dir(), "it is a folder; name the files in it");

@@ -20,7 +20,7 @@ def test_a_manifest_is_valid_and_its_pods_share_the_cameras(codi, name):
     for index in range(pods["spec"]["replicas"]):
         own = [flag.replace("$(POD_INDEX)", str(index)) for flag in flags]
         names += subprocess.check_output([codi, command, EXAMPLES / "cameras.toml", "--check", *own]).split()
-    assert sorted(names) == [b"clip", b"north"]
+    assert sorted(names) == [b"north", b"south"]
     assert f"--shard=$(POD_INDEX)/{pods['spec']['replicas']}" in flags
 
 

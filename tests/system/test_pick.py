@@ -145,6 +145,7 @@ def test_fingers_draw_and_pinch(pick, visit, tmp_path):
 
 def test_a_scene_opens_again_and_loses_nothing(pick, visit, tmp_path):
     scene = tmp_path / "lot.toml"
+    scene.symlink_to("real.toml")
     scene.write_text(SCENE)
     shutil.copy(EXAMPLES / "lot.jpg", tmp_path)
     (tmp_path / "lot.png").write_text("not ours")
@@ -172,7 +173,7 @@ def test_a_scene_opens_again_and_loses_nothing(pick, visit, tmp_path):
     expect(page.locator("#notice")).to_contain_text("another program has changed")
     page.get_by_label("Zone name").fill(" ")
     expect(page.locator("#problem")).to_contain_text("A name has 1 to 64 characters")
-    assert scene.read_text().endswith("hand\n")
+    assert scene.read_text().endswith("hand\n") and scene.is_symlink()
 
 
 def test_a_camera_gives_new_frames_and_keeps_its_password(pick, visit, spawn):
@@ -199,5 +200,8 @@ def test_only_its_own_page_can_save_and_only_to_the_named_scene(pick, tmp_path):
             get(address, body, **headers)
     assert not list(tmp_path.iterdir())
     get(url + "save", body, **as_json)
+    with pytest.raises(HTTPError) as from_an_older_tab:
+        get(url + "save", body, **as_json)
+    assert b"another tab" in from_an_older_tab.value.read()
     assert {path.name for path in tmp_path.iterdir()} == {"scene.toml", "scene.png"}
     assert "other" not in (tmp_path / "scene.toml").read_text()

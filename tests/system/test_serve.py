@@ -42,6 +42,7 @@ def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):
         ODD: [south.uri],
         "absent": [Camera(spawn).uri + "?token=s3cret"],
         "garbled": ["rtsp://admin:s3cret s3cret@"],
+        "no file": ["absent.webm"],
         "no scene": [north.uri, 'scene-file = "absent.toml"'],
     }
     write_list(tmp_path, publish, cameras)
@@ -49,7 +50,7 @@ def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):
     eventually(lambda: broker.last("north/steady") == broker.last(f"{ODD_TOPIC}/steady") == str(CARS))
     eventually(lambda: all(broker.last(f"{name}/count") == "null" for name in list(cameras)[2:]))
     assert "absent.toml" in server.cameras()["no scene"]["problem"]
-    assert json.loads(get(server.url + "health")) == {"status": "ok", "cameras": 5, "known": 2}
+    assert json.loads(get(server.url + "health")) == {"status": "ok", "cameras": 6, "known": 2}
     assert Image.open(io.BytesIO(get(server.url + "snapshots/north.jpg"))).size == (640, 360)
 
     south.process.kill()
@@ -93,7 +94,9 @@ def test_a_reload_touches_only_what_has_changed(serve, spawn, broker, tmp_path):
 
     write_list(tmp_path, publish, {"comes": [str(EXAMPLES / "lot.webm")], "stays": [uri]})
     server.process.send_signal(signal.SIGHUP)
-    eventually(lambda: broker.last("comes/availability") == "online")
+    clip_frames = 40
+    eventually(lambda: json.loads(broker.last("comes/result"))["frame"] > clip_frames)
+    assert not any("silent" in result for result in broker.history("comes/result"))
     assert list(server.cameras()) == ["comes", "stays"]
     assert broker.history("goes/availability") == ["online", "offline"]
     assert broker.history("stays/availability") == ["online"]
@@ -127,6 +130,7 @@ CAMERA = '[[camera]]\nname = "a"\nuri = "rtsp://me:s3cret@127.0.0.1/"\n'
         (f"version = 1\n{CAMERA}threshold = 7", "a number from -1 to 1"),
         (f"version = 1\n{CAMERA}precision = 'low'", "one of"),
         (f"version = 1\n{CAMERA}scene-file = 'absent.toml'", "absent.toml"),
+        (f"version = 1\n{CAMERA.replace('rtsp', 'rtps')}", '"rtps" URIs'),
         (f"version = 1\n{CAMERA[:-2]}", "line 4"),
         (f"version = 1\n{CAMERA.replace('rtsp://', '')}", "scheme"),
         (f"version = 1\n[publish]\nmqtt-uri = 'http://me:s3cret@127.0.0.1'\n{CAMERA}", "mqtt-uri"),

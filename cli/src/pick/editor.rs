@@ -2,7 +2,7 @@
 
 use std::{sync::Mutex, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use codi::{ClassCount, CountOptions, Interrupt, Model, Picture, SceneCounter};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,6 +20,9 @@ pub struct Request {
     draft: Draft,
     /// The one on show.
     frame: FrameId,
+    /// Of the file, when the page last knew it.
+    #[serde(default)]
+    revision: u64,
 }
 
 pub struct Editor {
@@ -62,11 +65,11 @@ impl Editor {
     pub fn start(&self) -> Value {
         let file = lock(&self.file);
         let frame = file.draft.picture.unwrap_or(Frames::FIRST);
-        json!({"facts": self.facts, "draft": file.draft, "frame": frame, "exists": file.exists()})
+        json!({"facts": self.facts, "draft": file.draft, "frame": frame, "exists": file.exists(), "revision": file.revision})
     }
 
     /// The exemplar image of a draft that has none is the frame on show.
-    fn picture(&self, Request { draft, frame }: &Request) -> Result<Picture> {
+    fn picture(&self, Request { draft, frame, .. }: &Request) -> Result<Picture> {
         draft.picture.map_or_else(|| self.frames.get(*frame), |id| self.frames.keep(id))
     }
 
@@ -83,6 +86,10 @@ impl Editor {
     pub fn save(&self, mut request: Request) -> Result<String> {
         request.draft.picture.get_or_insert(request.frame);
         let (picture, mut file) = (self.picture(&request)?, lock(&self.file));
+        ensure!(
+            request.revision == file.revision,
+            "another tab has saved the scene: reload this one"
+        );
         SceneCounter::new(
             &self.model,
             file.scene(&request.draft, picture.clone())?,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fs,
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -25,6 +26,8 @@ pub struct SceneFile {
     on_disk: Option<String>,
     /// As it was last read or written.
     pub draft: Draft,
+    /// How often it has been saved.
+    pub revision: u64,
     /// The outlines from its `parking-json`, which are shown but not edited.
     pub imported_spaces: Vec<Vec<[f32; 2]>>,
     /// The frames that have been written as exemplar images.
@@ -40,8 +43,8 @@ impl SceneFile {
         // Fails now, rather than after the work.
         output::draft(&path)?;
         let draft = Draft::of(on_disk.as_deref().unwrap_or(NEW))?;
-        let (imported_spaces, images) = Default::default();
-        Ok(Self { path, opened, on_disk, draft, imported_spaces, images })
+        let (revision, imported_spaces, images) = Default::default();
+        Ok(Self { path, opened, on_disk, draft, revision, imported_spaces, images })
     }
 
     pub fn exists(&self) -> bool {
@@ -91,8 +94,11 @@ impl SceneFile {
             draft::set(&mut document, EXEMPLAR_IMAGE, Some(self.save_image(id, picture)?.into()));
         }
         let text = document.to_string();
-        output::save(&self.path, |file| Ok(file.write_all(text.as_bytes())?))?;
+        // Through a link, if it is one.
+        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        output::save(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         (self.on_disk, self.draft) = (Some(text), draft);
+        self.revision += 1;
         let image = EXEMPLAR_IMAGE.iter().find_map(|key| document.get(key)?.as_str());
         Ok(image.unwrap_or_default().into())
     }

@@ -2,6 +2,7 @@
 //! and goes; the counter, which keeps what it has pinned; and the publisher.
 
 use std::{
+    cell::RefCell,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -12,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use codi::{Report, Unknown};
-use gst::{ClockTime, MessageView, State, prelude::*};
+use gst::{ClockTime, MessageType, MessageView, State, prelude::*};
 use gstcodi::meta::Count;
 
 use super::{
@@ -44,6 +45,7 @@ impl Camera {
             status: status.clone(),
             stop: stop.clone(),
             publisher: None,
+            last_warning: RefCell::default(),
         };
         let thread = thread::Builder::new().name("codi-camera".into());
         let thread = thread.spawn(move || run.until_stopped(&publish));
@@ -79,7 +81,13 @@ pub fn counting(entry: &Entry) -> Result<Pipeline> {
     let counter: gst::Element = pipeline.element("counter")?;
     entry.settings.apply(&counter);
     counter.set_property("source-id", &entry.name);
-    pipeline.play().map(|()| pipeline)
+    pipeline.play()?;
+    // A new stream would drop the news that its camera is dead.
+    let awaited = [MessageType::StreamStart, MessageType::Error];
+    match pipeline.bus.timed_pop_filtered(ClockTime::try_from(PATIENCE)?, &awaited) {
+        Some(message) if message.type_() == MessageType::Error => Err(error_in(&message)),
+        _ => Ok(pipeline),
+    }
 }
 
 /// The pauses between attempts, which double for as long as these fail soon.
@@ -98,6 +106,8 @@ struct Run {
     status: Arc<Status>,
     stop: Arc<AtomicBool>,
     publisher: Option<Pipeline>,
+    /// A counter that fails says the same at every attempt.
+    last_warning: RefCell<String>,
 }
 
 impl Run {
@@ -142,7 +152,7 @@ impl Run {
             let opened = feed.as_ref().inspect_err(|error| self.report(error));
             let outcome = opened.map_or(Ok(()), |feed| self.watch(feed, &counting));
             // Before the feed is closed, which may take a while.
-            self.withdraw_count(&counting).and(outcome)?;
+            outcome.and(self.withdraw_count(&counting))?;
             drop(feed);
             let next = backoff.next_attempt(start);
             while self.goes_on() && Instant::now() < next {
@@ -199,7 +209,11 @@ impl Run {
 
     fn log_warning(&self, message: &gst::Message) {
         if let MessageView::Warning(warning) = message.view() {
-            log(&format!("{}: warning: {}", self.entry.name, warning.error()));
+            let text = warning.error().to_string();
+            let is_failing = self.status.seen().problem.is_some();
+            if self.last_warning.replace(text.clone()) != text || !is_failing {
+                log(&format!("{}: warning: {text}", self.entry.name));
+            }
         }
     }
 

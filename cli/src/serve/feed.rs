@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, bail, ensure};
-use gst::{MessageView, prelude::*};
+use anyhow::{Result, anyhow, ensure};
+use gst::{ClockTime, MessageView, SeekFlags, prelude::*};
 use gst_app::{AppSink, AppSinkCallbacks, AppSrc};
 
 use crate::{
@@ -17,6 +17,7 @@ use crate::{
 
 pub struct Feed {
     pipeline: Pipeline,
+    is_file: bool,
     opened: Instant,
     last_frame: Arc<Mutex<Option<Instant>>>,
 }
@@ -24,7 +25,8 @@ pub struct Feed {
 impl Feed {
     /// Its frames go to `counter` until it is dropped.
     pub fn open(uri: &str, counter: AppSrc) -> Result<Self> {
-        let pipeline = Pipeline::decoding(&Input::new(uri.as_ref()), "appsink name=sink")?;
+        let input = Input::new(uri.as_ref());
+        let pipeline = Pipeline::decoding(&input, "appsink name=sink")?;
         let (sink, last_frame): (AppSink, _) = (pipeline.element("sink")?, Arc::default());
         // A file or a playlist comes as fast as it is read.
         sink.set_sync(!uri.to_lowercase().starts_with("rtsp"));
@@ -40,15 +42,19 @@ impl Feed {
             pipeline.element::<gst::Element>("source")?.connect("source-setup", false, use_tcp);
         }
         pipeline.play()?;
-        Ok(Self { pipeline, opened: Instant::now(), last_frame })
+        Ok(Self { pipeline, is_file: input.path().is_some(), opened: Instant::now(), last_frame })
     }
 
     /// Whether a frame has come. Fails once the stream has broken, ended or stood for `patience`.
+    /// A file begins again instead of ending.
     pub fn is_flowing(&self, patience: Duration) -> Result<bool> {
         for message in self.pipeline.bus.iter() {
             match message.view() {
                 MessageView::Error(_) => return Err(error_in(&message)),
-                MessageView::Eos(_) => bail!("the stream has ended"),
+                MessageView::Eos(_) => {
+                    let rewind = || self.pipeline.seek_simple(SeekFlags::FLUSH, ClockTime::ZERO);
+                    ensure!(self.is_file && rewind().is_ok(), "the stream has ended");
+                }
                 _ => {}
             }
         }

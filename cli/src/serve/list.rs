@@ -78,7 +78,8 @@ impl Reader<'_> {
     fn list(&self) -> Result<List> {
         // Read alone first, since a later version may have keys that this one lacks.
         let version = self.parse::<Versioned>()?.version.and_then(|own| own.as_integer());
-        let version = version.with_context(|| format!("it must begin with version = {VERSION}"))?;
+        let version = version
+            .with_context(|| format!("it must begin with version = {VERSION}, without quotes"))?;
         ensure!(version == VERSION, "this release reads only version = {VERSION}");
         let document: Document = self.parse()?;
         ensure!(!document.camera.is_empty(), "it has no [[camera]], with a name and a uri");

@@ -19,7 +19,7 @@ use list::List;
 pub use shard::Shard;
 use site::Site;
 
-use crate::{args, printer::complain, web};
+use crate::{args, input::Input, printer::complain, web};
 
 pub fn run(args: &args::Serve) -> Result<()> {
     let read = || {
@@ -61,8 +61,9 @@ fn check(list: &List) -> Result<()> {
     let mut failures = 0;
     for entry in &list.cameras {
         writeln!(io::stdout(), "{}", entry.name)?;
-        if let Err(error) = camera::counting(entry).context(entry.name.clone()) {
-            complain(&error);
+        let source = Input::new(entry.uri.as_ref()).uri();
+        if let Err(error) = source.and_then(|_| camera::counting(entry)) {
+            complain(&feed::without_uris(&error, &entry.uri).context(entry.name.clone()));
             failures += 1;
         }
     }

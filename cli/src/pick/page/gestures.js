@@ -62,7 +62,12 @@ function drawing(origin, finish) {
 function reshaping(origin, { place, corner }) {
   const [corners, run] = [structuredClone(cornersOf(place)), Symbol()];
   const drag = (at) => {
-    const shift = onFrame(at).map((value, axis) => value - onFrame(origin)[axis]);
+    // No further out of the frame than it was.
+    const shift = onFrame(at).map((value, axis) => {
+      const places = corners.filter((_, index) => (corner ?? index) === index).map((own) => own[axis]);
+      const [least, most] = [Math.min(-Math.min(...places), 0), Math.max(facts.size[axis] - Math.max(...places), 0)];
+      return Math.min(Math.max(value - onFrame(origin)[axis], least), most);
+    });
     const moved = corners.map(([x, y], index) => ((corner ?? index) === index ? [x + shift[0], y + shift[1]] : [x, y]));
     if (place.owner === undefined) return edit(() => (listOf(place)[place.index].points = moved), run);
     const box = boxBetween(moved[corner ?? 0], moved[((corner ?? 0) + 2) % 4]);

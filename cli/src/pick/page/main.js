@@ -36,18 +36,22 @@ function chooseTool(tool) {
 }
 
 async function save() {
+  if (state.sketch.length) return tell("Not saved: finish the outline that you have begun, or cancel it.", "bad");
   const { draft, frame } = state;
   const lacking = draft.class.length > 1 && draft.class.find((entry) => !entry.exemplars.length);
   if (lacking) return tell(`Not saved: draw an example of “${lacking.name}”, or remove that class.`, "bad");
   draft.picture ??= frame;
   const saved = JSON.stringify(draft);
+  if ($("#save").disabled) return;
+  $("#save").disabled = true;
   try {
-    const image = await ask("save", { draft, frame });
-    Object.assign(history, { saved, run: null });
+    const image = await ask("save", { draft, frame, revision: edits.revision });
+    Object.assign(edits, { saved, run: null, revision: edits.revision + 1 });
     tell(`Saved ${facts.file}, with ${image}.`);
   } catch (error) {
     tell(`Not saved: ${error.message}`, "bad");
   }
+  $("#save").disabled = false;
   render();
 }
 
@@ -63,8 +67,8 @@ function cancel() {
 
 const ZOOM_STEP = 1.5;
 const actions = {
-  undo: () => travel(history.past, history.future),
-  redo: () => travel(history.future, history.past),
+  undo: () => travel(edits.past, edits.future),
+  redo: () => travel(edits.future, edits.past),
   save,
   fit,
   cancel,
@@ -99,7 +103,7 @@ document.onkeydown = (event) => {
 };
 
 window.onbeforeunload = (event) => {
-  if (history.past.length && !isSaved()) event.preventDefault();
+  if (state.sketch.length || (edits.past.length && !isSaved())) event.preventDefault();
 };
 
 $("#file").textContent = facts.file;

@@ -7,6 +7,7 @@ const HINTS = {
   ignore: "Drag a rectangle, or click each corner, round an area to leave out.",
   move: "Pick a shape to move, reshape or delete it. Drag elsewhere to pan.",
 };
+const MOST_CAPACITY = 1e6;
 const NOTICE_TIME = 8000;
 let noticeTimer;
 
@@ -29,7 +30,7 @@ function showRows(parent, template, entries, show) {
 function bind(input, value, change) {
   if (input.value !== String(value)) input.value = value;
   input.oninput = () => edit(() => change(input.value), input);
-  input.onchange = () => (history.run = null);
+  input.onchange = () => (edits.run = null);
 }
 
 const countIn = (parts, { name }) => parts?.find((part) => part.name === name.trim())?.count ?? "–";
@@ -58,7 +59,7 @@ function showZone(row, entry, index) {
   row.classList.toggle("active", state.selected?.list === "zone" && state.selected.index === index);
   row.onpointerdown = () => select({ list: "zone", index });
   bind($(".name", row), entry.name, (name) => (entry.name = name));
-  bind($(".capacity", row), entry.capacity ?? "", (text) => (entry.capacity = text ? Number(text) : undefined));
+  bind($(".capacity", row), entry.capacity ?? "", (text) => (entry.capacity = text ? Math.min(Math.abs(Math.trunc(text)), MOST_CAPACITY) : undefined));
   $(".count", row).textContent = countIn(state.report?.zones, entry);
   $(".remove", row).onclick = () => {
     state.selected = { list: "zone", index };
@@ -81,8 +82,8 @@ function render() {
   if ($("#frame").href.baseVal !== `frames/${state.frame}`) $("#frame").href.baseVal = `frames/${state.frame}`;
   for (const button of $("#tools").children) button.ariaPressed = button.dataset.tool === tool;
   $("#hint").textContent = showsBoxes() || !BOX_LISTS.includes(tool) ? HINTS[tool] : "The examples are on another frame.";
-  $("#undo").disabled = !history.past.length && !sketch.length;
-  $("#redo").disabled = !history.future.length;
+  $("#undo").disabled = !edits.past.length && !sketch.length;
+  $("#redo").disabled = !edits.future.length;
   $("#save").textContent = isSaved() ? "Saved" : "Save";
   $("#save").classList.toggle("primary", !isSaved());
   $("#finish").hidden = sketch.length < 3;

@@ -35,8 +35,8 @@ for (const entry of state.draft.class) {
   for (const list of BOX_LISTS) entry[list] ??= [];
 }
 
-const history = { past: [], future: [], run: null, saved: start.exists ? JSON.stringify(state.draft) : null };
-const isSaved = () => history.saved === JSON.stringify(state.draft);
+const edits = { past: [], future: [], run: null, revision: start.revision, saved: start.exists && JSON.stringify(state.draft) };
+const isSaved = () => edits.saved === JSON.stringify(state.draft);
 const hasBoxes = () => state.draft.class.some((entry) => BOX_LISTS.some((list) => entry[list].length));
 // Boxes belong to the frame that they were drawn on.
 const showsBoxes = () => !hasBoxes() || state.draft.picture === state.frame;
@@ -63,21 +63,22 @@ function edit(change, run = null) {
   const before = JSON.stringify(state.draft);
   change(state.draft);
   if (JSON.stringify(state.draft) !== before) {
-    if (!run || run !== history.run) history.past.push(before);
-    Object.assign(history, { future: [], run });
+    if (!run || run !== edits.run) edits.past.push(before);
+    Object.assign(edits, { future: [], run });
+    $("#notice").hidden = true;
     recount();
   }
   render();
 }
 
 function travel(from, to) {
-  if (state.sketch.length && from === history.past) {
+  if (state.sketch.length && from === edits.past) {
     state.sketch.pop();
   } else if (from.length) {
     to.push(JSON.stringify(state.draft));
     state.draft = JSON.parse(from.pop());
     state.activeClass = Math.min(state.activeClass, state.draft.class.length - 1);
-    state.selected = history.run = null;
+    state.selected = edits.run = null;
     recount();
   }
   render();

@@ -3,7 +3,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use gst::{glib, prelude::*, subclass::prelude::*};
 use gst_base::subclass::{BaseTransformMode, prelude::*};
 
-use super::{Warnings, outputs::Outputs, settings::Settings};
+use super::{Warnings, outbox::OUTPUTS, outputs::Outputs, settings::Settings};
 use crate::{lock, meta::Count, video};
 
 #[derive(Default)]
@@ -26,13 +26,13 @@ impl CodiPublish {
     }
 
     fn stats(&self) -> gst::Structure {
-        let [file, mqtt] = self.outputs().map(|outputs| outputs.totals()).unwrap_or_default();
-        gst::Structure::builder("application/x-codipublish-stats")
-            .field("file-sent", file.sent)
-            .field("file-dropped", file.dropped)
-            .field("mqtt-sent", mqtt.sent)
-            .field("mqtt-dropped", mqtt.dropped)
-            .build()
+        let totals = self.outputs().map(|outputs| outputs.totals()).unwrap_or_default();
+        let mut stats = gst::Structure::new_empty("application/x-codipublish-stats");
+        for (output, totals) in OUTPUTS.into_iter().zip(totals) {
+            stats.set(format!("{output}-sent"), totals.sent);
+            stats.set(format!("{output}-dropped"), totals.dropped);
+        }
+        stats
     }
 }
 

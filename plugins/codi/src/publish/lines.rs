@@ -4,9 +4,11 @@ use std::{
     fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
     path::PathBuf,
+    sync::Mutex,
 };
 
 use super::outbox::Outbox;
+use crate::lock;
 
 /// How every result begins.
 const OPENING: &[u8] = br#"{"source":"#;
@@ -14,24 +16,22 @@ const LONGEST_LINE: u64 = 16 << 20;
 
 pub(super) struct Lines {
     pub path: PathBuf,
-    /// A pipe or a device stays open. A file is opened for each line, and so may be rotated.
-    stream: Option<File>,
+    /// A pipe or a device, which is opened by the first line, since that may wait for a reader. A
+    /// file is opened for each line, and so may be rotated.
+    stream: Option<Mutex<Option<File>>>,
 }
 
 impl Lines {
     pub(super) fn open(location: &str) -> Result<Self, String> {
-        let mut lines = Self { path: location.into(), stream: None };
-        let opened = match fs::metadata(location).is_ok_and(|own| !own.is_file()) {
-            true => File::options().append(true).open(location).map(Some),
-            false => lines.file().map(|_| None),
-        };
-        match opened {
-            Ok(stream) => lines.stream = stream,
-            // It may yet be freed.
-            Err(error) if error.kind() == io::ErrorKind::StorageFull => {}
-            Err(error) => return Err(format!("Cannot write to {location:?}: {error}")),
+        let is_stream = fs::metadata(location).is_ok_and(|own| !own.is_file() && !own.is_dir());
+        let lines = Self { path: location.into(), stream: is_stream.then(Mutex::default) };
+        match (!is_stream).then(|| lines.file()) {
+            // A full disk may yet be freed.
+            Some(Err(error)) if error.kind() != io::ErrorKind::StorageFull => {
+                Err(format!("Cannot write to {location:?}: {error}"))
+            }
+            _ => Ok(lines),
         }
-        Ok(lines)
     }
 
     pub(super) async fn write_all(&self, outbox: &Outbox) {
@@ -46,8 +46,10 @@ impl Lines {
     }
 
     fn write(&self, line: &[u8]) -> io::Result<()> {
-        if let Some(mut stream) = self.stream.as_ref() {
-            return stream.write_all(line);
+        if let Some(mut stream) = self.stream.as_ref().map(lock) {
+            let open = || File::options().append(true).open(&self.path);
+            let file = stream.take().map_or_else(open, Ok)?;
+            return stream.insert(file).write_all(line);
         }
         let mut file = self.file()?;
         // So that no writer mends a line that another is writing. Not every file system has locks.

@@ -15,6 +15,11 @@ use crate::lock;
 
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
+pub(super) const OUTPUTS: [&str; 2] = ["file", "mqtt"];
+
+/// A source's, in the order of [`OUTPUTS`].
+pub(super) type Outboxes = [Option<Arc<Outbox>>; OUTPUTS.len()];
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Totals {
     pub sent: u64,

@@ -12,7 +12,7 @@ use super::{
     lines::Lines,
     metrics::{Endpoint, Figures},
     mqtt::{self, Broker},
-    outbox::{Outbox, Totals},
+    outbox::{OUTPUTS, Outbox, Outboxes, Totals},
     settings::Settings,
 };
 use crate::{lock, meta::Count};
@@ -40,8 +40,7 @@ struct State {
 struct Source {
     /// Of the last result that was published.
     serial: Option<u64>,
-    /// The file's and the broker's.
-    outboxes: [Option<Arc<Outbox>>; 2],
+    outboxes: Outboxes,
     figures: Arc<Mutex<Figures>>,
 }
 
@@ -79,7 +78,7 @@ impl Outputs {
     }
 
     /// Under one lock, so that results from buffers and from events keep their order.
-    fn post(&self, count: &Count) -> io::Result<[Option<Arc<Outbox>>; 2]> {
+    fn post(&self, count: &Count) -> io::Result<Outboxes> {
         let (mut state, name) = (lock(&self.state), &count.report.source);
         if !state.sources.contains_key(name) {
             let source = self.source(name, &state)?;
@@ -127,10 +126,10 @@ impl Outputs {
         state.sources.values().flat_map(|source| source.outboxes.clone()).flatten().collect()
     }
 
-    /// The file's and the broker's.
-    pub(super) fn totals(&self) -> [Totals; 2] {
+    /// In the order of [`OUTPUTS`].
+    pub(super) fn totals(&self) -> [Totals; OUTPUTS.len()] {
         let state = lock(&self.state);
-        [0, 1].map(|index| {
+        std::array::from_fn(|index| {
             let outboxes = state.sources.values().flat_map(|source| &source.outboxes[index]);
             outboxes.map(|outbox| outbox.totals()).fold(Totals::default(), Totals::plus)
         })

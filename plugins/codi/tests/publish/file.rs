@@ -96,11 +96,10 @@ fn a_full_disk_drops_results_and_no_frames() {
 }
 
 #[test]
-fn a_reader_that_never_reads_holds_nothing_up() {
+fn a_pipe_without_a_reader_holds_nothing_up() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("pipe");
     assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());
-    let _reader = fs::File::options().read(true).write(true).open(&path).unwrap();
     let mut rig = rig(&format!("location={path:?} max-queue-bytes=10000"));
     (0..5000).for_each(|frame| rig.publish(report(frame)));
     assert!(rig.stat("file-dropped") > 1000);

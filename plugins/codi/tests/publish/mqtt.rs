@@ -94,6 +94,27 @@ fn a_restarted_broker_gets_the_state_again_and_what_it_has_missed() {
 }
 
 #[test]
+fn what_an_earlier_run_has_left_is_made_unknown_or_cleared() {
+    let (broker, mut earlier) = connected("");
+    earlier.publish(report(0));
+    earlier.stop();
+    let (mut rig, topics) =
+        (rig(&format!("mqtt-uri=127.0.0.1:{}", broker.port)), broker.retained().len());
+    let mut without_scene = unknown();
+    without_scene.classes.clear();
+    rig.publish(without_scene);
+    await_sent(&rig, 1);
+    assert_eq!(state(&broker), STATE.replace("=1", "=null").replace("=2", "=null"));
+    assert_eq!(broker.retained().len(), topics);
+
+    rig.publish(unknown());
+    await_sent(&rig, 2);
+    assert!(
+        !broker.retained().keys().any(|topic| topic.contains("zone") || topic.contains("free"))
+    );
+}
+
+#[test]
 fn a_late_last_will_is_put_right() {
     let (broker, mut rig) = connected("");
     rig.publish(report(0));

@@ -14,7 +14,10 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{meta::Count, publish::outbox::Outbox};
+use crate::{
+    meta::Count,
+    publish::outbox::{OUTPUTS, Outboxes},
+};
 
 /// What is known of one source.
 #[derive(Clone, Default)]
@@ -27,11 +30,11 @@ pub(in crate::publish) struct Figures {
     counted: u64,
     skipped: u64,
     all_count_time: ClockTime,
-    outboxes: [Option<Arc<Outbox>>; 2],
+    outboxes: Outboxes,
 }
 
 impl Figures {
-    pub(in crate::publish) fn new(outboxes: [Option<Arc<Outbox>>; 2]) -> Self {
+    pub(in crate::publish) fn new(outboxes: Outboxes) -> Self {
         Self { outboxes, ..Self::default() }
     }
 
@@ -77,7 +80,7 @@ impl Figures {
         ] {
             scrape.counter(name, help, &source, value);
         }
-        for (output, outbox) in ["file", "mqtt"].into_iter().zip(&self.outboxes) {
+        for (output, outbox) in OUTPUTS.into_iter().zip(&self.outboxes) {
             if let Some(dropped) = outbox.as_ref().map(|own| own.totals().dropped as f64) {
                 let help = "Results that an output has missed";
                 scrape.counter("dropped_results", help, &with("output", output), dropped);

@@ -4,14 +4,15 @@ mod broker;
 mod topics;
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     convert::Infallible,
     error::Error,
     time::{Duration, Instant},
 };
 
 use rumqttc::{
-    AsyncClient, ConnectionError, Event, EventLoop, LastWill, Outgoing, Packet, QoS::AtLeastOnce,
+    AsyncClient, ConnectionError, Event, EventLoop, LastWill, Outgoing, Packet,
+    QoS::{AtLeastOnce, AtMostOnce},
 };
 use tokio::sync::{Notify, Semaphore};
 
@@ -30,10 +31,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Connects again and again, until the outbox is closed.
 pub(super) async fn run(broker: &Broker, source: &str, outbox: &Outbox) {
     let topics = Topics { source, discovery_prefix: broker.discovery_prefix.as_deref() };
-    let (mut retained, mut pause) = (Retained::new(), FIRST_PAUSE);
+    let mut pause = FIRST_PAUSE;
     loop {
         let start = Instant::now();
-        let Err(error) = connect(broker, &topics, outbox, &mut retained).await else { return };
+        let Err(error) = connect(broker, &topics, outbox).await else { return };
         outbox.settle(Err(in_words(&*error)));
         pause = if start.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
         if tokio::time::timeout(pause, outbox.closed()).await.is_ok() {
@@ -55,24 +56,19 @@ fn in_words(error: &(dyn Error + 'static)) -> String {
     }
 }
 
-/// `retained` is what this source has left on the broker.
-async fn connect(
-    broker: &Broker,
-    topics: &Topics<'_>,
-    outbox: &Outbox,
-    retained: &mut Retained,
-) -> Result<()> {
+async fn connect(broker: &Broker, topics: &Topics<'_>, outbox: &Outbox) -> Result<()> {
     let mut options = broker.options().map_err(|error| error.to_string())?;
     options.set_last_will(LastWill::new(topics.availability(), OFFLINE, AtLeastOnce, true));
     let (client, mut events) = AsyncClient::new(options, WINDOW);
     events.network_options.set_tcp_nodelay(true);
     // No result leaves the queue before there is a connection.
     events.poll().await?;
-    let (unconfirmed, overruled, ended) = Default::default();
-    let link = Link { client, topics, acks: Semaphore::new(0), unconfirmed, overruled, ended };
+    let (found, unconfirmed, overruled, ended) = Default::default();
+    let link =
+        Link { client, topics, found, acks: Semaphore::new(0), unconfirmed, overruled, ended };
     tokio::select! {
         biased;
-        outcome = link.send(outbox, retained) => outcome,
+        outcome = link.send(outbox) => outcome,
         Err(error) = link.listen(&mut events) => Err(error),
     }
 }
@@ -81,6 +77,8 @@ async fn connect(
 struct Link<'a> {
     client: AsyncClient,
     topics: &'a Topics<'a>,
+    /// What the broker has retained of this source from before.
+    found: RefCell<Retained>,
     /// A permit for each message that the broker has confirmed.
     acks: Semaphore,
     unconfirmed: Cell<u32>,
@@ -94,8 +92,14 @@ impl Link<'_> {
     async fn listen(&self, events: &mut EventLoop) -> Result<Infallible> {
         loop {
             match events.poll().await? {
-                Event::Incoming(Packet::PubAck(_)) => self.acks.add_permits(1),
-                Event::Incoming(Packet::Publish(own)) if own.payload == OFFLINE && !own.retain => {
+                Event::Incoming(Packet::PubAck(_) | Packet::UnsubAck(_)) => {
+                    self.acks.add_permits(1)
+                }
+                Event::Incoming(Packet::Publish(own)) if own.retain => {
+                    let payload = String::from_utf8_lossy(&own.payload).into();
+                    self.found.borrow_mut().insert(own.topic, payload);
+                }
+                Event::Incoming(Packet::Publish(own)) if own.payload == OFFLINE => {
                     self.overruled.notify_one();
                 }
                 Event::Outgoing(Outgoing::Disconnect) => {
@@ -107,13 +111,24 @@ impl Link<'_> {
         }
     }
 
-    async fn send(&self, outbox: &Outbox, retained: &mut Retained) -> Result<()> {
+    /// What is retained from a run that crashed, or that had another scene.
+    async fn leftovers(&self) -> Result<Retained> {
+        for filter in self.topics.filters() {
+            self.client.subscribe(&filter, AtMostOnce).await?;
+            // Its answer comes after the retained messages.
+            self.client.unsubscribe(filter).await?;
+            self.unconfirmed.update(|count| count + 1);
+        }
+        self.confirm().await.map(|()| self.found.take())
+    }
+
+    async fn send(&self, outbox: &Outbox) -> Result<()> {
+        let (mut retained, mut afresh) = (self.leftovers().await?, true);
         self.client.subscribe(self.topics.availability(), AtLeastOnce).await?;
-        let mut afresh = true;
         loop {
             let lines = outbox.take(WINDOW);
-            let state = outbox.latest().map(|report| self.topics.retained(&report));
-            self.update(retained, state.unwrap_or_default(), afresh).await?;
+            let state = outbox.latest().map(|report| self.topics.retained(&report, &retained));
+            self.update(&mut retained, state.unwrap_or_default(), afresh).await?;
             for line in lines {
                 self.publish(self.topics.topic(&["result"]), line.trim_ascii_end(), false).await?;
             }

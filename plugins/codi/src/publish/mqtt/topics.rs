@@ -37,8 +37,28 @@ impl Topics<'_> {
         self.topic(&["availability"])
     }
 
-    pub(super) fn retained(&self, report: &Report) -> Retained {
+    /// They cover every topic of [`Self::retained`] that a scene may lack.
+    pub(super) fn filters(&self) -> Vec<String> {
+        let counts = ["free", "class", "zone"].map(|key| self.topic(&[key]) + "/#");
+        counts.into_iter().chain(self.sensors().map(|sensors| sensors + "/#")).collect()
+    }
+
+    fn device(&self) -> String {
+        format!("codi-{}", identifier(self.source))
+    }
+
+    fn sensors(&self) -> Option<String> {
+        Some(format!("{}/sensor/{}", self.discovery_prefix?, self.device()))
+    }
+
+    pub(super) fn retained(&self, report: &Report, earlier: &Retained) -> Retained {
         let (mut retained, &Report { count, steady, .. }) = (Retained::new(), report);
+        // A scene that could not be read has not lost its zones: they are unknown.
+        if count.is_none() && report.classes.is_empty() {
+            retained.clone_from(earlier);
+            let counts = retained.iter_mut().filter(|(topic, _)| !topic.ends_with("/config"));
+            counts.for_each(|(_, payload)| *payload = "null".into());
+        }
         let free = report.capacity.map(|_| report.free);
         self.add(&mut retained, Part { path: &[], count, steady, free });
         for class in &report.classes {
@@ -70,8 +90,7 @@ impl Topics<'_> {
 
     /// What makes the value under `path` a sensor in Home Assistant.
     fn discovery(&self, path: &[&str], name: &str) -> Option<(String, String)> {
-        let prefix = self.discovery_prefix?;
-        let device = format!("codi-{}", identifier(self.source));
+        let (sensors, device) = (self.sensors()?, self.device());
         let sensor = path.iter().copied().map(identifier).collect::<Vec<_>>().join("-");
         let config = json!({
             "name": name,
@@ -85,7 +104,7 @@ impl Topics<'_> {
             "device": {"identifiers": [&device], "name": self.source, "model": "gst-codi"},
             "origin": {"name": "gst-codi", "sw_version": env!("CARGO_PKG_VERSION")},
         });
-        Some((format!("{prefix}/sensor/{device}/{sensor}/config"), config.to_string()))
+        Some((format!("{sensors}/{sensor}/config"), config.to_string()))
     }
 }
 
