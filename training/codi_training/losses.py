@@ -28,12 +28,12 @@ def head_loss(head: Head, batch: Batch, noise: Tensor) -> Tensor:
 def finder_loss(finder: Finder, features: Tensor, targets: Targets) -> Tensor:
     with torch.autocast("cpu", torch.bfloat16, enabled=features.dtype == torch.bfloat16):
         heat, size = finder(features)
-    return _mean(_heat(heat, targets) + 2 * _size(size, targets), targets) + PEAK_WEIGHT * peak_loss(
-        heat, targets
-    )
+    cells = _mean(_heat(heat, targets) + 2 * _size(size, targets), targets)
+    peaks: Tensor = peak_loss(heat, targets)
+    return cells + PEAK_WEIGHT * peaks
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def peak_loss(heat: Tensor, targets: Targets) -> Tensor:
     """Cross-entropy on the points themselves: each object's best peak is right, and any other wrong."""
     maps = (heat, targets.owner, targets.occupied, targets.peak_weight)
