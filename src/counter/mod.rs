@@ -3,6 +3,7 @@
 pub(crate) mod canvas;
 mod changes;
 mod choice;
+mod density;
 mod exemplars;
 mod pass;
 pub(crate) mod peaks;
@@ -81,6 +82,15 @@ impl CountOptions {
             let cause = "this model needs one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
             return Err(Error::invalid("exemplars", "", cause));
         }
+        let most = recipe.most_exemplars;
+        let mut extra = kinds.iter().flat_map(|kind| kind.exemplars.boxes().get(most));
+        if let Some(first) = extra.next().filter(|_| recipe.exemplars != ExemplarUse::Ignored) {
+            return Err(Error::invalid(
+                "exemplar box",
+                first,
+                format!("this model takes only {most}"),
+            ));
+        }
         let mut negatives = kinds.iter().flat_map(|kind| kind.exemplars.negatives());
         if let Some(first) = negatives.next().filter(|_| !recipe.takes_negatives) {
             return Err(Error::invalid("negative exemplars", first, "only codi-small takes them"));
@@ -112,7 +122,7 @@ impl Counter {
     pub fn count(&mut self, picture: &Picture) -> Result<Tally> {
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let tally = |Found { points, points_each, .. }| Tally {
-            estimate: points_each.map(|each| points.len() as f64 / each as f64),
+            estimate: points_each.map(|each| points.len() as f64 / each),
             points: points
                 .iter()
                 .map(|at| Point::new(at.x * width, at.y * height, at.score))

@@ -40,7 +40,7 @@ struct Member {
     kind: usize,
     prototypes: Prototypes,
     threshold: f32,
-    points_each: Option<usize>,
+    points_each: Option<f64>,
     size: [f64; 2],
 }
 
@@ -69,8 +69,8 @@ impl Pass {
                 let (prototypes, scores) =
                     model.loaded.learn(&features, [&on_canvas, &negatives], *sampling)?;
                 let peaks = Peaks::find(&scores, rule, threshold)?;
-                let points_each =
-                    (rule == PeakRule::Paper).then(|| peaks::in_each(&peaks.cells, &on_canvas));
+                let points_each = (rule == PeakRule::Paper)
+                    .then(|| peaks::in_each(&peaks.cells, &on_canvas) as f64);
                 let size = mean_size(boxes);
                 Ok((Member { kind, prototypes, threshold, points_each, size }, peaks))
             };
@@ -161,10 +161,8 @@ impl Pass {
         let found = |(member, peaks): (&Member, &Peaks)| {
             let [points, faint] =
                 [&peaks.cells, &peaks.faint].map(|cells| peaks.points(cells, view.area()));
-            (
-                member.kind,
-                Found { points, faint, points_each: member.points_each, size: member.size },
-            )
+            let points_each = member.points_each.or_else(|| peaks.for_each_of_the_sum());
+            (member.kind, Found { points, faint, points_each, size: member.size })
         };
         self.members.iter().zip(peaks).map(found).collect()
     }

@@ -2,6 +2,7 @@
 
 use candle_core::{Result, Tensor};
 
+use super::density;
 use crate::{Point, Rect, models::PeakRule};
 
 /// The paper's targets are drawn a pixel up and left of the object, and then comes a cell's middle.
@@ -52,29 +53,46 @@ impl Peaks {
     ) -> Self {
         let [lowest, sure] = [FAINT * threshold, threshold].map(|threshold| match rule {
             PeakRule::Smooth => threshold,
+            PeakRule::Density => f32::NEG_INFINITY,
             PeakRule::Paper => {
-                let sum: f64 = scores.iter().flatten().copied().map(f64::from).sum();
-                let mean = (sum / scores.iter().flatten().count() as f64) as f32;
+                let mean = (density::sum(&scores) / scores.iter().flatten().count() as f64) as f32;
                 // Never the mean itself, or every cell of a blank map would count.
                 (mean + threshold).max(mean.next_up())
             }
         });
-        let mut cells = Vec::new();
-        for (row, line) in scores.iter().enumerate() {
-            let is_peak = |&column: &usize| {
-                may_peak(row, column)
-                    && line[column] >= lowest
-                    && is_peak(&scores, rule, row, column)
-            };
-            cells.extend((0..line.len()).filter(is_peak).map(|column| [column, row]));
-        }
+        let mut cells = match rule {
+            PeakRule::Density => density::place(&scores),
+            _ => {
+                let lines = scores.iter().enumerate();
+                let all =
+                    lines.flat_map(|(row, line)| (0..line.len()).map(move |column| [column, row]));
+                let counts = |&[column, row]: &[usize; 2]| {
+                    may_peak(row, column)
+                        && scores[row][column] >= lowest
+                        && is_peak(&scores, rule, row, column)
+                };
+                all.filter(counts).collect()
+            }
+        };
         cells.sort_by(|&[ax, ay], &[bx, by]| scores[by][bx].total_cmp(&scores[ay][ax]));
         let faint = cells.split_off(cells.partition_point(|&[x, y]| scores[y][x] >= sure));
         Self { scores, rule, threshold, cells, faint }
     }
 
+    /// Of a density: how many points there are for each object of its sum.
+    pub(super) fn for_each_of_the_sum(&self) -> Option<f64> {
+        (self.rule == PeakRule::Density).then(|| match self.cells.len() {
+            0 => 1.0,
+            points => points as f64 / density::sum(&self.scores),
+        })
+    }
+
     /// For a map that covers `area`, in its units.
     pub(crate) fn points(&self, cells: &[[usize; 2]], area: Rect) -> Vec<Point> {
+        let full_score = match (self.rule, self.cells.first()) {
+            (PeakRule::Density, Some(&[column, row])) => self.scores[row][column],
+            _ => 1.0,
+        };
         let point = |&[column, row]: &[usize; 2]| {
             let (line, rows) = (&self.scores[row], self.scores.len());
             let [x, y] = match self.rule {
@@ -82,12 +100,14 @@ impl Peaks {
                     vertex(column, line.len(), |column| line[column]),
                     vertex(row, rows, |row| self.scores[row][column]),
                 ],
+                PeakRule::Density => [(column, line.len()), (row, rows)]
+                    .map(|(index, length)| (index as f32 + 0.5) / length as f32),
                 PeakRule::Paper => [(column, line.len()), (row, rows)].map(|(index, length)| {
                     ((index as f32 + PAPER_OFFSET) / length as f32).min(1.0)
                 }),
             };
             let [x, y] = [area.x + f64::from(x) * area.width, area.y + f64::from(y) * area.height];
-            Point::new(x as f32, y as f32, line[column])
+            Point::new(x as f32, y as f32, line[column].max(0.0) / full_score)
         };
         cells.iter().map(point).collect()
     }

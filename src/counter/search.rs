@@ -39,8 +39,8 @@ pub(crate) struct Found {
     pub points: Vec<Point>,
     /// Those that fall a little short of the threshold.
     pub faint: Vec<Point>,
-    /// How many points make one object, if the model normalises its count.
-    pub points_each: Option<usize>,
+    /// How many points make one object, if the model has a figure of its own.
+    pub points_each: Option<f64>,
     /// The exemplars' mean width and height.
     pub size: [f64; 2],
 }

@@ -24,7 +24,12 @@ impl Attention {
 
     /// The keys and the values of `source`. All tensors here are (tokens, channels).
     pub(crate) fn offer(&self, source: &Tensor) -> Result<[Tensor; 2]> {
-        Ok([self.key.forward(source)?, self.value.forward(source)?])
+        self.offer_keyed(source, source)
+    }
+
+    /// Likewise, with the keys made from other tokens.
+    pub(crate) fn offer_keyed(&self, keyed: &Tensor, source: &Tensor) -> Result<[Tensor; 2]> {
+        Ok([self.key.forward(keyed)?, self.value.forward(source)?])
     }
 
     /// What `queries` find in an offer, before the last projection.

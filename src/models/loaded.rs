@@ -96,6 +96,7 @@ impl Loaded {
             Ok(match source {
                 Source::Small(file) => Box::new(Small::load(&file, options, &handle, backend)?),
                 Source::Paper(mut files) => Box::new(files.load(&handle, backend)?),
+                Source::Urm(file) => Box::new(file.load(&handle, backend)?),
             })
         });
         Ok(Self {

@@ -9,10 +9,12 @@ mod neighbours;
 mod network;
 mod options;
 mod paper;
+mod resnet;
 mod sampler;
 mod signature;
 mod small;
 mod unet;
+mod urm;
 mod vae;
 mod vit;
 
@@ -46,38 +48,50 @@ pub const DEFAULT_MODEL: &str = "codi-small";
 enum Source {
     Small(Box<small::HeadFile>),
     Paper(Box<paper::Files>),
+    Urm(Box<urm::File>),
 }
 
 impl Source {
     fn open(options: &ModelOptions) -> Result<Self> {
-        let path = Path::new(&options.model);
         if let Some(backbone) = &options.backbone {
             backbone.metadata().map_err(|error| Error::weights(backbone, error))?;
         }
-        if !small::is_bundled(&options.model) {
-            if TorchFile::is_at(path) {
-                return Ok(Self::Paper(paper::Files::of_checkpoint(options)?.into()));
-            }
-            if let Ok(header) = Header::read(path)
-                && signature::Signature::names(header.description(), paper::FORMAT)
-            {
-                return Ok(Self::Paper(paper::Files::of_converted(header, options)?.into()));
-            }
-        }
-        let file = small::HeadFile::read(&options.model)?;
+        let source = Self::of_any_kind(options)?;
+        let (is_paper, is_urm) = (matches!(source, Self::Paper(_)), matches!(source, Self::Urm(_)));
         let idle = [
-            ("vae", options.vae.is_some()),
-            ("ema", options.ema),
-            ("align-corners", options.align_corners),
+            ("`vae` is for the paper's model only", options.vae.is_some() && !is_paper),
+            ("`ema` is for the paper's model only", options.ema && !is_paper),
+            ("`align-corners` is for the paper's model only", options.align_corners && !is_paper),
+            (
+                "URM has its backbone in it: leave `backbone` out",
+                options.backbone.is_some() && is_urm,
+            ),
         ];
         match idle.iter().find(|(_, is_set)| *is_set) {
-            Some((name, _)) => Err(Error::invalid(
-                "model",
-                &options.model,
-                format!("`{name}` is for the paper's model only"),
-            )),
-            None => Ok(Self::Small(file.into())),
+            Some((cause, _)) => Err(Error::invalid("model", &options.model, cause)),
+            None => Ok(source),
         }
+    }
+
+    fn of_any_kind(options: &ModelOptions) -> Result<Self> {
+        let path = Path::new(&options.model);
+        if !small::is_bundled(&options.model) {
+            if TorchFile::is_at(path) {
+                return Ok(match urm::File::of_checkpoint(path) {
+                    Some(file) => Self::Urm(file.into()),
+                    None => Self::Paper(paper::Files::of_checkpoint(options)?.into()),
+                });
+            }
+            if let Ok(header) = Header::read(path) {
+                let is = |format| signature::Signature::names(header.description(), format);
+                if is(paper::FORMAT) {
+                    return Ok(Self::Paper(paper::Files::of_converted(header, options)?.into()));
+                } else if is(urm::FORMAT) {
+                    return Ok(Self::Urm(urm::File::of_converted(header)?.into()));
+                }
+            }
+        }
+        Ok(Self::Small(small::HeadFile::read(&options.model)?.into()))
     }
 }
 
@@ -101,6 +115,7 @@ impl Model {
         Ok(match Source::open(options)? {
             Source::Small(file) => small::info(&file, options),
             Source::Paper(files) => files.info(),
+            Source::Urm(file) => file.info(),
         })
     }
 
@@ -124,6 +139,7 @@ impl Model {
                 files.check()?;
                 downloads
             }
+            Source::Urm(file) => file.check().map(|()| Vec::new())?,
         };
         downloads.into_iter().map(|file: HubFile| Ok((file.setting, file.find(None)?))).collect()
     }
@@ -133,10 +149,11 @@ impl Model {
     pub fn convert(options: &ModelOptions, out: impl Write) -> Result<()> {
         match Source::open(options)? {
             Source::Paper(files) => files.convert(out),
+            Source::Urm(file) => file.convert(out),
             Source::Small(_) => Err(Error::invalid(
                 "model",
                 &options.model,
-                "only the paper's checkpoints need converting",
+                "only the paper's checkpoints and URM's need converting",
             )),
         }
     }

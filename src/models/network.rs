@@ -19,7 +19,7 @@ pub(crate) trait Network: Send + Sync {
         sampling: Sampling,
     ) -> Result<(Prototypes, Tensor)>;
 
-    /// A map over the canvas, from 0 to 1, that peaks at each object.
+    /// A map over the canvas that peaks at each object. [`Recipe::peaks`] says how to read it.
     fn scores(
         &self,
         features: &Features,
@@ -73,6 +73,7 @@ pub(crate) struct Recipe {
     /// Whether the first step alone gives a usable map.
     pub single_step: bool,
     pub exemplars: ExemplarUse,
+    pub most_exemplars: usize,
     /// Whether it has the [`Features::taps`] that negative exemplars are compared with.
     pub takes_negatives: bool,
 }
@@ -92,6 +93,8 @@ pub(crate) enum CanvasRule {
     Fitted { limits: FittedLimits, patch: u32, multiple: u32 },
     /// The paper's: a square whatever the shape, and twice as wide for small exemplars.
     Square { side: u32 },
+    /// URM's: a square, without antialiasing, and always all of it.
+    Sampled { side: u32 },
 }
 
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
@@ -110,10 +113,12 @@ pub(crate) enum PeakRule {
     /// The paper's: the threshold is above the map's mean, every cell of a flat top counts, and
     /// the count is normalised by the exemplars.
     Paper,
+    /// Scores are objects for each cell, and the count is their sum.
+    Density,
 }
 
 pub(crate) struct Features {
-    /// (rows, columns, channels), for the UNet to read beside the latent.
+    /// What the rest of the model reads: for a UNet, (rows, columns, channels) beside the latent.
     pub(super) map: Tensor,
     /// The backbone's, if the model compares them with the exemplars'.
     pub(super) taps: Vec<Tensor>,

@@ -9,7 +9,7 @@ use crate::{Device, Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ModelOptions {
-    /// [`DEFAULT_MODEL`], or the path of a weights file or of a CoDi checkpoint.
+    /// [`DEFAULT_MODEL`], or the path of a weights file or of a CoDi or URM checkpoint.
     pub model: String,
     /// The backbone's file, or its folder. By default it is the model's own copy, or else comes
     /// from the Hugging Face cache, and is downloaded to there if need be.

@@ -52,7 +52,7 @@ impl Summary {
         scene: &Scene,
         frame: [u32; 2],
         (tracks, events): (&[Track], Events),
-        points_each: &[Option<usize>],
+        points_each: &[Option<f64>],
     ) -> Report {
         let point = |track: &Track, class: usize, zone: Option<usize>| {
             let [x, y] = in_frame(scene, frame, track.at);
@@ -110,9 +110,9 @@ impl Summary {
     }
 }
 
-fn fill_in_counts(report: &mut Report, tables: [&Table; 2], points_each: &[Option<usize>]) {
+fn fill_in_counts(report: &mut Report, tables: [&Table; 2], points_each: &[Option<f64>]) {
     let objects =
-        |row: &[u32], class: usize| f64::from(row[class]) / points_each[class].unwrap_or(1) as f64;
+        |row: &[u32], class: usize| f64::from(row[class]) / points_each[class].unwrap_or(1.0);
     let in_zone = |row: &Vec<u32>| (0..row.len()).map(|class| objects(row, class)).sum::<f64>();
     let whole = |objects: f64| Some(objects.round() as u32);
 

@@ -38,6 +38,9 @@ pub(crate) enum Scale {
         side: u32,
         doubled: bool,
     },
+    Sampled {
+        side: u32,
+    },
 }
 
 impl Scale {
@@ -56,6 +59,7 @@ impl Scale {
                 let mean = areas.sum::<f64>() / boxes.len() as f64;
                 Self::Square { side, doubled: !boxes.is_empty() && mean <= SMALL_EXEMPLARS }
             }
+            CanvasRule::Sampled { side } => Self::Sampled { side },
         }
     }
 
@@ -86,11 +90,11 @@ impl Scale {
         match self {
             Self::Fitted { tiles, .. } => tiles,
             Self::Square { doubled: true, .. } => 4.0,
-            Self::Square { doubled: false, .. } => 1.0,
+            Self::Square { doubled: false, .. } | Self::Sampled { .. } => 1.0,
         }
     }
 
-    /// Whether a part of the canvas can be counted by itself. The paper's model looks at it all.
+    /// Whether a part of the canvas can be counted by itself. The other models look at it all.
     pub(super) fn has_parts(self) -> bool {
         matches!(self, Self::Fitted { .. })
     }
@@ -100,10 +104,11 @@ impl Scale {
         let (tile, [width, height]) = match self {
             Self::Fitted { tiles, tile } => (tile, grid(picture.aspect(), tiles).map(|n| n * tile)),
             Self::Square { side, doubled } => (SQUARE_TILE, [side << u32::from(doubled); 2]),
+            Self::Sampled { side } => (SQUARE_TILE, [side; 2]),
         };
         let tile = tile as usize;
         let span = |start: f64, length: f64, whole: usize| {
-            if !whole.is_multiple_of(tile) {
+            if !whole.is_multiple_of(tile) || matches!(self, Self::Sampled { .. }) {
                 return whole.into();
             }
             let tiles = (whole / tile) as f64;
@@ -163,10 +168,19 @@ impl View {
     }
 
     pub(crate) fn draw(&self, picture: &Picture, device: &Device) -> Result<Canvas> {
-        let pixels =
-            if device.is_cpu() { self.on_host(picture)? } else { self.on_device(picture, device)? };
+        let pixels = match self.scale {
+            Scale::Sampled { .. } => {
+                let shape = (picture.height() as usize, picture.width() as usize, 3);
+                let bytes = Tensor::from_slice(picture.rgb(), shape, device)?;
+                Interpolation::Bilinear.resize(&Canvas::unit(&bytes)?, &self.spans)?
+            }
+            _ if device.is_cpu() => self.on_host(picture)?,
+            _ => self.on_device(picture, device)?,
+        };
         match self.scale {
-            Scale::Fitted { .. } => Ok(Canvas { pixels, spans: self.spans.clone() }),
+            Scale::Fitted { .. } | Scale::Sampled { .. } => {
+                Ok(Canvas { pixels, spans: self.spans.clone() })
+            }
             // The authors enlarge the canvas rather than the picture.
             Scale::Square { side, .. } => {
                 let [rows, columns] = &self.spans;
@@ -182,7 +196,7 @@ impl View {
     fn on_host(&self, picture: &Picture) -> Result<Tensor> {
         let [height, width] = self.spans.each_ref().map(|span| span.part.len());
         Ok(match self.scale {
-            Scale::Fitted { .. } => {
+            Scale::Fitted { .. } | Scale::Sampled { .. } => {
                 let bytes = picture.resized(self.area(), [width as u32, height as u32])?;
                 Tensor::from_vec(bytes.into_raw(), (height, width, 3), &Device::Cpu)?
             }
@@ -197,7 +211,7 @@ impl View {
 
     fn on_device(&self, picture: &Picture, device: &Device) -> Result<Tensor> {
         let spans = match self.scale {
-            Scale::Fitted { .. } => self.spans.clone(),
+            Scale::Fitted { .. } | Scale::Sampled { .. } => self.spans.clone(),
             Scale::Square { side, .. } => [side as usize; 2].map(Span::from),
         };
         Ok(picture.resized_on(device, &spans)?)

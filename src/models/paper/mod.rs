@@ -55,6 +55,7 @@ fn recipe(description: &config::Description) -> Recipe {
             0 => ExemplarUse::Needed,
             _ => ExemplarUse::Ignored,
         },
+        most_exemplars: crate::Boxes::MAX,
         takes_negatives: false,
     }
 }

@@ -109,6 +109,7 @@ fn recipe(description: &Description) -> Recipe {
             Some(_) => ExemplarUse::Optional,
             None => ExemplarUse::Needed,
         },
+        most_exemplars: crate::Boxes::MAX,
         takes_negatives: true,
     }
 }

@@ -1,0 +1,1 @@
+"""URM, the density counter, with its authors' tensor names."""
