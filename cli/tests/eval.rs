@@ -57,6 +57,20 @@ fn fsc147_with_three_shots_and_one() {
 }
 
 #[test]
+fn fscd_lvis_is_read_from_its_counts_and_not_its_instances() {
+    let desk = Desk::new();
+    let boxes = DISCS.map(|(x, y)| [x - 14.0, y - 14.0, 28.0, 28.0]);
+    let (image, labels) = (json!({"file_name": "1.png"}), json!({"points": DISCS, "boxes": boxes}));
+    let counts = |images: &[&Value]| json!({"images": images, "annotations": [labels]}).to_string();
+    write(&desk, "lvis/annotations/count_test.json", counts(&[&image]));
+    write(&desk, "lvis/annotations/count_train.json", counts(&[&image, &image]));
+    write(&desk, "lvis/annotations/instances_test.json", coco("1.png", &DISCS[..4]));
+    write(&desk, "lvis/images/1.png", nine(&desk));
+    assert_eq!(desk.succeeds("eval lvis"), format!("lvis/test, 3-shot: 1 images, {PERFECT}\n"));
+    fails(&mut desk.command("eval lvis --split train"), "not one annotation for each image");
+}
+
+#[test]
 fn mcac_is_cropped_and_its_hidden_objects_dropped() {
     let desk = Desk::new();
     let mut render = RgbImage::from_pixel(872, 772, [110; 3].into());

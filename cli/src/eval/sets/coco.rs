@@ -10,7 +10,7 @@ use codi::Rect;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Offer, Polygon, Sample, covers_a_pixel, entries, read_json};
+use super::{Offer, Polygon, Sample, covers_a_pixel, entries, read_json, rect};
 use crate::printer::complain;
 
 /// The second is Roboflow's.
@@ -154,10 +154,6 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
         ));
     }
     Ok(samples)
-}
-
-fn rect(&[x, y, width, height]: &[f64; 4]) -> Rect {
-    Rect { x, y, width, height }
 }
 
 /// The boxes of median, lower-quartile and upper-quartile area, then the others from the middle out.

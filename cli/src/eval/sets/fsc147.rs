@@ -3,10 +3,9 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result};
-use codi::Rect;
 use serde::Deserialize;
 
-use super::{Offer, Sample, between, covers_a_pixel, read_json};
+use super::{Offer, Sample, between, read_json};
 
 pub const ANNOTATIONS: &str = "annotation_FSC147_384.json";
 const SPLITS: &str = "Train_Test_Val_FSC_147.json";
@@ -36,22 +35,8 @@ fn read(root: &Path, names: &[String]) -> Result<Vec<Sample>> {
             .get(name)
             .with_context(|| format!("{ANNOTATIONS} lacks {name:?}, which {SPLITS} lists"))?;
         let corners = labels.box_examples_coordinates.iter();
-        let exemplars: Vec<_> =
-            corners.map(|corners| between(corners[0], corners[2])).filter(covers_a_pixel).collect();
-        // An object is taken to have the exemplars' mean size.
-        let mean = |side: fn(&Rect) -> f64| {
-            exemplars.iter().map(side).sum::<f64>() / exemplars.len().max(1) as f64
-        };
-        let (width, height) = (mean(|rect| rect.width), mean(|rect| rect.height));
-        let object =
-            |&[x, y]: &[f64; 2]| Rect { x: x - width / 2.0, y: y - height / 2.0, width, height };
-        Ok(Sample {
-            name: name.clone(),
-            image: root.join(IMAGES).join(name),
-            objects: labels.points.iter().map(object).collect(),
-            exemplars,
-            ..Sample::default()
-        })
+        let exemplars = corners.map(|corners| between(corners[0], corners[2]));
+        Ok(Sample::of_points(name.clone(), root.join(IMAGES).join(name), &labels.points, exemplars))
     };
     let mut names: Vec<_> = names.iter().collect();
     names.sort();

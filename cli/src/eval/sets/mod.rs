@@ -2,6 +2,7 @@
 
 mod coco;
 mod fsc147;
+mod lvis;
 mod mcac;
 
 use std::{
@@ -45,6 +46,24 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// For sets that label points: an object is taken to have the exemplars' mean size.
+    fn of_points(
+        name: String,
+        image: PathBuf,
+        points: &[[f64; 2]],
+        exemplars: impl Iterator<Item = Rect>,
+    ) -> Self {
+        let exemplars: Vec<_> = exemplars.filter(covers_a_pixel).collect();
+        let mean = |side: fn(&Rect) -> f64| {
+            exemplars.iter().map(side).sum::<f64>() / exemplars.len().max(1) as f64
+        };
+        let (width, height) = (mean(|rect| rect.width), mean(|rect| rect.height));
+        let object =
+            |&[x, y]: &[f64; 2]| Rect { x: x - width / 2.0, y: y - height / 2.0, width, height };
+        let objects = points.iter().map(object).collect();
+        Self { name, image, objects, exemplars, ..Self::default() }
+    }
+
     pub fn picture(&self) -> Result<Picture> {
         let picture = Picture::open(&self.image)?;
         let (width, height) = (picture.width(), picture.height());
@@ -75,7 +94,9 @@ pub fn read(root: &Path, wanted: &[String]) -> Result<Vec<Split>> {
         fs::canonicalize(root).with_context(|| format!("cannot open the set {root:?}"))?;
     let mut offers = fsc147::offers(root)?;
     offers.extend(mcac::offers(root));
-    offers.extend(coco::offers(root));
+    // FSCD-LVIS has COCO-format files too, without its exemplars.
+    let lvis = lvis::offers(root);
+    offers.extend(if lvis.is_empty() { coco::offers(root) } else { lvis });
     ensure!(
         !offers.is_empty(),
         "{root:?} is not a set: it has no {}, no SPLIT/ID/{} and no COCO-format annotations",
@@ -132,6 +153,10 @@ fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
         entries.map(|entry| (entry.file_name().to_string_lossy().into(), entry.path())).collect();
     entries.sort();
     entries
+}
+
+fn rect(&[x, y, width, height]: &[f64; 4]) -> Rect {
+    Rect { x, y, width, height }
 }
 
 fn between([left, top]: [f64; 2], [right, bottom]: [f64; 2]) -> Rect {
