@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import torch
 
-from codi_training import export, fine_tune, stages, train, validate
+from codi_training import export, fine_tune, loop, stages, train, validate
 from codi_training.behaviour import Checks
 from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
@@ -18,17 +18,12 @@ from codi_training.data.batches import Batches
 from codi_training.data.own import read_frames
 from codi_training.data.sets import read_sets
 from codi_training.data.unmask import unmask_backgrounds
+from codi_training.flags import positive
 from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import Finder
 from codi_training.model.small import Head
 
 HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
-
-
-def positive(text: str) -> int:
-    if (number := int(text)) < 1:
-        raise argparse.ArgumentTypeError("it must be 1 or more")
-    return number
 
 
 def parser() -> argparse.ArgumentParser:
@@ -59,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("train", parents=[run, start], help="train the head on the cached crops")
     command.add_argument("--finder", action="store_true", help="train the finder, after the head")
     command.add_argument("--steps", type=positive, default=12_000)
-    command.add_argument("--rate", type=float, default=train.PEAK_RATE, help="the peak learning rate")
+    command.add_argument("--rate", type=float, default=loop.PEAK_RATE, help="the peak learning rate")
     command.add_argument("--real-weight", type=positive, default=1, help="of real crops against composites")
     command.add_argument("--stop-at", type=int, help="pause after this step")
     command.add_argument("--compile", action="store_true", help="faster; needs a C++ compiler")
@@ -98,12 +93,12 @@ def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
         Batches(crops, dtype, options.real_weight),
         options.start_from and export.load(options.start_from),
     )
-    schedule = train.Schedule(options.steps, options.rate, options.seed, options.stop_at, options.compile)
+    schedule = loop.Schedule(options.steps, options.rate, options.seed, options.stop_at, options.compile)
     torch.manual_seed(options.seed)
     if not options.finder:
         train.train_head(start.head if start else Head(), batches, schedule, options.run / HEAD_CHECKPOINT)
         return
-    head = start.head if start else train.trained(Head(), options.run / HEAD_CHECKPOINT)
+    head = start.head if start else loop.trained(Head(), options.run / HEAD_CHECKPOINT)
     finder = (start and start.finder) or Finder.starting_from(head)
     train.train_finder(finder, batches, schedule, options.run / FINDER_CHECKPOINT)
 
@@ -141,7 +136,7 @@ def main() -> None:
             run_training(options, dtype)
         case "validate":
             head, rule = (
-                train.trained(Head(), options.run / HEAD_CHECKPOINT),
+                loop.trained(Head(), options.run / HEAD_CHECKPOINT),
                 CanvasRule(options.exemplar_side),
             )
             folder = options.run / "validation"
@@ -149,8 +144,8 @@ def main() -> None:
             pictures = validate.held_out(read_sets(options.data, frozenset(options.without)))
             print(validate.Errors(predictor, list(pictures), validate.THRESHOLDS))
         case "export":
-            head, path = train.trained(Head(), options.run / HEAD_CHECKPOINT), options.run / FINDER_CHECKPOINT
-            finder = train.trained(Finder(), path) if path.exists() else None
+            head, path = loop.trained(Head(), options.run / HEAD_CHECKPOINT), options.run / FINDER_CHECKPOINT
+            finder = loop.trained(Finder(), path) if path.exists() else None
             model = export.Model(head, finder, CanvasRule(options.exemplar_side), options.threshold)
             export.export(model, options.output)
         case "check":

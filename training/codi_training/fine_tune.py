@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from codi_training import export, train, validate
+from codi_training import export, loop, train, validate
 from codi_training.data import cache
 from codi_training.data.batches import Batches
 from codi_training.data.camera import degrade
@@ -48,8 +48,8 @@ def fine_tune(model: export.Model, frames: list[Picture], steps: int, seed: int,
         crops = partial(crops_of, frames, model.rule.exemplar_side)
         cache.fill(folder, crops, range(1), seed, dtype, model.head)
         batches, checkpoint = Batches(cache.Cache(folder), dtype), folder / "head.pt"
-        train.train_head(model.head, batches, train.Schedule(steps, RATE, seed), checkpoint)
-        train.trained(model.head, checkpoint)
+        train.train_head(model.head, batches, loop.Schedule(steps, RATE, seed), checkpoint)
+        loop.trained(model.head, checkpoint)
         # Of thresholds that do equally well, the first is the nearest to the model's own.
         thresholds = sorted(validate.THRESHOLDS, key=lambda own: abs(own - model.threshold))
         after = validate.Errors(predictor, scored, thresholds)

@@ -1,46 +1,16 @@
-"""The training loop. Each step draws from its own seed, so a resumed run continues exactly."""
+"""Trains the head and the finder of codi-small."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
 import torch
 from numpy.random import Generator
-from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from tqdm import trange
+from torch import Tensor
 
 from codi_training.data.batches import Batches
+from codi_training.loop import Schedule, run
 from codi_training.losses import finder_loss, head_loss
 from codi_training.model.finder import Finder
 from codi_training.model.small import Head
-from codi_training.optimiser import optimisers
-
-PEAK_RATE = 3e-3
-WARM_UP_STEPS = 60
-MOST_WARM_UP = 0.1
-DECAY_SHARE = 0.7
-# The moving average of the weights spans about this share of a run.
-AVERAGED_SHARE = 0.04
-SAVE_EVERY = 100
-
-Network = TypeVar("Network", bound=nn.Module)
-
-
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    peak_rate: float = PEAK_RATE
-    seed: int = 0
-    stop_at: int | None = None
-    compiled: bool = False
-
-    def rate(self, step: int) -> float:
-        """Warm-up, a plateau, then a line down to zero."""
-        falling = (self.steps - step) / (self.steps * DECAY_SHARE)
-        return self.peak_rate * min((step + 1) / min(WARM_UP_STEPS, MOST_WARM_UP * self.steps), 1.0, falling)
 
 
 def train_head(head: Head, batches: Batches, schedule: Schedule, checkpoint: Path) -> list[float]:
@@ -51,63 +21,9 @@ def train_head(head: Head, batches: Batches, schedule: Schedule, checkpoint: Pat
         return objective(head, batch, torch.randn(batch.targets.heat.shape))
 
     head.feature_mean, head.feature_std = batches.cache.statistics
-    return _train(head, loss, schedule, checkpoint)
+    return run(head, loss, schedule, checkpoint)
 
 
 def train_finder(finder: Finder, batches: Batches, schedule: Schedule, checkpoint: Path) -> list[float]:
     objective = torch.compile(finder_loss) if schedule.compiled else finder_loss
-    return _train(finder, lambda rng: objective(finder, *batches.draw_unprompted(rng)), schedule, checkpoint)
-
-
-def _train(
-    network: nn.Module, loss_of: Callable[[Generator], Tensor], schedule: Schedule, checkpoint: Path
-) -> list[float]:
-    """Goes on from `checkpoint` if it exists, and returns the losses."""
-    decay = 1 - min(1 / (AVERAGED_SHARE * schedule.steps), 1)
-    average = AveragedModel(network.train(), multi_avg_fn=get_ema_multi_avg_fn(decay))
-    updaters = optimisers(network)
-    first = 0
-    if checkpoint.exists():
-        state = torch.load(checkpoint)
-        first = state["step"]
-        network.load_state_dict(state["network"])
-        average.load_state_dict(state["average"])
-        for updater, saved in zip(updaters, state["optimisers"], strict=True):
-            updater.load_state_dict(saved)
-
-    last = min(schedule.stop_at or schedule.steps, schedule.steps)
-    losses = []
-    progress = trange(first, last, initial=first, total=schedule.steps, mininterval=20)
-    for step in progress:
-        rng = np.random.default_rng([schedule.seed, step])
-        torch.manual_seed(int(rng.integers(2**62)))
-        loss = loss_of(rng)
-        network.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        for updater in updaters:
-            updater.param_groups[0]["lr"] = schedule.rate(step)
-            updater.step()
-        average.update_parameters(network)
-        losses.append(loss.item())
-        progress.set_postfix(loss=f"{np.mean(losses[-SAVE_EVERY:]):.4f}", refresh=False)
-        if (step + 1) % SAVE_EVERY == 0 or step + 1 == last:
-            state = {
-                "step": step + 1,
-                "network": network.state_dict(),
-                "average": average.state_dict(),
-                "optimisers": [updater.state_dict() for updater in updaters],
-            }
-            torch.save(state, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
-    return losses
-
-
-def trained(network: Network, checkpoint: Path) -> Network:
-    """`network`, with the moving average of a run's weights."""
-    if not checkpoint.exists():
-        raise SystemExit(f"{checkpoint} does not exist: run the `train` command first")
-    average = AveragedModel(network)
-    average.load_state_dict(torch.load(checkpoint)["average"])
-    network.load_state_dict(average.module.state_dict())
-    return network.eval()
+    return run(finder, lambda rng: objective(finder, *batches.draw_unprompted(rng)), schedule, checkpoint)

@@ -7,12 +7,12 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from codi_training.data.samples import MCAC_LABELS, read_set
 from codi_training.model.diffusion import add_noise
 from codi_training.paper import frozen
 from codi_training.paper.examples import target
 from codi_training.paper.loss import hybrid_loss
 from codi_training.paper.model import Denoiser, Design, name_in_files, unet_config
-from codi_training.paper.sets import MCAC_LABELS, read_set
 
 CPU = torch.device("cpu")
 RADIO = frozen.BackboneConfig("radio", 16, (5, 11, 17, 23))

@@ -11,11 +11,11 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from codi_training.data.samples import read_set
 from codi_training.model.backbone import weights_path
 from codi_training.paper import frozen
 from codi_training.paper.__main__ import main
 from codi_training.paper.examples import augmented
-from codi_training.paper.sets import read_set
 from codi_training.paper.train import Recipe
 
 TINY = "--image-size 64 --widths 32 32 --condition-width 12 --head-width 16 --context-width 24"
@@ -133,7 +133,7 @@ def test_labels_follow_the_picture_through_tiling_and_flips(data):
     counts = set()
     for seed in range(12):
         canvas = augmented(sample, 256, np.random.default_rng(seed))
-        centres = (canvas.exemplars[:, :2] + canvas.exemplars[:, 2:]) / 2
+        centres = (canvas.boxes[:, :2] + canvas.boxes[:, 2:]) / 2
         columns, rows = np.vstack([canvas.points, centres]).astype(int).T
         assert (canvas.pixels[0, rows, columns] > 0.8).all()
         counts.add(len(canvas.points))

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from codi_training import export, train, validate
+from codi_training import export, loop, train, validate
 from codi_training.data import cache
 from codi_training.data.batches import Batches
 from codi_training.data.sets import read_sets
@@ -25,7 +25,7 @@ def batches(data, tmp_path_factory):
 def test_a_resumed_run_equals_an_unbroken_one(batches, tmp_path):
     def run(name, stop_at=None):
         torch.manual_seed(0)
-        return len(train.train_head(Head(), batches, train.Schedule(STEPS, stop_at=stop_at), tmp_path / name))
+        return len(train.train_head(Head(), batches, loop.Schedule(STEPS, stop_at=stop_at), tmp_path / name))
 
     assert [run("whole.pt"), run("parts.pt", 1), run("parts.pt")] == [STEPS, 1, STEPS - 1]
     whole, parts = (torch.load(tmp_path / name) for name in ("whole.pt", "parts.pt"))
@@ -35,8 +35,8 @@ def test_a_resumed_run_equals_an_unbroken_one(batches, tmp_path):
 
 def test_a_trained_finder_is_exported_and_loads_back(batches, tmp_path):
     head, path = export.load(export.BUNDLED).head, tmp_path / "model.safetensors"
-    train.train_finder(Finder.starting_from(head), batches, train.Schedule(1), tmp_path / "finder.pt")
-    model = export.Model(head, train.trained(Finder(), tmp_path / "finder.pt"), CanvasRule(33.0), 0.45)
+    train.train_finder(Finder.starting_from(head), batches, loop.Schedule(1), tmp_path / "finder.pt")
+    model = export.Model(head, loop.trained(Finder(), tmp_path / "finder.pt"), CanvasRule(33.0), 0.45)
     assert not torch.equal(model.finder.projection.weight, head.projection.weight)
     export.export(model, path)
     loaded = export.load(path)

@@ -31,13 +31,19 @@ class Compositor:
         self.families = [(family, share) for family, share in weighted if family]
         self.photos = [p for p in pictures if p.set_name in BACKGROUND_SETS]
 
+    def single(self, rng: Generator) -> Crop:
+        return self.compose(rng, self._any_kinds(rng))
+
     def pair(self, rng: Generator) -> list[Crop]:
         """Two pictures of the same kinds, so that either can give the other's exemplars."""
-        kinds = self.kinds(rng, object_side(rng), 1 + rng.choice(3, p=[0.5, 0.38, 0.12]))
+        kinds = self._any_kinds(rng)
         crops = [self.compose(rng, kinds), self.compose(rng, kinds[int(rng.random() < 0.3) :] or kinds)]
         for kind in kinds:
             crops[1].labels.boxes.setdefault(kind.name, NO_BOXES)
         return crops
+
+    def _any_kinds(self, rng: Generator) -> list[Kind]:
+        return self.kinds(rng, object_side(rng), 1 + rng.choice(3, p=[0.5, 0.38, 0.12]))
 
     def kinds(self, rng: Generator, side: float, count: int) -> list[Kind]:
         photo = self.photos[rng.integers(len(self.photos))].pixels() if self.photos else None

@@ -1,36 +1,24 @@
 """Train the paper's CoDi, then export it. Under torchrun, `train` runs on several GPUs."""
 
 import argparse
-import json
 import math
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from codi_training.data.samples import read_set
+from codi_training.flags import positive, source
 from codi_training.paper import files, frozen
 from codi_training.paper.examples import Examples
 from codi_training.paper.model import GROUPS, Denoiser, Design, unet_config
-from codi_training.paper.sets import read_set
-from codi_training.paper.train import CHECKPOINT, Recipe, Trainer, process_group
+from codi_training.paper.train import Recipe, Trainer, process_group
+from codi_training.runs import CHECKPOINT, check_settings, save_settings, settings_of
 
-SETTINGS = "settings.json"
 # These may change when a run is resumed; the others make it what it is.
 FREE_SETTINGS = ("command", "run", "micro_batch", "workers", "stop_at")
 MAX_LEVELS = 4
 MAX_IMAGE_SIZE = 1024
-
-
-def positive(text: str) -> int:
-    if (value := int(text)) < 1:
-        raise ValueError(text)
-    return value
-
-
-def source(text: str) -> str:
-    """A path that holds in any working folder, or a repository on the hub."""
-    return str(Path(text).resolve()) if Path(text).exists() else text
 
 
 def parser() -> argparse.ArgumentParser:
@@ -40,7 +28,7 @@ def parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(dest="command", required=True)
 
     add = commands.add_parser("train", parents=[run], help="train, or go on training").add_argument
-    add("sets", nargs="+", type=source, metavar="SET", help="FSC147, MCAC or COCO-format sets")
+    add("sets", nargs="+", type=source, metavar="SET", help="FSC147, FSCD-LVIS, MCAC or COCO-format sets")
     add("--backbone", type=source, default=frozen.RADIO, help="RADIO or DINOv2: a repository or a path")
     add("--vae", type=source, default=frozen.SDXL_VAE, help="a repository or a folder")
     add("--start-from", type=source, metavar="WEIGHTS", help="an exported or converted file; sets the sizes")
@@ -84,11 +72,7 @@ def starting_point(options: argparse.Namespace) -> tuple[Design, dict[str, Tenso
 
 
 def train(options: argparse.Namespace) -> None:
-    settings = {name: value for name, value in vars(options).items() if name not in FREE_SETTINGS}
-    if (options.run / CHECKPOINT).exists():
-        earlier = settings_of(options.run)
-        if changed := [name for name in settings if settings[name] != earlier.get(name)]:
-            raise SystemExit(f"{options.run} was started with another {changed[0]}: choose another --run")
+    check_settings(options, FREE_SETTINGS)
     samples = [sample for root in options.sets for sample in read_set(Path(root))]
     design, tensors, backbone_tensors = starting_point(options)
     adapting = design.unet.queries > 0
@@ -103,21 +87,12 @@ def train(options: argparse.Namespace) -> None:
             model.load_stored(tensors)
         trainer = Trainer(model, backbone, frozen.read_vae(options.vae, device), device)
         if trainer.rank == 0:
-            options.run.mkdir(parents=True, exist_ok=True)
-            if not (options.run / CHECKPOINT).exists():
-                (options.run / SETTINGS).write_text(json.dumps(settings, indent=1))
+            save_settings(options)
         trainer.run(Examples(samples, design.image_size, options.seed), recipe, options.run, options.stop_at)
 
 
-def settings_of(run: Path) -> dict[str, Any]:
-    settings: dict[str, Any] = json.loads((run / SETTINGS).read_bytes())
-    return settings
-
-
 def export(run: Path, output: Path, ema: bool) -> None:
-    if not (run / CHECKPOINT).exists():
-        raise SystemExit(f"{run / CHECKPOINT} does not exist: run the `train` command first")
-    options = argparse.Namespace(**settings_of(run))
+    options = settings_of(run)
     design, _, backbone = starting_point(options)
     state = torch.load(run / CHECKPOINT, "cpu", weights_only=True)
     trained = state["model"] | state["average"] if ema else state["model"]

@@ -19,8 +19,8 @@ from codi_training.paper.frozen import Backbone
 from codi_training.paper.loss import hybrid_loss
 from codi_training.paper.model import Denoiser
 from codi_training.paper.vae import Vae
+from codi_training.runs import CHECKPOINT
 
-CHECKPOINT = "checkpoint.pt"
 LOSSES = "losses.csv"
 WEIGHT_DECAY = 1e-4
 AVERAGE_DECAY = 0.9999

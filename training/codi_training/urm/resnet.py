@@ -14,9 +14,14 @@ WIDTHS = (512, 1024, 2048)
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
 
 
+def standardised(pixels: Tensor) -> Tensor:
+    """As networks that were trained on ImageNet expect."""
+    return pixels.sub(MEAN.to(pixels)).div(DEVIATION.to(pixels))
+
+
 class Resnet:
-    def __init__(self, repository: str = REPOSITORY) -> None:
-        tensors = load_file(hf_hub_download(repository, "model.safetensors"))
+    def __init__(self, device: str = "cpu") -> None:
+        tensors = load_file(hf_hub_download(REPOSITORY, "model.safetensors"), device)
         self.tensors = {name: own for name, own in tensors.items() if not name.startswith("fc.")}
 
     def _conv(self, x: Tensor, conv: str, norm: str, stride: int = 1) -> Tensor:
@@ -33,7 +38,7 @@ class Resnet:
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> list[Tensor]:
         """From (batch, 3, height, width) in [0, 1] to the maps of layers 2, 3 and 4."""
-        x = F.max_pool2d(self._conv((pixels - MEAN) / DEVIATION, "conv1", "bn1", 2).relu(), 3, 2, 1)
+        x = F.max_pool2d(self._conv(standardised(pixels), "conv1", "bn1", 2).relu(), 3, 2, 1)
         maps = []
         for layer, blocks in enumerate(BLOCKS, 1):
             for block in range(blocks):

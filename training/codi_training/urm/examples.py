@@ -1,0 +1,88 @@
+"""What one step of URM trains on: square canvases, three exemplars on each, and their densities."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from codi_training.data.canvas import Canvas
+from codi_training.data.composites import Compositor
+from codi_training.data.samples import EXEMPLARS, UNNAMED, Sample
+from codi_training.data.sets import Array
+
+BLUR_SHARE = 1 / 8
+BLUR_REACH = 4
+JITTER_CHANCE = 0.4
+JITTER, HUE_JITTER = 0.4, 0.1
+
+
+@dataclass
+class Batch:
+    pixels: Tensor
+    exemplars: Tensor
+    """(batch, 3, 4) corners."""
+    density: Tensor
+    objects: list[Array]
+    """Each picture's labelled boxes, the exemplars included."""
+    kinds: list[str]
+
+
+def density(points: Array, exemplars: Array, side: int) -> Tensor:
+    """(1, side, side): a unit of mass for each point, blurred by the exemplars' size."""
+    dots = np.zeros((side, side))
+    np.add.at(dots, tuple(points.clip(0, side - 1).astype(int).T[::-1]), 1)
+    deviations = np.maximum((exemplars[:, 2:] - exemplars[:, :2]).mean(0) * BLUR_SHARE, 1e-3)
+    across, down = (cv2.getGaussianKernel(2 * int(BLUR_REACH * own + 0.5) + 1, own) for own in deviations)
+    blurred = cv2.sepFilter2D(dots, -1, across, down, borderType=cv2.BORDER_REFLECT)
+    return torch.from_numpy(blurred).float()[None]
+
+
+def jittered(pixels: Tensor, rng: Generator) -> Tensor:
+    brightness, contrast, saturation = rng.uniform(1 - JITTER, 1 + JITTER, 3).tolist()
+    pixels = (brightness * pixels.mean().lerp(pixels, contrast)).clamp(0, 1)
+    colours = cv2.cvtColor(pixels.permute(1, 2, 0).contiguous().numpy(), cv2.COLOR_RGB2HSV)
+    colours[..., 0] = (colours[..., 0] + 360 * rng.uniform(-HUE_JITTER, HUE_JITTER)) % 360
+    colours[..., 1] = (colours[..., 1] * saturation).clip(0, 1)
+    return torch.from_numpy(cv2.cvtColor(colours, cv2.COLOR_HSV2RGB)).permute(2, 0, 1)
+
+
+class Examples:
+    def __init__(self, samples: list[Sample], side: int, composite_share: float = 0) -> None:
+        self.samples = [sample for sample in samples if len(sample.candidates)]
+        self.side, self.composite_share = side, composite_share
+        self.compositor = Compositor([]) if composite_share else None
+
+    def draw(self, rng: Generator, count: int) -> Batch:
+        canvases, kinds = zip(*(self._augmented(rng) for _ in range(count)), strict=True)
+        return Batch(
+            torch.stack([own.pixels for own in canvases]),
+            torch.tensor(np.stack([own.boxes[:EXEMPLARS] for own in canvases])).float(),
+            torch.stack([density(own.points, own.boxes[:EXEMPLARS], self.side) for own in canvases]),
+            [own.boxes for own in canvases],
+            list(kinds),
+        )
+
+    def _augmented(self, rng: Generator) -> tuple[Canvas, str]:
+        """Its first three boxes are the exemplars."""
+        if self.compositor and rng.random() < self.composite_share:
+            canvas, kind = _composite(self.compositor, rng), UNNAMED
+        else:
+            sample = self.samples[rng.integers(len(self.samples))]
+            canvas, kind = Canvas.of(sample, rng), sample.kind
+            canvas.boxes = np.vstack([np.resize(canvas.boxes, (EXEMPLARS, 4)), sample.boxes])
+        canvas = canvas.resized(self.side)
+        if rng.random() < JITTER_CHANCE:
+            canvas.pixels = jittered(canvas.pixels, rng)
+        return canvas.mirrored() if rng.random() < 0.5 else canvas, kind
+
+
+def _composite(compositor: Compositor, rng: Generator) -> Canvas:
+    while True:
+        crop = compositor.single(rng)
+        if kinds := [boxes for boxes in crop.labels.boxes.values() if len(boxes) >= EXEMPLARS]:
+            boxes = rng.permutation(kinds[rng.integers(len(kinds))])
+            pixels = torch.from_numpy(crop.pixels).permute(2, 0, 1) / 255
+            return Canvas(pixels, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes)
