@@ -12,8 +12,9 @@ from codi_training.data.samples import read_set
 from codi_training.urm.__main__ import export, parser, train
 from codi_training.urm.examples import Examples, density
 from codi_training.urm.loss import paper_loss, released_loss
-from codi_training.urm.model import Output
+from codi_training.urm.model import Config, Output, Urm
 from codi_training.urm.prompts import Prompts
+from codi_training.urm.resnet import Resnet
 from codi_training.urm.teachers import Clip, Pair
 
 TINY = "--image-size 64 --width 16 --rate 1e-3"
@@ -146,9 +147,24 @@ def test_urm_learns_from_clip_and_resumes_exactly(data, teachers, tmp_path):
         run(data, tmp_path / "parts", f"{flags} --alpha 0.5")
 
 
-@pytest.mark.parametrize("flags", ["--teacher {0}/dinov2 {0}/bert --released-loss", "--teacher --zero-shot"])
+def test_a_quick_run_resumes_exactly_and_exports_what_it_counted(data, teachers, tmp_path):
+    flags = f"--teacher {teachers / 'clip'} --quick 3 --steps 40 --rate 5e-3"
+    whole = run(data, tmp_path / "whole", flags)
+    parts = [run(data, tmp_path / "parts", f"{flags} --stop-at {step}") for step in (2, 4)]
+    assert parts[0] + parts[1] == pytest.approx(whole[:4], rel=1e-5)
+    export(tmp_path / "whole", path := tmp_path / "urm.safetensors")
+    model = Urm(Config(64, 16, vision_width=12, language_width=12)).eval()
+    model.load_state_dict(load_file(path), strict=False)
+    batch = Examples(read_set(data / "discs"), 64).draw(np.random.default_rng(1), 4)
+    counts = model(Resnet()(batch.pixels), batch.exemplars).densities[0].sum((1, 2, 3))
+    assert counts.mean().item() == pytest.approx(9, abs=3)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--teacher {0}/dinov2 {0}/bert --released-loss", "--teacher --zero-shot --quick 2"]
+)
 def test_the_command_loads_an_exported_urm(data, teachers, codi, tmp_path, flags):
-    run(data, tmp_path, f"{flags.format(teachers)} --steps 1 --composites 0.5")
+    run(data, tmp_path, f"{flags.format(teachers)} --steps 1 --crops {data}")
     export(tmp_path, model := tmp_path / "urm.safetensors")
     command = [codi, "count", "--json", "--model", model, data / "discs/images/0.png"]
     result = json.loads(subprocess.check_output([*command, "--exemplars", "20,20,40,40"]))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from tqdm import tqdm
@@ -52,13 +53,21 @@ class CropSource:
     def crops(self, seed: list[int], count: int) -> Iterator[Crop]:
         rng = np.random.default_rng(seed)
         for _ in range(count // 2):
-            if rng.random() < self.composite_share:
-                pair = self.compositor.pair(rng)
-            else:
-                pictures = self.sets[rng.choice(list(self.sets), p=self.shares)]
-                pair = [varied_crop(pictures[i], rng) for i in rng.integers(len(pictures), size=2)]
+            pair = self.compositor.pair(rng) if rng.random() < self.composite_share else self._real(rng, 2)
             for crop in pair:
-                yield Crop(degrade(crop.pixels, rng, crop.labels.typical_side()), crop.labels)
+                yield _degraded(crop, rng)
+
+    def single(self, rng: Generator) -> Crop:
+        is_composite = rng.random() < self.composite_share
+        return _degraded(self.compositor.single(rng) if is_composite else self._real(rng, 1)[0], rng)
+
+    def _real(self, rng: Generator, count: int) -> list[Crop]:
+        pictures = self.sets[rng.choice(list(self.sets), p=self.shares)]
+        return [varied_crop(pictures[i], rng) for i in rng.integers(len(pictures), size=count)]
+
+
+def _degraded(crop: Crop, rng: Generator) -> Crop:
+    return Crop(degrade(crop.pixels, rng, crop.labels.typical_side()), crop.labels)
 
 
 def fill(

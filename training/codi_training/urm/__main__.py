@@ -11,11 +11,14 @@ from torch import Tensor
 
 from codi_training import loop
 from codi_training.data.samples import read_set
+from codi_training.data.sets import read_sets
 from codi_training.flags import positive, share, source
+from codi_training.optimiser import optimisers
 from codi_training.runs import CHECKPOINT, check_settings, save_settings, settings_of
 from codi_training.urm.examples import Examples
+from codi_training.urm.feed import Feed, Pool
 from codi_training.urm.layers import HEADS
-from codi_training.urm.loss import paper_loss, released_loss
+from codi_training.urm.loss import ALPHA, QUICK_GAIN, paper_loss, quick_loss, released_loss
 from codi_training.urm.model import Config, Urm
 from codi_training.urm.prompts import Prompts
 from codi_training.urm.resnet import Resnet
@@ -35,16 +38,17 @@ def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="python -m codi_training.urm", description=__doc__)
     commands = root.add_subparsers(dest="command", required=True)
 
-    add = commands.add_parser("train", parents=[run], help="train, or go on training").add_argument
+    training = commands.add_parser("train", parents=[run], help="train, or go on training")
+    add = training.add_argument
     add("sets", nargs="+", type=source, metavar="SET", help="FSC147, FSCD-LVIS, MCAC or COCO-format sets")
     add(
         "--teacher", nargs="*", type=source, default=[CLIP], help="a CLIP; a DINOv2 and a text model; or none"
     )
     add("--descriptions", type=source, metavar="FILE", help="JSON: a list of sentences for each class name")
-    add("--alpha", type=share, default=0.9, help="the weight of language; vision has the rest")
-    add("--released-loss", action="store_true", help="as the authors' code weighs it, not as their paper")
+    add("--alpha", type=share, default=ALPHA, help="the weight of language; vision has the rest")
     add("--zero-shot", action="store_true", help="a model that takes no exemplars")
-    add("--composites", type=share, default=0.0, help="the share of synthetic pictures")
+    add("--crops", type=source, metavar="DATA", help="a folder of sets to make crops and composites of")
+    add("--bf16", action="store_true", help="faster on a GPU, and on CPUs with AVX-512 BF16 or AMX")
     add("--steps", type=positive, help=f"by default enough for {EPOCHS} epochs")
     add("--batch", type=positive, default=2)
     add("--rate", type=float, default=1e-4, help="the highest learning rate")
@@ -52,6 +56,9 @@ def parser() -> argparse.ArgumentParser:
     add("--stop-at", type=positive, metavar="STEP", help="pause after this step")
     add("--image-size", type=positive, default=Config.image_size)
     add("--width", type=positive, default=Config.width)
+    add = training.add_mutually_exclusive_group().add_argument
+    add("--released-loss", action="store_true", help="as the authors' code weighs it, not as their paper")
+    add("--quick", type=positive, metavar="PICTURES", help="for short runs, on so many pictures in memory")
 
     add = commands.add_parser("export", parents=[run], help="write the file that `model=` takes").add_argument
     add("output", type=Path)
@@ -63,7 +70,8 @@ def config_of(options: argparse.Namespace) -> Config:
         raise SystemExit(f"--image-size must be a multiple of {SIDE_STEP}, up to {MAX_IMAGE_SIZE}")
     if options.width % HEADS or options.width > MAX_WIDTH:
         raise SystemExit(f"--width must be a multiple of {HEADS}, up to {MAX_WIDTH}")
-    return Config(options.image_size, options.width, options.zero_shot)
+    dropout = 0 if options.quick else Config.dropout
+    return Config(options.image_size, options.width, options.zero_shot, dropout=dropout)
 
 
 def teachers_of(sources: list[str], prompts: Prompts, device: str) -> Teachers | None:
@@ -88,15 +96,17 @@ def train(options: argparse.Namespace) -> list[float]:
         config = replace(config, vision_width=teachers.widths[0], language_width=teachers.widths[1])
 
     torch.manual_seed(options.seed)
-    model, resnet = Urm(config).to(device), Resnet(device)
-    examples = Examples(samples, config.image_size, options.composites)
-    objective = released_loss if options.released_loss else paper_loss
+    model = Urm(config).to(device)
+    examples = Examples(samples, config.image_size, options.crops and read_sets(Path(options.crops)))
+    feed = Feed(examples, teachers, device)
+    batches = Pool(feed, options.quick, options.seed) if options.quick else feed
+    objective = quick_loss if options.quick else released_loss if options.released_loss else paper_loss
 
     def loss(rng: Generator) -> Tensor:
-        batch = examples.draw(rng, options.batch)
-        output = model(resnet(batch.pixels.to(device)), batch.exemplars.to(device), options.released_loss)
-        lessons = teachers(batch) if teachers else None
-        return objective(output, batch.density.to(device), lessons, options.alpha)
+        with torch.autocast(device, torch.bfloat16, enabled=options.bf16):
+            batch = batches.draw(rng, options.batch)
+            output = model(batch.maps, batch.exemplars, options.released_loss)
+            return objective(output, batch.density, batch.lessons, options.alpha)
 
     steps = options.steps or math.ceil(EPOCHS * len(samples) / options.batch)
     schedule = loop.Schedule(
@@ -104,15 +114,19 @@ def train(options: argparse.Namespace) -> list[float]:
     )
     options.teacher_widths = config.vision_width, config.language_width
     save_settings(options)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    return loop.run(model, loss, schedule, options.run / CHECKPOINT, [optimiser])
+    adam = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    updaters = optimisers(model) if options.quick else [adam]
+    return loop.run(model, loss, schedule, options.run / CHECKPOINT, updaters)
 
 
 def export(run: Path, output: Path) -> None:
     options = settings_of(run)
     vision, language = options.teacher_widths
     model = Urm(replace(config_of(options), vision_width=vision, language_width=language))
-    loop.trained(model, run / CHECKPOINT).export(Resnet(), output)
+    loop.trained(model, run / CHECKPOINT)
+    if options.quick:
+        model.regression_head.divide(QUICK_GAIN)
+    model.export(Resnet(), output)
 
 
 def main() -> None:

@@ -8,13 +8,15 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from codi_training.data.cache import CropSource
 from codi_training.data.canvas import Canvas
-from codi_training.data.composites import Compositor
+from codi_training.data.composites import ORIGIN
 from codi_training.data.samples import EXEMPLARS, UNNAMED, Sample
-from codi_training.data.sets import Array
+from codi_training.data.sets import Array, Picture
 
 BLUR_SHARE = 1 / 8
 BLUR_REACH = 4
+CROP_SHARE, COMPOSITE_SHARE = 0.75, 0.75
 JITTER_CHANCE = 0.4
 JITTER, HUE_JITTER = 0.4, 0.1
 
@@ -50,10 +52,12 @@ def jittered(pixels: Tensor, rng: Generator) -> Tensor:
 
 
 class Examples:
-    def __init__(self, samples: list[Sample], side: int, composite_share: float = 0) -> None:
+    def __init__(self, samples: list[Sample], side: int, cropped: list[Picture] | None = None) -> None:
+        """With `cropped`, most canvases are crops and composites of those pictures, as codi-small's are."""
         self.samples = [sample for sample in samples if len(sample.candidates)]
-        self.side, self.composite_share = side, composite_share
-        self.compositor = Compositor([]) if composite_share else None
+        self.side = side
+        labelled = [picture for picture in cropped or [] if picture.region is None]
+        self.crops = CropSource(labelled, COMPOSITE_SHARE) if labelled else None
 
     def draw(self, rng: Generator, count: int) -> Batch:
         canvases, kinds = zip(*(self._augmented(rng) for _ in range(count)), strict=True)
@@ -67,8 +71,8 @@ class Examples:
 
     def _augmented(self, rng: Generator) -> tuple[Canvas, str]:
         """Its first three boxes are the exemplars."""
-        if self.compositor and rng.random() < self.composite_share:
-            canvas, kind = _composite(self.compositor, rng), UNNAMED
+        if self.crops and rng.random() < CROP_SHARE:
+            canvas, kind = _crop(self.crops, rng)
         else:
             sample = self.samples[rng.integers(len(self.samples))]
             canvas, kind = Canvas.of(sample, rng), sample.kind
@@ -79,10 +83,11 @@ class Examples:
         return canvas.mirrored() if rng.random() < 0.5 else canvas, kind
 
 
-def _composite(compositor: Compositor, rng: Generator) -> Canvas:
+def _crop(source: CropSource, rng: Generator) -> tuple[Canvas, str]:
     while True:
-        crop = compositor.single(rng)
-        if kinds := [boxes for boxes in crop.labels.boxes.values() if len(boxes) >= EXEMPLARS]:
-            boxes = rng.permutation(kinds[rng.integers(len(kinds))])
-            pixels = torch.from_numpy(crop.pixels).permute(2, 0, 1) / 255
-            return Canvas(pixels, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes)
+        crop = source.single(rng)
+        kind, boxes = max(crop.labels.boxes.items(), key=lambda own: len(own[1]) * rng.random())
+        if len(boxes) >= EXEMPLARS:
+            boxes, pixels = rng.permutation(boxes), torch.from_numpy(crop.pixels).permute(2, 0, 1) / 255
+            canvas = Canvas(pixels, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes)
+            return canvas, UNNAMED if crop.labels.origin == ORIGIN else kind

@@ -82,6 +82,12 @@ class DensityHead(nn.Module):
             nn.init.normal_(conv.weight, std=HEAD_STD)
             nn.init.zeros_(conv.get_parameter("bias"))
 
+    @torch.no_grad()
+    def divide(self, divisor: float) -> None:
+        """Divides every density that it will give."""
+        for parameter in self.convs[-1].parameters():
+            parameter /= divisor
+
     def forward(self, cells: Tensor) -> Tensor:
         """From (batch, side², channels) to (batch, 1, 8 * side, 8 * side)."""
         side = round(cells.shape[1] ** 0.5)

@@ -18,7 +18,6 @@ FORMAT, VERSION = "urm", 1
 CELL = 8
 EXEMPLARS, BINS = 3, 3
 ADAPTATION_DEPTH, MATCHING_DEPTH = 3, 4
-DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Config:
     zero_shot: bool = False
     vision_width: int = 512
     language_width: int = 512
+    dropout: float = 0.1
 
 
 @dataclass
@@ -36,6 +36,10 @@ class Output:
     """The auxiliary heads', if they were asked for, and then the main one."""
     vision: Tensor
     language: Tensor
+
+    @property
+    def views(self) -> tuple[Tensor, Tensor]:
+        return self.vision, self.language
 
 
 class Extractor(nn.Module):
@@ -93,11 +97,11 @@ class Urm(nn.Module):
             return nn.Parameter(torch.randn(count, 1, width))
 
         def matching() -> nn.ModuleList:
-            return nn.ModuleList(Cross(width, DROPOUT) for _ in range(MATCHING_DEPTH))
+            return nn.ModuleList(Cross(width, config.dropout) for _ in range(MATCHING_DEPTH))
 
         self.input_proj = nn.Conv2d(sum(WIDTHS), width, 1)
         self.ope = Extractor(width, config.zero_shot)
-        self.prompt_encoder = Stack([Cross(width, DROPOUT)], width)
+        self.prompt_encoder = Stack([Cross(width, config.dropout)], width)
         self.prompt_encoder.register_parameter("prompt_pos_emb", tokens(EXEMPLARS * BINS**2))
         self.vision_prompts, self.language_prompts, self.tri_prompts_pos_emb = tokens(1), tokens(3), tokens(4)
         self.vision_prompt_proj, self.language_prompt_proj = nn.Linear(width, width), nn.Linear(width, width)
@@ -125,7 +129,9 @@ class Urm(nn.Module):
             self.vision_prompt_proj(self.vision_prompts),
             self.language_prompt_proj(self.language_prompts),
         ]
-        universal = F.dropout(torch.cat(starts)[:, 0].expand(len(cells), -1, -1), DROPOUT, self.training)
+        universal = F.dropout(
+            torch.cat(starts)[:, 0].expand(len(cells), -1, -1), self.config.dropout, self.training
+        )
         gather, spread = (own.children() for own in self.UniversalPromptAttn.values())
         for layer in gather:
             universal = layer((universal, self.tri_prompts_pos_emb[:, 0]), (cells, places))
