@@ -1,6 +1,6 @@
 """The training loop. Each step draws from its own seed, so a resumed run continues exactly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -45,7 +45,7 @@ def run(
     loss_of: Callable[[Generator], Tensor],
     schedule: Schedule,
     checkpoint: Path,
-    updaters: list[torch.optim.Optimizer] | None = None,
+    updaters: Sequence[torch.optim.Optimizer] | None = None,
 ) -> list[float]:
     """Goes on from `checkpoint` if it exists, and returns the losses."""
     decay = 1 - min(1 / (AVERAGED_SHARE * schedule.steps), 1)

@@ -86,7 +86,7 @@ class DensityHead(nn.Module):
     def divide(self, divisor: float) -> None:
         """Divides every density that it will give."""
         for parameter in self.convs[-1].parameters():
-            parameter /= divisor
+            parameter.div_(divisor)
 
     def forward(self, cells: Tensor) -> Tensor:
         """From (batch, side², channels) to (batch, 1, 8 * side, 8 * side)."""
