@@ -266,7 +266,7 @@ pub struct Snapshot {
 
 #[derive(Args)]
 pub struct Eval {
-    /// Folders of FSC147, MCAC or COCO-format sets, or COCO annotation files
+    /// Folders of FSC147, FSCD-LVIS, MCAC or COCO-format sets, or COCO annotation files
     #[arg(required = true, value_name = "SET")]
     pub sets: Vec<PathBuf>,
     /// The splits to score, such as val,test [default: val and test, where a set has them]

@@ -84,8 +84,11 @@ fn images_are_counted_in_order_and_annotated() {
 #[test]
 fn each_input_starts_afresh() {
     let desk = Desk::new();
-    let after_another = desk.results(&format!("--exemplars {EXEMPLARS} six.png nine.png"));
-    assert_eq!(after_another[1..], desk.results(&format!("--exemplars {EXEMPLARS} nine.png")));
+    let after_another = desk.timeless_results(&format!("--exemplars {EXEMPLARS} six.png nine.png"));
+    assert_eq!(
+        after_another[1..],
+        desk.timeless_results(&format!("--exemplars {EXEMPLARS} nine.png"))
+    );
 }
 
 #[test]

@@ -37,8 +37,10 @@ fn each_setting_reaches_the_model_for_pictures_and_for_video() {
     let Some(desk) = desk() else { return };
     for input in ["nine.png", "lot.webm --inference-interval 99"] {
         let count = |flags: &str| {
-            desk.results(&format!("{input} --exemplars 9,9,99,99 {COUNT} few/model.pt {flags}"))
-                .remove(0)
+            desk.timeless_results(&format!(
+                "{input} --exemplars 9,9,99,99 {COUNT} few/model.pt {flags}"
+            ))
+            .remove(0)
         };
         let usual = count("");
         assert_eq!(usual["count"], usual["estimate"].as_f64().unwrap().round() as u32);
@@ -72,7 +74,7 @@ fn a_reference_less_checkpoint_needs_no_exemplars() {
 fn a_converted_file_is_smaller_and_counts_the_same_alone() {
     let Some(desk) = desk() else { return };
     let flags = format!("nine.png --exemplars {EXEMPLARS} --steps 3 --model");
-    let expected = desk.results(&format!("{flags} few/model.pt --vae vae --ema"));
+    let expected = desk.timeless_results(&format!("{flags} few/model.pt --vae vae --ema"));
     desk.succeeds("model convert few/model.pt one.safetensors --vae vae --ema");
     fails(
         &mut desk.command("model convert few/model.pt one.safetensors --vae vae"),
@@ -83,7 +85,7 @@ fn a_converted_file_is_smaller_and_counts_the_same_alone() {
 
     fs::remove_dir_all(desk.path("few")).unwrap();
     fs::remove_dir_all(desk.path("vae")).unwrap();
-    assert_eq!(desk.results(&format!("{flags} one.safetensors")), expected);
+    assert_eq!(desk.timeless_results(&format!("{flags} one.safetensors")), expected);
     let info = desk.succeeds("model info one.safetensors");
     assert!(info.contains("EMA") && info.contains("research or evaluation use only"), "{info}");
 

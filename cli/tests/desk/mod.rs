@@ -50,6 +50,13 @@ impl Desk {
         let json = self.succeeds(&format!("count --json {line}"));
         json.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+
+    /// Without the time of day, so that runs can be compared.
+    pub fn timeless_results(&self, line: &str) -> Vec<Value> {
+        let mut results = self.results(line);
+        results.iter_mut().for_each(|result| result["time"] = Value::Null);
+        results
+    }
 }
 
 #[track_caller]
