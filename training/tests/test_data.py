@@ -45,7 +45,9 @@ def test_crops_are_seeded_and_leave_out_what_is_held_out(data):
 def test_targets_peak_at_centres_and_ignore_unlabelled_ground():
     known = np.ones((CELLS, CELLS), bool)
     known[:, 30:] = False
-    heat, occupied, weight, height, width = targets(np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL, known)
+    boxes = np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL
+    heat, occupied, weight, height, width, owner, _ = targets(boxes, known)
+    assert owner[10, 5] == 1 and owner[0, 20] == 0
     assert np.argwhere(occupied).tolist() == np.argwhere(heat == 1).tolist() == [[10, 5]]
     assert np.allclose(NOMINAL_SIDE * np.exp([height[10, 5], width[10, 5]]), [5 * CELL, 7 * CELL])
     assert weight[:, :30].all() and not weight[:, 30:].any()
