@@ -1,5 +1,7 @@
 //! Negative exemplars: what looks more like one of them than like any exemplar loses its score.
 
+use std::iter::successors;
+
 use candle_core::{Result, Tensor};
 
 use super::{PATCH, similarity};
@@ -49,7 +51,37 @@ impl Veto {
             - nearest(0, self.exemplars)?)?;
         let kept = ((LEAD[1] - lead)? / (LEAD[1] - LEAD[0]))?.clamp(0f32, 1f32)?;
         let (rows, columns, _) = features.map.dims3()?;
-        let cells = scores.reshape((rows, 2, columns, 2))?;
-        cells.broadcast_mul(&kept.reshape((rows, 1, columns, 1))?)?.reshape(scores.shape())
+        let faded = faded(&scores.to_vec2()?, &kept.reshape((rows, columns))?.to_vec2()?);
+        Tensor::from_vec(faded, scores.shape(), scores.device())
+    }
+}
+
+/// Each hill of scores keeps the share of the patch under its top. Fading patch by patch could
+/// hollow out an object, and leave a peak on either side.
+fn faded(scores: &[Vec<f32>], kept: &[Vec<f32>]) -> Vec<f32> {
+    let around = |index: usize, length: usize| index.saturating_sub(1)..length.min(index + 2);
+    let uphill = |&(row, column): &(usize, usize)| {
+        around(row, scores.len())
+            .flat_map(|y| around(column, scores[y].len()).map(move |x| (y, x)))
+            .filter(|&(y, x)| scores[y][x] > scores[row][column])
+            .max_by(|a, b| scores[a.0][a.1].total_cmp(&scores[b.0][b.1]))
+    };
+    let cells = (0..scores.len()).flat_map(|y| (0..scores[y].len()).map(move |x| (y, x)));
+    let fade = |cell: (usize, usize)| {
+        let (row, column) = successors(Some(cell), uphill).last().unwrap_or(cell);
+        scores[cell.0][cell.1] * kept[row / 2][column / 2]
+    };
+    cells.map(fade).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hill_fades_as_a_whole() {
+        let scores = [vec![0.5, 0.6, 0.9, 0.7, 0.6, 0.2, 0.8, 0.4]];
+        let faded = faded(&scores, &[vec![1.0, 0.0, 1.0, 0.5]]);
+        assert_eq!(faded, [0.0, 0.0, 0.0, 0.0, 0.0, 0.1, 0.4, 0.2]);
     }
 }
