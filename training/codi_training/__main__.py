@@ -29,7 +29,7 @@ HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
 def parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("--seed", type=int, default=0)
-    common.add_argument("--threads", type=positive, default=torch.get_num_threads())
+    common.add_argument("--threads", type=positive, default=torch.get_num_threads(), help="by default all")
     common.add_argument("--bf16", action="store_true", help="faster on CPUs with AVX-512 BF16 or AMX")
     run = argparse.ArgumentParser(add_help=False, parents=[common])
     run.add_argument("--run", type=Path, default=Path("runs/small"), help="the working folder")
@@ -47,7 +47,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("frames", type=Path, help="a COCO-format file, or its folder")
     command.add_argument("output", type=Path, help="the .safetensors file to write")
     command.add_argument("--category", metavar="NAMES", help="what to count, such as car,truck")
-    command.add_argument("--steps", type=positive, default=fine_tune.STEPS)
+    command.add_argument("--steps", type=positive, default=fine_tune.STEPS, help="by default %(default)s")
     command = commands.add_parser("cache", parents=[run, data, start], help="make crops and their features")
     command.add_argument("--shards", type=positive, default=32, help=f"of {cache.SHARD_CROPS} crops each")
     command.add_argument("--composites", type=float, default=cache.COMPOSITE_SHARE, help="their share")
@@ -105,7 +105,8 @@ def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
 
 def run_fine_tuning(options: argparse.Namespace, dtype: torch.dtype) -> None:
     output: Path = options.output
-    if output.suffix.lower() != ".safetensors" or not os.access(output.parent, os.W_OK):
+    is_writable = output.parent.is_dir() and os.access(output.parent, os.W_OK)
+    if output.suffix.lower() != ".safetensors" or not is_writable:
         raise SystemExit(f"the output {output} must end in .safetensors, in a folder that can be written to")
     if output.exists():
         raise SystemExit(f"{output} exists already; delete it or choose another name")

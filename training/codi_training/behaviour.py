@@ -52,6 +52,8 @@ class Checks:
         for index in rng.permutation(len(pinned)):
             picture, boxes = pinned[index]
             lacking = [other for other in self.pictures if not other.shown & picture.boxes.keys()]
+            if not lacking:
+                continue
             other = lacking[rng.integers(len(lacking))]
             yield not len(self._points(picture.pixels(), quartiles(boxes), other.pixels())[1])
 

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from codi_training import __main__ as command
 from codi_training import export
@@ -45,6 +46,16 @@ def test_labels_are_read_as_tools_save_them(own):
         boxes(folder / "images", "cars")
 
 
+def test_sixteen_bit_frames_keep_their_greys_and_a_cut_one_is_named(own):
+    path = own[0] / "images/0.png"
+    grey = np.array(Image.open(path).convert("L"))
+    Image.fromarray(grey.astype(np.uint16) * 257).save(path)
+    assert (read_frames(own[0], None)[0].pixels() == grey[..., None]).all()
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(SystemExit, match=r"0\.png cannot be read"):
+        read_frames(own[0], None)
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [
@@ -57,6 +68,8 @@ def test_labels_are_read_as_tools_save_them(own):
         (lambda labels: labels["annotations"][0].update(image_id=7), "image 7"),
         (lambda labels: labels["images"][0].update(width=840, height=720), "labelled at 840x720"),
         (lambda labels: labels["images"][1].update(file_name="gone.png"), "gone.png"),
+        (lambda labels: labels["images"][1].update(file_name="night/0.png"), "the same file"),
+        (lambda labels: labels["images"][2].update(id=0), "the same id"),
         (lambda labels: labels["images"][1].update(file_name="annotations.json"), "cannot identify image"),
     ],
 )

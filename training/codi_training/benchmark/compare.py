@@ -14,14 +14,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from codi_training import export
 from codi_training.benchmark import runtimes
 from codi_training.benchmark.network import PinnedNetwork
 from codi_training.benchmark.runtimes import Runtime
-from codi_training.data.sets import Array, read_set
+from codi_training.data.sets import Array, read_pixels, read_set
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import peaks
 from codi_training.validate import in_region
@@ -67,7 +66,7 @@ class Pipeline:
     def __init__(self, task: Task) -> None:
         model = export.load(task.weights)
         head, rule, self.threshold = model.head, model.rule, model.threshold
-        pixels = np.array(Image.open(task.picture).convert("RGB"))
+        pixels = read_pixels(task.picture)
         boxes = np.array([box.split(",") for box in task.exemplars.split(";") if box.strip()], float)
         boxes[:, 2:] += boxes[:, :2]
         height, width = pixels.shape[:2]

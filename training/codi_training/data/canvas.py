@@ -6,11 +6,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from codi_training.data.samples import EXEMPLARS, Sample
-from codi_training.data.sets import Array
+from codi_training.data.sets import Array, read_pixels
 
 
 @dataclass
@@ -23,9 +22,7 @@ class Canvas:
     @staticmethod
     def of(sample: Sample, rng: Generator) -> "Canvas":
         """At the picture's own size, with up to three exemplars as its boxes."""
-        with Image.open(sample.path) as image:
-            upright = np.array(ImageOps.exif_transpose(image).convert("RGB"))
-        pixels = torch.from_numpy(upright).permute(2, 0, 1) / 255
+        pixels = torch.from_numpy(read_pixels(sample.path)).permute(2, 0, 1) / 255
         if crop := sample.crop:
             top, left = ((extent - crop) // 2 for extent in pixels.shape[1:])
             pixels = pixels[:, top : top + crop, left : left + crop]

@@ -1,7 +1,7 @@
 """Reads a user's labelled frames, as labelling tools save them, for one kind of object."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from codi_training.data.sets import Picture
 FILE_NAMES = (
     "annotations.json",
     "_annotations.coco.json",
+    "train/_annotations.coco.json",
     "annotations/instances_default.json",
     "result.json",
 )
@@ -25,7 +26,9 @@ def read_frames(path: Path, category: str | None) -> list[Picture]:
     if not file:
         raise SystemExit(f"{path} is neither a COCO file nor a folder with {' or '.join(FILE_NAMES)}")
     try:
-        frames = _frames(file, labels := json.loads(file.read_bytes()), category)
+        if not isinstance(labels := json.loads(file.read_bytes()), dict):
+            raise TypeError("it is not in COCO's format: an object with images and annotations")
+        frames = _frames(file.absolute(), labels, category)
         for frame, image in zip(frames, labels["images"], strict=True):
             _check(frame, image)
     except KeyError as error:
@@ -38,6 +41,8 @@ def read_frames(path: Path, category: str | None) -> list[Picture]:
 def _frames(file: Path, labels: dict[str, Any], category: str | None) -> list[Picture]:
     wanted, boxes = _categories(labels, category), defaultdict(list)
     names = {_id(image["id"]): image["file_name"] for image in labels["images"]}
+    if len(names) < len(labels["images"]):
+        raise ValueError("two of its images have the same id")
     for annotation in labels["annotations"]:
         if _id(annotation.get("category_id")) in wanted:
             if (image := _id(annotation["image_id"])) not in names:
@@ -45,18 +50,21 @@ def _frames(file: Path, labels: dict[str, Any], category: str | None) -> list[Pi
             boxes[image].append(_corners(annotation, names[image]))
     frames = [
         Picture(
-            path=_find(file.parent, image["file_name"]),
+            path=_find(file, image["file_name"]),
             set_name=KIND,
             boxes={KIND: np.array(boxes[_id(image["id"])], np.float32).reshape(-1, 4)},
             shown={KIND} if boxes[_id(image["id"])] else set(),
             outlines=[],
-            region=[np.array(p, np.float32) for p in image["region"]] if "region" in image else None,
+            region=[np.array(own, np.float32).reshape(-1, 2) for own in image.get("region") or []] or None,
             held_out=False,
         )
         for image in labels["images"]
     ]
     if not any(frame.shown for frame in frames):
         raise ValueError("none of its images has a box")
+    path, uses = Counter(frame.path for frame in frames).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(f"{uses} of its images lead to the same file, {path}")
     return frames
 
 
@@ -94,9 +102,10 @@ def _id(value: object) -> str:
     return str(value).strip().removesuffix(".0")
 
 
-def _find(folder: Path, file_name: str) -> Path:
-    name = Path(file_name.strip().replace("\\", "/"))
-    folders = [folder / "images", folder, folder.parent / "images", folder.parent / "images/default"]
+def _find(file: Path, file_name: str) -> Path:
+    name, folder = Path(file_name.strip().replace("\\", "/")), file.parent
+    beside = folder.parent / "images"
+    folders = [folder / "images", folder, beside, beside / file.stem.removeprefix("instances_")]
     for path in (own / part for part in (name, name.name) for own in folders):
         if path.is_file():
             return path
@@ -104,13 +113,17 @@ def _find(folder: Path, file_name: str) -> Path:
 
 
 def _check(frame: Picture, image: dict[str, Any]) -> None:
-    size, boxes = frame.size(), frame.boxes[KIND]
+    try:
+        size, boxes = frame.pixels().shape[1::-1], frame.boxes[KIND]
+    except OSError as error:
+        raise ValueError(f"{frame.path.name} cannot be read: {error}") from error
     stated = tuple(
         round(float(image.get(key) or own)) for key, own in zip(("width", "height"), size, strict=True)
     )
     if stated != size:
         raise ValueError(
-            f"{frame.path.name} is {size[0]}x{size[1]}, but was labelled at {stated[0]}x{stated[1]}"
+            f"{frame.path.name} is {size[0]}x{size[1]}, with any EXIF rotation applied, "
+            f"but was labelled at {stated[0]}x{stated[1]}"
         )
     if not (np.isfinite(boxes).all() and (boxes[:, :2] < size).all() and (boxes[:, 2:] > 0).all()):
         raise ValueError(f"a box lies outside {frame.path.name}, which is {size[0]}x{size[1]}")

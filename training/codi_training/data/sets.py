@@ -51,8 +51,17 @@ class Picture:
             return (image.height, image.width) if is_turned else image.size
 
     def pixels(self) -> Array:
-        with Image.open(self.path) as image:
-            return np.array(ImageOps.exif_transpose(image).convert("RGB"))
+        return read_pixels(self.path)
+
+
+def read_pixels(path: Path) -> Array:
+    """Upright RGB bytes."""
+    with Image.open(path) as image:
+        upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith("I"):
+        # Pillow would clip 16-bit grey to white.
+        upright = Image.fromarray((np.array(upright) >> 8).astype(np.uint8))
+    return np.array(upright.convert("RGB"))
 
 
 def read_sets(root: Path, without: frozenset[str] = frozenset()) -> list[Picture]:
