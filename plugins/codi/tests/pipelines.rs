@@ -73,7 +73,7 @@ fn a_real_parking_lot() {
             (&"ufpr05-day.mp4".into(), &frame.into())
         );
         let points = result["points"].as_array().unwrap();
-        assert!(frame >= EMPTY_FRAMES || points.len() <= 2, "frame {frame}: {points:?}");
+        assert!(frame >= EMPTY_FRAMES || points.is_empty(), "frame {frame}: {points:?}");
         // The table has the marked spaces only, and some cars stand outside them.
         let places =
             points.iter().map(|p| Point::new(p["x"].as_f64().unwrap(), p["y"].as_f64().unwrap()));
