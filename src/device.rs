@@ -1,3 +1,5 @@
+//! Where a model runs.
+
 use std::{fmt, str::FromStr};
 
 use crate::{Error, Result};

@@ -156,6 +156,7 @@ fn a_file_from_a_windows_editor_is_the_same_scene() {
         format!("\u{feff}{clean}\n\n").replace("\"pictures/first.png\"", "'pictures\\first.png'");
     let untidy =
         untidy.replace('\n', " \r\n").replace("\"west\"", "\" west \"").replace("180,", "180.0 ,");
+    let untidy = untidy.replace("[[zone]]", "[[Zone]]").replace("exemplar-image", "Exemplar_Image");
     assert_eq!(outline(untidy.as_bytes()), outline(clean.as_bytes()));
     assert_eq!(
         outline(&untidy.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
@@ -187,6 +188,9 @@ fn errors_name_the_line() {
         ("capacity = 4", "capacity = -4", 10, "whole number"),
         ("version = 1", "version = \"1\"", 1, "without quotes"),
         ("pictures/first", "C:\\Users\\first", 2, "single quotes"),
+        ("pictures/first", "pictures\\first", 2, "single quotes"),
+        ("version = 1", "```toml\nversion = 1", 1, "take away"),
+        ("capacity = 4", "capacity = 4\nCapacity = 5", 11, "given twice"),
         ("[[class]]", "[class]", 4, "[[class]]"),
         ("\"ball\"", "“ball”", 5, "curly"),
         ("capacity = 4", "parking-json = \"spaces.json\"", 10, "above the first"),

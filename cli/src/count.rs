@@ -11,7 +11,7 @@ use anyhow::Result;
 use codi::{CountOptions, Model, Scene, SceneCounter};
 
 use crate::{
-    args,
+    annotate, args, copies,
     input::{Input, Place},
     output,
     printer::{CannotPrint, Printer},
@@ -26,12 +26,12 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// An input that fails is reported, and the others are still counted.
 pub fn run(args: &args::Count) -> Result<ExitCode> {
     let (scene, options) = (args.subject.scene()?, args.subject.count_options(&args.inference));
-    Model::check(&args.inference.model_options(), &scene, &options)?;
+    scene.check(&args.inference.model_options(), &options)?;
     let inputs: Vec<_> = args.inputs.iter().map(|argument| Input::new(argument)).collect();
     let copies = args
         .output
         .as_deref()
-        .map(|path| output::plan(path, &inputs, scene.exemplar_image()))
+        .map(|path| copies::plan(path, &inputs, scene.exemplar_image()))
         .transpose()?;
 
     // Videos are counted by the element, which loads the model or shares this one.
@@ -108,7 +108,7 @@ impl Pictures {
         (report.source, report.time) = (source.into(), Some(SystemTime::now()));
         printer.result(&report)?;
         match copy {
-            Some(path) => output::save_picture(&still::annotated(&picture, report)?, path),
+            Some(path) => output::save_picture(&annotate::picture(&picture, report)?, path),
             None => Ok(()),
         }
     }

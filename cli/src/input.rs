@@ -2,7 +2,8 @@
 
 use std::{
     ffi::OsStr,
-    fs,
+    fs::{self, File},
+    io::BufReader,
     path::{self, Path, PathBuf},
 };
 
@@ -48,7 +49,7 @@ impl Input {
         match self.place {
             Place::Image(_) => true,
             Place::Video(_) => false,
-            Place::Remote(_) => has_image_extension(Path::new(&self.name)),
+            Place::Remote(_) => ImageFormat::from_path(&self.name).is_ok(),
         }
     }
 
@@ -87,15 +88,24 @@ fn is_uri(text: &str) -> bool {
         .is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.chars().all(in_scheme))
 }
 
+/// Of a format that can be both read and saved.
 pub fn has_image_extension(path: &Path) -> bool {
     ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
 }
 
-/// By content only without an extension, since Motion JPEG begins as a picture does.
+/// By content only without an extension, since Motion JPEG begins as a picture does. Formats that
+/// cannot be read count too, to be refused by name: GStreamer would play a GIF for ever.
 fn is_image(path: &Path) -> bool {
-    let content = || ImageReader::open(path).ok()?.with_guessed_format().ok()?.format();
-    match path.extension() {
-        Some(_) => has_image_extension(path),
-        None => path.is_file() && content().is_some_and(|format| format.reading_enabled()),
+    let content = || {
+        ImageReader::new(BufReader::new(File::open(path).ok()?))
+            .with_guessed_format()
+            .ok()?
+            .format()
+    };
+    let content = path.is_file().then(content).flatten();
+    match path.extension().map(OsStr::to_ascii_lowercase) {
+        _ if content == Some(ImageFormat::Gif) => true,
+        Some(own) => ImageFormat::from_extension(&own).is_some() || own == "heic",
+        None => content.is_some(),
     }
 }

@@ -1,10 +1,17 @@
 //! The `codi` command.
 
+mod annotate;
 mod args;
 mod bench;
+mod container;
+mod copies;
 mod count;
+mod doctor;
 mod eval;
 mod input;
+#[cfg(test)]
+mod interface_tests;
+mod manual;
 mod model;
 mod output;
 mod pick;
@@ -12,6 +19,7 @@ mod pipeline;
 mod printer;
 mod properties;
 mod serve;
+mod shard;
 mod snapshot;
 mod still;
 mod video;
@@ -31,17 +39,24 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Count(args) => return count::run(&args),
+        Command::Pick(args) => pick::run(&args)?,
+        Command::Serve(args) => serve::run(&args)?,
+        Command::Snapshot(args) => snapshot::run(&args)?,
+        Command::Eval(args) => eval::run(&args)?,
+        Command::Bench(args) => bench::run(&args)?,
+        Command::Model(command) => model::run(&command)?,
+        Command::Doctor(args) => doctor::run(&args)?,
+        Command::Completions { shell } => manual::completions(shell)?,
+        Command::Man => manual::man()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Count(args) => count::run(&args),
-        Command::Pick(args) => pick::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Serve(args) => serve::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Snapshot(args) => snapshot::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Eval(args) => eval::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Bench(args) => bench::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Model(command) => model::run(&command).map(|()| ExitCode::SUCCESS),
-    };
-    outcome.unwrap_or_else(|error| {
+    run(Command::parse()).unwrap_or_else(|error| {
         printer::complain(&error);
         ExitCode::FAILURE
     })

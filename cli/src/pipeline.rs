@@ -5,8 +5,6 @@ use std::{ops::Deref, sync::LazyLock};
 use anyhow::{Context, Result, anyhow};
 use gst::prelude::*;
 
-use crate::input::Input;
-
 pub const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(100);
 
 pub fn init() -> Result<()> {
@@ -32,14 +30,13 @@ impl Pipeline {
     pub fn new(description: &str) -> Result<Self> {
         init()?;
         let element = gst::parse::launch_full(description, None, gst::ParseFlags::FATAL_ERRORS)
-            .context("a GStreamer plugin is missing")?;
+            .context("a GStreamer plugin is missing; `codi doctor` says how to get it")?;
         let pipeline: gst::Pipeline = element.downcast().ok().context("not a pipeline")?;
         Ok(Self { bus: pipeline.bus().context("the pipeline has no bus")?, pipeline })
     }
 
-    /// Decodes the input's video, turns it upright and hands it to `rest`.
-    pub fn decoding(input: &Input, rest: &str) -> Result<Self> {
-        let uri = input.uri()?;
+    /// Decodes the video at `uri`, turns it upright and hands it to `rest`.
+    pub fn decoding(uri: &str, rest: &str) -> Result<Self> {
         let pipeline = Self::new(&format!(
             "uridecodebin name=source caps=video/x-raw(ANY) expose-all-streams=false ! videoconvert name=decoded \
              ! videoflip video-direction=auto ! videoconvert ! {rest}"
@@ -96,7 +93,9 @@ pub fn error_in(message: &gst::Message) -> anyhow::Error {
     } else if error.matches(gst::CoreError::MissingPlugin)
         || error.matches(gst::StreamError::CodecNotFound)
     {
-        anyhow!("it has no video that the installed GStreamer plugins can read")
+        anyhow!("it has no video that the installed GStreamer plugins can read; see `codi doctor`")
+    } else if error.matches(gst::StreamError::Demux) {
+        anyhow!("it is damaged, or its recording was not finished ({error})")
     } else if error.matches(gst::ResourceError::OpenReadWrite) {
         anyhow!("cannot connect to it")
     } else {

@@ -5,7 +5,7 @@ use gst::prelude::*;
 
 use crate::args::{Inference, Subject};
 
-/// The values must have passed [`codi::Model::check`]: one out of a property's range panics.
+/// The values must have passed [`codi::Scene::check`]: one out of a property's range panics.
 pub fn set(counter: &gst::Element, subject: &Subject, inference: &Inference) {
     counter.set_property("exemplars", &subject.exemplars);
     counter.set_property("negative-exemplars", &subject.negative_exemplars);

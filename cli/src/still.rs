@@ -1,24 +1,23 @@
-//! Single pictures, into and out of GStreamer.
+//! Takes one picture from any input.
 
 use std::{io::Write, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use codi::{Picture, Report};
+use codi::Picture;
 use gst::{ClockTime, SeekFlags, prelude::*};
-use gst_app::{AppSink, AppSrc};
-use gst_video::{VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo};
-use gstcodi::meta::Count;
+use gst_app::AppSink;
+use gst_video::{VideoFrameExt, VideoFrameRef, VideoInfo};
 use image::RgbImage;
 use tempfile::NamedTempFile;
 
 use crate::{
     input::{Input, Place},
-    pipeline::{self, Pipeline},
+    pipeline::Pipeline,
 };
 
 const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
-const SQUARE_RGB: &str = "video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
-const SINK: &str = "appsink name=sink sync=false max-buffers=1";
+pub const SQUARE_RGB: &str = "video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
+pub const SINK: &str = "appsink name=sink sync=false max-buffers=1";
 
 /// A frame of any input, upright and with square pixels.
 pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
@@ -57,7 +56,8 @@ pub fn frame_at(input: &Input, time: Duration) -> Result<(Picture, Option<Durati
 }
 
 fn play(input: &Input) -> Result<(Pipeline, AppSink)> {
-    let pipeline = Pipeline::decoding(input, &format!("videoscale ! {SQUARE_RGB} ! {SINK}"))?;
+    let pipeline =
+        Pipeline::decoding(&input.uri()?, &format!("videoscale ! {SQUARE_RGB} ! {SINK}"))?;
     let sink = pipeline.element("sink")?;
     pipeline.play().map(|()| (pipeline, sink))
 }
@@ -96,41 +96,12 @@ fn download(uri: &str) -> Result<Picture> {
     })
 }
 
-/// The picture as `codioverlay` draws on it.
-pub fn annotated(picture: &Picture, report: Report) -> Result<RgbImage> {
-    pipeline::init()?;
-    let info = VideoInfo::builder(VideoFormat::Rgb, picture.width(), picture.height()).build()?;
-    let (row, mut bytes) = (3 * picture.width() as usize, vec![0; info.size()]);
-    for (padded, line) in bytes.chunks_mut(info.stride()[0] as usize).zip(picture.rgb().chunks(row))
-    {
-        padded[..row].copy_from_slice(line);
-    }
-    let mut buffer = gst::Buffer::from_mut_slice(bytes);
-    Count::new(report, info.par()).attach(buffer.make_mut())?;
-    let frame = gst::Sample::builder().buffer(&buffer).caps(&info.to_caps()?).build();
-    overlaid(&frame, picture.width())
-}
-
-/// A frame that carries a count, at this width and with the count drawn on it.
-pub fn overlaid(frame: &gst::Sample, width: u32) -> Result<RgbImage> {
-    let pipeline = Pipeline::new(&format!(
-        "appsrc name=source format=time ! videoscale ! videoconvert ! {SQUARE_RGB},width={width} \
-         ! codioverlay ! {SINK}"
-    ))?;
-    pipeline.play()?;
-    let source: AppSrc = pipeline.element("source")?;
-    source.push_sample(frame)?;
-    source.end_of_stream()?;
-    let sample = pipeline.pull(&pipeline.element("sink")?)?.context("the overlay gave no frame")?;
-    to_image(&picture_in(&sample)?)
-}
-
 pub fn to_image(picture: &Picture) -> Result<RgbImage> {
     RgbImage::from_raw(picture.width(), picture.height(), picture.rgb().to_vec())
         .context("the picture lacks pixels")
 }
 
-fn picture_in(sample: &gst::Sample) -> Result<Picture> {
+pub fn picture_in(sample: &gst::Sample) -> Result<Picture> {
     let (caps, buffer) = sample.caps().zip(sample.buffer()).context("the frame is empty")?;
     let frame = VideoFrameRef::from_buffer_ref_readable(buffer, &VideoInfo::from_caps(caps)?)?;
     let stride = frame.plane_stride()[0] as usize;

@@ -10,7 +10,7 @@ use gst::{ClockTime, MessageView, prelude::*};
 use gstcodi::meta::Count;
 
 use crate::{
-    args,
+    args, container, copies,
     input::Input,
     output,
     pipeline::{POLL, Pipeline, error_in},
@@ -30,11 +30,12 @@ pub fn count(
     let ending = match copy {
         Some(path) => format!(
             "codioverlay ! videoconvert ! {} ! filesink name=file",
-            output::video_encoder(path)?
+            copies::video_encoder(path)?
         ),
         None => "fakesink sync=false".into(),
     };
-    let pipeline = Pipeline::decoding(input, &format!("codicount name=counter ! {ending}"))?;
+    let pipeline =
+        Pipeline::decoding(&input.uri()?, &format!("codicount name=counter ! {ending}"))?;
     configure(&pipeline.element("counter")?, args, source);
     let draft = copy.map(output::draft).transpose()?;
     if let Some(draft) = &draft {
@@ -50,7 +51,7 @@ pub fn count(
     }
     let results = run.results;
     drop(run);
-    match (outcome, draft.zip(copy)) {
+    let outcome = match (outcome, draft.zip(copy)) {
         (Ok(()), Some((draft, path))) => {
             draft.persist(path).with_context(|| format!("cannot write {path:?}"))
         }
@@ -60,6 +61,11 @@ pub fn count(
             Err(error)
         }
         (outcome, _) => outcome,
+    };
+    // What there is of a file that is cut short has been counted, and its copy saved.
+    match (input.path().map_or(Ok(()), container::check_whole), outcome) {
+        (Err(cut), Err(error)) => Err(error.context(cut)),
+        (whole, outcome) => whole.and(outcome),
     }
 }
 

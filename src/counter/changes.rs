@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use image::{RgbImage, imageops};
 
-/// Cells of the thumbnail on a side of a tile. A cell is far smaller than an object, and large
-/// enough for a camera's noise to cancel.
-pub(super) const CELLS_PER_TILE: usize = 4;
+use super::canvas::{CELLS_PER_TILE, Tiles, widened};
+
 /// A cell has changed when a channel has moved by these levels plus this share of its own level.
 const LEVELS: f32 = 4.0;
 const SHARE: f32 = 0.05;
@@ -17,9 +16,6 @@ const FEWEST_LEVELS: f32 = 3.0;
 const CONTEXT: usize = 2;
 /// Counting the whole is worth it once the parts would cover this much of it.
 const MOST_OF_THE_VIEW: f64 = 0.6;
-
-/// Rows and columns of tiles.
-pub(super) type Tiles = [Range<usize>; 2];
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Part {
@@ -38,13 +34,8 @@ impl Watch {
     pub(super) fn parts(&self, now: &RgbImage, reach: usize, fewest: usize) -> Option<Vec<Part>> {
         let sides = [now.height(), now.width()].map(|cells| cells as usize / CELLS_PER_TILE);
         let part = |core: Tiles| Part {
-            shown: [0, 1].map(|axis| {
-                super::canvas::widened(
-                    grown(&core[axis], CONTEXT, sides[axis]),
-                    fewest,
-                    sides[axis],
-                )
-            }),
+            shown: [0, 1]
+                .map(|axis| widened(grown(&core[axis], CONTEXT, sides[axis]), fewest, sides[axis])),
             core,
         };
         let most_levels = FEWEST_LEVELS.max(SHARE_OF_CONTRAST * contrast(&self.0));

@@ -3,32 +3,14 @@
 use std::time::Duration;
 
 use super::{
-    Exemplars, Kind,
+    Exemplars,
     canvas::{FEWEST_TILES, View},
     changes::Watch,
+    kind::{Choice, Kind},
     pass::{Method, Reuse},
     proposals::{self, Group},
 };
 use crate::{Boxes, Error, Picture, Rect, Result};
-
-#[derive(Clone, Debug)]
-pub(crate) enum Choice {
-    /// The exemplars' own picture, if they have one, has yet to be looked at.
-    Untried,
-    /// The best guess on the latest picture.
-    Open(Option<Exemplars>),
-    Settled(Exemplars),
-}
-
-impl Choice {
-    pub(super) fn exemplars(&self) -> Option<&Exemplars> {
-        match self {
-            Self::Untried => None,
-            Self::Open(exemplars) => exemplars.as_ref(),
-            Self::Settled(exemplars) => Some(exemplars),
-        }
-    }
-}
 
 /// Remembers the picture of the last guess, so that a still and empty scene costs little.
 #[derive(Default)]
@@ -54,11 +36,11 @@ impl Chooser {
             (Choice::Settled(_), _) => return Ok(false),
             // A picture that the user gave is believed, however little it shows.
             (Choice::Untried, Some(own)) => {
-                let size = format!("{}×{}", own.width(), own.height());
                 let cause =
                     "the model finds nothing to count in it; give exemplars, or another picture";
-                let found =
-                    guess(own)?.ok_or_else(|| Error::invalid("exemplar image", size, cause));
+                let size = format!("{}×{}", own.width(), own.height());
+                let found = guess(own)?
+                    .ok_or_else(|| Error::invalid("exemplar image of size", size, cause));
                 kind.choice = Choice::Settled(found?.0);
                 return Ok(true);
             }

@@ -1,3 +1,5 @@
+//! What users give as examples of a kind.
+
 use std::str::FromStr;
 
 use crate::{Boxes, Error, Picture, Rect, Result};
@@ -17,7 +19,7 @@ impl FromStr for ExemplarMode {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_ascii_lowercase().replace(['_', ' '], "-").as_str() {
+        match crate::text::normalised(text).as_str() {
             "pinned" => Ok(Self::Pinned),
             "every-frame" => Ok(Self::EveryFrame),
             _ => Err(Error::invalid("exemplar mode", text, "expected pinned or every-frame")),
@@ -102,20 +104,23 @@ impl Exemplars {
     }
 
     pub(crate) fn picture_size(&self) -> Option<[u32; 2]> {
-        self.picture.as_ref().map(|picture| [picture.width(), picture.height()])
+        self.picture.as_ref().map(Picture::size)
     }
 
-    /// The exemplars' picture, which `first` becomes if they have none, and the boxes and
-    /// the negatives in fractions of its sides.
-    pub(super) fn settle_on(&mut self, first: &Picture) -> Result<(Picture, [Vec<Rect>; 2])> {
-        let picture = self.picture.as_ref().unwrap_or(first).clone();
-        let mut boxes = self.boxes.relative_to(picture.width(), picture.height())?;
+    /// `first` becomes their picture if they have none, and if they lie on it.
+    pub(super) fn settle_on(&mut self, first: &Picture) -> Result<()> {
+        if self.picture.is_none() {
+            self.relative_to(first)?;
+            self.picture = Some(first.clone());
+        }
+        Ok(())
+    }
+
+    /// The boxes and the negatives, in fractions of the picture's sides.
+    pub(super) fn relative_to(&self, picture: &Picture) -> Result<[Vec<Rect>; 2]> {
+        let [width, height] = picture.size();
+        let mut boxes = self.boxes.relative_to(width, height)?;
         boxes.resize(boxes.len().max(self.padded_to), Rect::default());
-        let negatives = self
-            .negatives
-            .relative_to(picture.width(), picture.height())
-            .map_err(Error::of_negatives)?;
-        self.picture = Some(picture.clone());
-        Ok((picture, [boxes, negatives]))
+        Ok([boxes, self.negatives.relative_to(width, height).map_err(Error::of_negatives)?])
     }
 }

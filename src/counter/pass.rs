@@ -6,11 +6,10 @@ use super::{
     canvas::{FEWEST_TILES, Scale, View},
     changes::{Part, Watch},
     peaks::{self, Peaks},
-    search::Found,
 };
 use crate::{
-    Model, Picture, Rect, Result,
-    models::{PeakRule, Prototypes, Sampling},
+    Model, Picture, Point, Rect, Result,
+    models::{Learnt, PeakRule, Sampling},
 };
 
 /// The objects' size, as a share of the picture, for a model that was given no boxes.
@@ -28,6 +27,18 @@ pub(super) type Wanted<'a> = (usize, &'a [Vec<Rect>; 2], f32);
 /// The time since the last picture, and how old the last whole count may get.
 pub(super) type Reuse = Option<[Duration; 2]>;
 
+/// What a picture holds of one kind, in fractions of its sides.
+pub(crate) struct Found {
+    /// The surest first.
+    pub points: Vec<Point>,
+    /// Those that fall a little short of the threshold.
+    pub faint: Vec<Point>,
+    /// How many points make one object, if the model has a figure of its own.
+    pub points_each: Option<f64>,
+    /// The exemplars' mean width and height.
+    pub size: [f64; 2],
+}
+
 pub(super) struct Pass {
     scale: Scale,
     members: Vec<Member>,
@@ -38,7 +49,7 @@ pub(super) struct Pass {
 
 struct Member {
     kind: usize,
-    prototypes: Prototypes,
+    learnt: Learnt,
     threshold: f32,
     points_each: Option<f64>,
     size: [f64; 2],
@@ -66,13 +77,13 @@ impl Pass {
             let member = |&(kind, [boxes, negatives], threshold): &Wanted| {
                 let [on_canvas, negatives]: [Vec<_>; 2] = [boxes, negatives]
                     .map(|boxes| boxes.iter().map(|rect| rect.scaled(width, height)).collect());
-                let (prototypes, scores) =
+                let (learnt, scores) =
                     model.loaded.learn(&features, [&on_canvas, &negatives], *sampling)?;
                 let peaks = Peaks::find(&scores, rule, threshold)?;
                 let points_each = (rule == PeakRule::Paper)
                     .then(|| peaks::in_each(&peaks.cells, &on_canvas) as f64);
                 let size = mean_size(boxes);
-                Ok((Member { kind, prototypes, threshold, points_each, size }, peaks))
+                Ok((Member { kind, learnt, threshold, points_each, size }, peaks))
             };
             kinds.iter().map(member).collect()
         })?;
@@ -130,7 +141,7 @@ impl Pass {
         method.model.in_turn(|| {
             let features = loaded.features(view.draw(picture, &loaded.handle)?)?;
             let peaks = |member: &Member| {
-                let scores = loaded.scores(&features, &member.prototypes, method.sampling)?;
+                let scores = loaded.scores(&features, &member.learnt, method.sampling)?;
                 Ok(Peaks::find(&scores, network.recipe().peaks, member.threshold)?)
             };
             self.members.iter().map(peaks).collect()

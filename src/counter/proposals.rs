@@ -93,8 +93,7 @@ pub(super) fn first_view(method: &Method, picture: &Picture, window: Rect) -> Vi
 }
 
 fn scale_for(method: &Method, picture: &Picture, boxes: &[Rect]) -> Scale {
-    let pixels = f64::from(picture.width()) * f64::from(picture.height());
-    Scale::new(method.model.loaded.network.recipe().canvas, boxes, pixels)
+    Scale::new(method.model.loaded.network.recipe().canvas, boxes, picture.area())
 }
 
 fn scale_for_side(method: &Method, picture: &Picture, side: f64) -> Scale {

@@ -3,47 +3,16 @@
 use std::time::Duration;
 
 use super::{
-    CountOptions, ExemplarMode, Exemplars,
+    CountOptions, ExemplarMode,
     canvas::Scale,
-    choice::{Choice, Chooser},
-    pass::{Method, Pass, UNKNOWN_SIZE},
+    choice::Chooser,
+    kind::{Choice, Kind},
+    pass::{Found, Method, Pass, UNKNOWN_SIZE},
 };
 use crate::{
-    Model, Picture, Point, Rect, Result,
+    Model, Picture, Rect, Result,
     models::{ExemplarUse, Sampling},
 };
-
-#[derive(Clone, Debug)]
-pub(crate) struct Kind {
-    pub exemplars: Exemplars,
-    /// In place of the options' threshold.
-    pub threshold: Option<f32>,
-    /// Stands in for exemplars that were not given.
-    pub choice: Choice,
-}
-
-impl Kind {
-    pub(crate) fn new(exemplars: Exemplars, threshold: Option<f32>) -> Self {
-        Self { exemplars, threshold, choice: Choice::Untried }
-    }
-
-    /// Those that were chosen, or else the given ones.
-    pub(crate) fn exemplars_in_use(&self) -> &Exemplars {
-        self.choice.exemplars().unwrap_or(&self.exemplars)
-    }
-}
-
-/// What a picture holds of one kind, in fractions of its sides.
-pub(crate) struct Found {
-    /// The surest first.
-    pub points: Vec<Point>,
-    /// Those that fall a little short of the threshold.
-    pub faint: Vec<Point>,
-    /// How many points make one object, if the model has a figure of its own.
-    pub points_each: Option<f64>,
-    /// The exemplars' mean width and height.
-    pub size: [f64; 2],
-}
 
 pub(crate) struct Search {
     method: Method,
@@ -93,13 +62,12 @@ impl Search {
         {
             self.pinned = None;
         }
-        let (mut reference, mut boxes) = (picture.clone(), Vec::new());
         for kind in &mut self.kinds {
             kind.exemplars.settle_on(picture)?;
-            let own;
-            (reference, own) = kind.exemplars_in_use().clone().settle_on(picture)?;
-            boxes.push(own);
         }
+        let in_use = self.kinds.iter().map(Kind::exemplars_in_use);
+        let reference = in_use.clone().find_map(|own| own.picture()).unwrap_or(picture).clone();
+        let boxes = in_use.map(|own| own.relative_to(&reference)).collect::<Result<Vec<_>>>()?;
         if self.chooser.is_some() && boxes.iter().all(|[boxes, _]| boxes.is_empty()) {
             let (points, faint) = Default::default();
             return Ok(vec![Found { points, faint, points_each: None, size: [UNKNOWN_SIZE; 2] }]);
@@ -141,8 +109,7 @@ impl Search {
             Pass::pin(&self.method, scale, picture, &kinds)
         };
         let rule = self.method.model.loaded.network.recipe().canvas;
-        let pixels = f64::from(picture.width()) * f64::from(picture.height());
         let exemplars: Vec<_> = boxes.iter().map(|[boxes, _]| boxes.clone()).collect();
-        Scale::shared(rule, &exemplars, pixels).into_iter().map(pass).collect()
+        Scale::shared(rule, &exemplars, picture.area()).into_iter().map(pass).collect()
     }
 }

@@ -1,6 +1,14 @@
 //! Files from the Hugging Face hub, downloaded once into its cache.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use hf_hub::{
     HFClient, HFResult,
@@ -41,22 +49,67 @@ impl HubFile {
         format!("https://huggingface.co/{owner}/{repository}/resolve/{revision}/{name}")
     }
 
+    /// Asks no server.
+    pub(crate) fn cached(self) -> Option<PathBuf> {
+        self.request(None).ok()
+    }
+
     fn fetch(self) -> HFResult<PathBuf> {
+        if let Some(path) = self.cached() {
+            return Ok(path);
+        }
+        // The client's own lock gives up after ten seconds, and then downloads the file again.
+        let _alone = lock_cache()?;
+        if let Some(path) = self.cached() {
+            return Ok(path);
+        }
+        let progress = Progress::new(self);
+        let promised = progress.promised.clone();
+        let path = self.request(Some(progress))?;
+        // The client keeps whatever came, be it a part of the file or a proxy's error page.
+        let (length, promised) = (fs::metadata(&path)?.len(), promised.load(Ordering::Relaxed));
+        if promised > 0 && length != promised {
+            fs::remove_file(fs::canonicalize(&path)?)?;
+            return Err(io::Error::other(format!("{length} of its {promised} bytes came")).into());
+        }
+        Ok(path)
+    }
+
+    /// Without `progress` it only looks in the cache.
+    fn request(self, progress: Option<Progress>) -> HFResult<PathBuf> {
         let client = HFClient::builder().retry_max_attempts(RETRIES).build_sync()?;
         let repository = client.model(self.owner, self.repository);
-        let file = || repository.download_file().filename(self.name).revision(self.revision);
-        file()
-            .local_files_only(true)
-            .send()
-            .or_else(|_| file().progress(Progress::new(self)).send())
+        let file = repository.download_file().filename(self.name).revision(self.revision);
+        match progress {
+            Some(progress) => file.progress(progress).send(),
+            None => file.local_files_only(true).send(),
+        }
     }
+}
+
+/// Held until the file is closed, as it is when a process is killed.
+fn lock_cache() -> io::Result<File> {
+    let folder = hf_hub::resolve_cache_dir().join(".locks");
+    let open = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("codi.lock")));
+    let file = open.map_err(|error| {
+        io::Error::other(format!("cannot write to {folder:?} ({error}); set HF_HOME"))
+    })?;
+    if file.try_lock().is_err() {
+        eprintln!("Waiting for another process to finish its download");
+        file.lock()?;
+    }
+    Ok(file)
 }
 
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-struct Progress(ProgressBar);
+struct Progress {
+    bar: ProgressBar,
+    /// The length that the server has stated, or 0.
+    promised: Arc<AtomicU64>,
+}
 
 impl Progress {
     fn new(file: HubFile) -> Self {
@@ -65,7 +118,8 @@ impl Progress {
             "{wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
         );
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-        Self(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, promised: Arc::default() }
     }
 }
 
@@ -73,15 +127,16 @@ impl ProgressHandler for Progress {
     fn on_progress(&self, event: &ProgressEvent) {
         match event {
             ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => {
-                self.0.set_length(*total_bytes)
+                self.promised.store(*total_bytes, Ordering::Relaxed);
+                self.bar.set_length(*total_bytes);
             }
             ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.iter().for_each(|file| self.0.set_position(file.bytes_completed));
+                files.iter().for_each(|file| self.bar.set_position(file.bytes_completed));
             }
             ProgressEvent::Download(DownloadEvent::AggregateProgress {
                 bytes_completed, ..
             }) => {
-                self.0.set_position(*bytes_completed);
+                self.bar.set_position(*bytes_completed);
             }
             _ => {}
         }

@@ -1,14 +1,12 @@
-//! Reads settings, and files of tensors: PyTorch's and safetensors, on this machine or on the Hugging Face hub.
+//! Reads files of tensors: PyTorch's and safetensors, on this machine or on the Hugging Face hub.
 
 mod archive;
 mod hub;
 mod pickle;
 mod safetensors;
-mod text;
 mod torch;
 
 pub(crate) use archive::{Archive, Reading, Stored};
 pub(crate) use hub::HubFile;
 pub(crate) use safetensors::{Header, write_safetensors};
-pub use text::read_text;
 pub(crate) use torch::TorchFile;

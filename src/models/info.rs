@@ -1,6 +1,9 @@
 //! What a model is, and on what terms it may be used.
 
+use std::path::Path;
+
 use super::network::{ExemplarUse, Recipe};
+use crate::files::HubFile;
 
 /// From [`Model::info`](crate::Model::info).
 #[derive(Clone, Debug)]
@@ -18,7 +21,7 @@ pub struct ModelInfo {
     pub threshold: f32,
     /// The networks that it is made of.
     pub parts: Vec<Part>,
-    pub(super) recipe: Recipe,
+    pub(crate) recipe: Recipe,
 }
 
 /// One of a model's networks.
@@ -31,6 +34,21 @@ pub struct Part {
     pub source: String,
     /// The terms of its weights, as far as they are known.
     pub licence: String,
+    /// Whether loading the model would download it.
+    pub needs_download: bool,
+}
+
+impl Part {
+    pub(super) fn local(name: impl Into<String>, path: &Path, licence: &str) -> Self {
+        let (source, licence) = (path.display().to_string(), licence.into());
+        Self { name: name.into(), source, licence, needs_download: false }
+    }
+
+    /// From `local`, or else from the hub.
+    pub(super) fn shared(name: &str, local: Option<&Path>, hub: HubFile, licence: &str) -> Self {
+        let part = Self::local(name, local.unwrap_or(hub.url().as_ref()), licence);
+        Self { needs_download: local.is_none() && hub.cached().is_none(), ..part }
+    }
 }
 
 impl ModelInfo {

@@ -125,29 +125,37 @@ impl Loaded {
         features: &Features,
         [boxes, negatives]: [&[Rect]; 2],
         sampling: Sampling,
-    ) -> Result<(Prototypes, Tensor)> {
+    ) -> Result<(Learnt, Tensor)> {
         let (mut prototypes, scores) = self.network.learn(features, boxes, sampling)?;
         prototypes.graph.is_wanted = self.records_graphs;
-        prototypes.veto = Veto::new(features, boxes, negatives)?;
-        let scores = vetoed(scores, features, &prototypes)?;
-        Ok((prototypes, scores))
+        let learnt = Learnt { prototypes, veto: Veto::new(features, boxes, negatives)? };
+        let scores = learnt.vetoed(scores, features)?;
+        Ok((learnt, scores))
     }
 
     /// See [`Network::scores`].
     pub(crate) fn scores(
         &self,
         features: &Features,
-        prototypes: &Prototypes,
+        learnt: &Learnt,
         sampling: Sampling,
     ) -> Result<Tensor> {
-        vetoed(self.network.scores(features, prototypes, sampling)?, features, prototypes)
+        learnt.vetoed(self.network.scores(features, &learnt.prototypes, sampling)?, features)
     }
 }
 
-fn vetoed(scores: Tensor, features: &Features, prototypes: &Prototypes) -> Result<Tensor> {
-    match &prototypes.veto {
-        Some(veto) => Ok(veto.apply(features, &scores)?),
-        None => Ok(scores),
+/// What is kept of a kind's exemplars and of its negatives.
+pub(crate) struct Learnt {
+    prototypes: Prototypes,
+    veto: Option<Veto>,
+}
+
+impl Learnt {
+    fn vetoed(&self, scores: Tensor, features: &Features) -> Result<Tensor> {
+        match &self.veto {
+            Some(veto) => Ok(veto.apply(features, &scores)?),
+            None => Ok(scores),
+        }
     }
 }
 

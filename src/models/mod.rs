@@ -26,17 +26,19 @@ use std::{
 };
 
 pub use info::{ModelInfo, Part};
+use network::Prototypes;
 pub(crate) use network::{
-    Canvas, CanvasRule, ExemplarUse, Features, FittedLimits, Network, PeakRule, Prototypes, Recipe,
+    Canvas, CanvasRule, ExemplarUse, Features, FittedLimits, Network, PeakRule, Recipe,
 };
 pub use options::{ModelOptions, Precision};
 pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};
 
+pub(crate) use loaded::Learnt;
 use loaded::Loaded;
 
 use crate::{
-    CountOptions, Device, Error, Result, Scene,
+    Device, Error, Result,
     files::{Header, HubFile, TorchFile},
     kernels::Backend,
 };
@@ -117,13 +119,6 @@ impl Model {
             Source::Paper(files) => files.info(),
             Source::Urm(file) => file.info(),
         })
-    }
-
-    /// Fails where loading the model and counting `scene` with it surely would, but with no
-    /// download and in far less time.
-    pub fn check(options: &ModelOptions, scene: &Scene, counting: &CountOptions) -> Result<()> {
-        options.check()?;
-        counting.check_for(&Self::info(options)?.recipe, &scene.kinds())
     }
 
     /// Downloads and checks what the model needs, so that it then loads with no network. Returns

@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Device, Result, Tensor};
 
-use super::{Sampling, graph::Graph, small::Veto};
+use super::{Sampling, graph::Graph};
 use crate::{Rect, layers::Span};
 
 pub(crate) trait Network: Send + Sync {
@@ -132,7 +132,6 @@ pub(crate) struct Prototypes {
     /// See [`Prompt`](crate::layers::Prompt).
     pub(super) notes: Vec<Tensor>,
     pub(super) graph: Graph,
-    pub(super) veto: Option<Veto>,
 }
 
 /// (boxes, 2): height and width, through `scale`.

@@ -54,7 +54,7 @@ impl ModelOptions {
     /// The largest `batch_size`.
     pub const MAX_BATCH_SIZE: usize = 64;
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let refuse = |cause: &str| Err(Error::invalid("batch size", self.batch_size, cause));
         if !(1..=Self::MAX_BATCH_SIZE).contains(&self.batch_size) {
             return refuse(&format!("it must be from 1 to {}", Self::MAX_BATCH_SIZE));
@@ -83,7 +83,7 @@ impl FromStr for Precision {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.trim().to_ascii_lowercase().as_str() {
+        match crate::text::normalised(text).as_str() {
             "auto" => Ok(Self::Auto),
             "full" => Ok(Self::Full),
             "half" => Ok(Self::Half),

@@ -1,16 +1,17 @@
+//! Pictures, from files and from video frames.
+
+mod file;
 mod resize;
 mod upload;
 mod yuv;
 
 use std::{
-    fmt, fs,
+    fmt,
     path::Path,
     sync::{Arc, OnceLock},
 };
 
-use image::{
-    DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, RgbImage, imageops,
-};
+use image::{RgbImage, imageops};
 
 pub(crate) use resize::resized_floats;
 pub use yuv::{Plane, Yuv};
@@ -35,24 +36,11 @@ impl Picture {
     pub const MAX_SIDE: u32 = 8192;
 
     /// Reads a JPEG, PNG, WebP, TIFF or BMP file, whatever its name, and turns it upright as its
-    /// EXIF orientation says.
+    /// EXIF orientation says. What is transparent becomes grey.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let refuse = |cause: String| Error::Picture { path: path.to_owned(), cause };
-        let reader = ImageReader::open(path)
-            .and_then(ImageReader::with_guessed_format)
-            .map_err(|error| refuse(error.to_string()))?;
-        if reader.format().is_none() {
-            return Err(refuse("it is not a JPEG, PNG, WebP, TIFF or BMP file".into()));
-        }
-        let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
-        let decoder = reader.into_decoder().map_err(|error| refuse(error.to_string()))?;
-        let (width, height) = decoder.dimensions();
-        check_size(width, height).map_err(|error| refuse(error.to_string()))?;
-        let pixels = upright(decoder).map_err(|error| refuse(error.to_string()))?;
-        if is_jpeg && !jpeg_ends(&fs::read(path).map_err(|error| refuse(error.to_string()))?) {
-            return Err(refuse("it is cut short".into()));
-        }
+        let pixels = file::read(path)
+            .map_err(|error| Error::Picture { path: path.to_owned(), cause: error.to_string() })?;
         Ok(Self { pixels: Pixels::Rgb(pixels).into(), pixel_aspect: 1.0 })
     }
 
@@ -96,12 +84,12 @@ impl Picture {
 
     /// In pixels.
     pub fn width(&self) -> u32 {
-        self.size().0
+        self.size()[0]
     }
 
     /// In pixels.
     pub fn height(&self) -> u32 {
-        self.size().1
+        self.size()[1]
     }
 
     /// Red, green and blue of each pixel, row by row, with no padding.
@@ -112,6 +100,11 @@ impl Picture {
     /// Width over height, as it is displayed.
     pub(crate) fn aspect(&self) -> f64 {
         self.pixel_aspect * f64::from(self.width()) / f64::from(self.height())
+    }
+
+    /// In pixels.
+    pub(crate) fn area(&self) -> f64 {
+        f64::from(self.width()) * f64::from(self.height())
     }
 
     pub(crate) fn pixels(&self) -> &RgbImage {
@@ -139,10 +132,11 @@ impl Picture {
         }
     }
 
-    fn size(&self) -> (u32, u32) {
+    /// The width and the height.
+    pub(crate) fn size(&self) -> [u32; 2] {
         match &*self.pixels {
-            Pixels::Rgb(image) => image.dimensions(),
-            Pixels::Yuv(frame, _) => frame.planes[0].dimensions(),
+            Pixels::Rgb(image) => image.dimensions().into(),
+            Pixels::Yuv(frame, _) => frame.planes[0].dimensions().into(),
         }
     }
 }
@@ -159,22 +153,4 @@ fn check_size(width: u32, height: u32) -> Result<()> {
         return Err(Error::invalid("picture size", format!("{width}×{height}"), cause));
     }
     Ok(())
-}
-
-/// Whether a JPEG has its end marker. Without one, the decoder fills the rest in with grey.
-fn jpeg_ends(bytes: &[u8]) -> bool {
-    const END: [u8; 2] = [0xff, 0xd9];
-    // The leading segments are skipped, since a thumbnail in one has an end of its own.
-    let mut rest = bytes.get(2..).unwrap_or_default();
-    while let [0xff, 0xe0..=0xfe, high, low, ..] = *rest {
-        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
-    }
-    rest.windows(2).any(|pair| pair == END)
-}
-
-fn upright(mut decoder: impl ImageDecoder) -> ImageResult<RgbImage> {
-    let orientation = decoder.orientation()?;
-    let mut image = DynamicImage::from_decoder(decoder)?;
-    image.apply_orientation(orientation);
-    Ok(image.into_rgb8())
 }

@@ -2,8 +2,14 @@
 
 use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape};
 
+use crate::Picture;
+
+const MAX_CORNERS: usize = 256;
 /// So that rounding leaves no gap between zones that touch.
 const EDGE: f64 = 1e-6;
+
+/// As a file gives them: each should be `[x, y]`.
+pub(super) type Corners = Vec<Vec<f64>>;
 
 #[derive(Debug)]
 pub(super) struct Polygon {
@@ -13,7 +19,33 @@ pub(super) struct Polygon {
 }
 
 impl Polygon {
-    pub(super) fn new(corners: Vec<Point>) -> Self {
+    /// Fails unless it has an area, and lies at least partly on a picture of `size`.
+    pub(super) fn checked(corners: &Corners, size: Option<[u32; 2]>) -> Result<Self, String> {
+        const FURTHEST: f64 = 2.0 * Picture::MAX_SIDE as f64;
+        if !(3..=MAX_CORNERS).contains(&corners.len()) {
+            let found = corners.len();
+            return Err(format!("a polygon has 3 to {MAX_CORNERS} points, and this has {found}"));
+        }
+        let corner = |corner: &Vec<f64>| match corner[..] {
+            [x, y] if x.abs() <= FURTHEST && y.abs() <= FURTHEST => Ok(Point::new(x, y)),
+            _ => Err(format!("{corner:?} is not a point [x, y] in pixels")),
+        };
+        let polygon = Self::new(corners.iter().map(corner).collect::<Result<_, _>>()?);
+        // It is about zero too for a rectangle whose corners are out of order.
+        if polygon.outline.area().abs() <= 1.0 {
+            return Err(
+                "the polygon has no area: give its points in pixels, in order round it".into()
+            );
+        }
+        match size.filter(|&size| !polygon.is_on(size)) {
+            Some([width, height]) => {
+                Err(format!("the polygon lies outside the {width}×{height} picture"))
+            }
+            None => Ok(polygon),
+        }
+    }
+
+    fn new(corners: Vec<Point>) -> Self {
         let mut outline = BezPath::new();
         if let Some(&last) = corners.last() {
             outline.move_to(last);
@@ -22,9 +54,8 @@ impl Polygon {
         Self { bounds: outline.bounding_box(), corners, outline }
     }
 
-    /// Zero for a line, and about that for a rectangle whose corners are out of order.
-    pub(super) fn area(&self) -> f64 {
-        self.outline.area().abs()
+    pub(super) fn is_on(&self, [width, height]: [u32; 2]) -> bool {
+        self.bounds.overlaps(Rect::new(0.0, 0.0, width.into(), height.into()))
     }
 
     /// Whether `at` is in the polygon once that has grown by `margin`, which may be negative.

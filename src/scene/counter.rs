@@ -81,7 +81,7 @@ impl SceneCounter {
     /// Counts `picture`, which comes `elapsed` after the last one. The report has no source,
     /// frame number or timestamp yet.
     pub fn count(&mut self, picture: &Picture, elapsed: Duration) -> Result<Report> {
-        let (scene, frame) = (&self.memory.scene, [picture.width(), picture.height()]);
+        let (scene, frame) = (&self.memory.scene, picture.size());
         let window = window(scene, scene.size().unwrap_or(frame))?;
         let found = self.search.find(picture, window, Some(elapsed))?;
         self.note_kinds();
@@ -134,7 +134,7 @@ impl SceneCounter {
 /// The part of a picture of this size that the zones need, in fractions of its sides.
 fn window(scene: &Scene, [width, height]: [u32; 2]) -> Result<Rect> {
     let whole = kurbo::Rect::new(0.0, 0.0, width.into(), height.into());
-    if let Some(zone) = scene.areas.zones.iter().find(|zone| !zone.polygon.bounds.overlaps(whole)) {
+    if let Some(zone) = scene.areas.zones.iter().find(|zone| !zone.polygon.is_on([width, height])) {
         return Err(Error::invalid(
             "zone",
             &zone.name,

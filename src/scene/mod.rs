@@ -3,7 +3,7 @@
 mod area;
 mod counter;
 mod file;
-mod hint;
+mod parking;
 mod summary;
 mod tracker;
 
@@ -15,7 +15,10 @@ use std::{
 use area::Areas;
 pub use counter::SceneCounter;
 
-use crate::{Error, Exemplars, Picture, Report, Result, Unknown, counter::Kind};
+use crate::{
+    CountOptions, Error, Exemplars, Model, ModelOptions, Picture, Report, Result, Unknown,
+    counter::Kind,
+};
 
 /// What to count in one view, and where.
 #[derive(Clone, Debug)]
@@ -35,6 +38,9 @@ struct Class {
 }
 
 impl Scene {
+    /// The newest version of the scene file.
+    pub const VERSION: i64 = 1;
+
     /// Reads a scene file and the files that it names. `docs/scenes.md` has the format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         file::read(path.as_ref())
@@ -55,6 +61,13 @@ impl Scene {
             None => Exemplars::on_first_picture(boxes),
         };
         Ok(Self { exemplar_image: image.map(Into::into), ..exemplars.but_not(negatives)?.into() })
+    }
+
+    /// Fails where loading the model and counting this with it surely would, but with no download
+    /// and in far less time.
+    pub fn check(&self, model: &ModelOptions, options: &CountOptions) -> Result<()> {
+        model.check()?;
+        options.check_for(&Model::info(model)?.recipe, &self.kinds())
     }
 
     /// The file of the picture that it was drawn on.

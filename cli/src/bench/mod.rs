@@ -10,7 +10,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use codi::Model;
 
 use figures::{Figures, Usage};
 use stream::Stream;
@@ -22,7 +21,7 @@ const MOST_FRAME_BYTES: usize = 1 << 30;
 
 pub fn run(args: &args::Bench) -> Result<()> {
     let options = args.subject.count_options(&args.inference);
-    Model::check(&args.inference.model_options(), &args.subject.scene()?, &options)?;
+    args.subject.scene()?.check(&args.inference.model_options(), &options)?;
     let input = Input::new(&args.input);
     let frames = decode(&input, 1 + args.counts as usize).context(input.name)?;
 
@@ -59,7 +58,7 @@ pub fn run(args: &args::Bench) -> Result<()> {
 /// In I420, as from a camera.
 fn decode(input: &Input, most: usize) -> Result<Vec<gst::Sample>> {
     let ending = "video/x-raw,format=I420 ! appsink name=sink sync=false max-buffers=1";
-    let pipeline = Pipeline::decoding(input, ending)?;
+    let pipeline = Pipeline::decoding(&input.uri()?, ending)?;
     let (sink, mut frames, mut bytes) = (pipeline.element("sink")?, Vec::new(), 0);
     pipeline.play()?;
     while frames.len() < most

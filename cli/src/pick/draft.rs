@@ -2,30 +2,21 @@
 //! whatever was not touched stay as they were.
 
 use anyhow::Result;
-use codi::Boxes;
+use codi::{
+    Boxes, Scene,
+    text::{Document, normalised},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 
 use super::frames::FrameId;
 
-/// A key's name, and then the other spellings that a file may have.
-type Key = &'static [&'static str];
-
-pub const EXEMPLAR_IMAGE: Key = &["exemplar-image", "exemplar_image"];
-const TABLES: [(&str, &[Key]); 3] = [
-    (
-        "class",
-        &[
-            &["name"],
-            &["exemplars"],
-            &["negative-exemplars", "negative_exemplars"],
-            &["colour", "color"],
-            &["threshold"],
-        ],
-    ),
-    ("zone", &[&["name"], &["capacity"], &["points"]]),
-    ("ignore", &[&["points"]]),
+pub const EXEMPLAR_IMAGE: &str = "exemplar-image";
+const TABLES: [(&str, &[&str]); 3] = [
+    ("class", &["name", "exemplars", "negative-exemplars", "colour", "threshold"]),
+    ("zone", &["name", "capacity", "points"]),
+    ("ignore", &["points"]),
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,15 +37,15 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn get(&self, key: Key) -> Option<toml_edit::Value> {
-        to_toml(self.fields.get(key[0])?)
+    fn get(&self, key: &str) -> Option<toml_edit::Value> {
+        to_toml(self.fields.get(key)?)
     }
 }
 
 impl Draft {
     /// `text` is that of a valid scene file, or has no tables.
     pub fn of(text: &str) -> Result<Self> {
-        let document: Value = toml::from_str(text)?;
+        let document: Value = Document(text).parse(Scene::VERSION)?;
         let [class, zone, ignore] = TABLES.map(|(name, keys)| {
             let tables = document[name].as_array().into_iter().flatten().enumerate();
             tables.map(|(origin, table)| entry(origin, table, keys)).collect::<Result<_>>()
@@ -71,6 +62,7 @@ impl Draft {
         let (mut document, before) = (text.parse::<DocumentMut>()?, Self::of(text)?);
         let lists = self.lists().into_iter().zip(before.lists());
         for ((name, keys), (entries, before)) in TABLES.into_iter().zip(lists) {
+            let name = &spelling(&document, name);
             let old = document.remove(name).and_then(|own| own.into_array_of_tables().ok());
             let table = |entry: &Entry| {
                 let origin = |index| Some((old.as_ref()?.get(index)?.clone(), before.get(index)?));
@@ -90,25 +82,30 @@ impl Draft {
     }
 }
 
-fn entry(origin: usize, table: &Value, keys: &[Key]) -> Result<Entry> {
+fn entry(origin: usize, table: &Value, keys: &[&str]) -> Result<Entry> {
     let mut fields = Map::new();
     for key in keys {
-        let value = match key.iter().find_map(|name| table.get(name)) {
+        let value = match table.get(key) {
             None => continue,
-            Some(Value::String(text)) if key[0].ends_with("exemplars") => {
+            Some(Value::String(text)) if key.ends_with("exemplars") => {
                 let boxes: Boxes = text.parse()?;
                 boxes.iter().map(|own| json!([own.x, own.y, own.width, own.height])).collect()
             }
             Some(value) => value.clone(),
         };
-        fields.insert(key[0].into(), value);
+        fields.insert(key.to_string(), value);
     }
     Ok(Entry { origin: Some(origin), fields })
 }
 
+/// How the file writes `key`.
+pub fn spelling(table: &Table, key: &str) -> String {
+    table.iter().map(|(name, _)| name).find(|name| normalised(name) == key).unwrap_or(key).into()
+}
+
 /// Keeps the key's spelling, and the comments round its value.
-pub fn set(table: &mut Table, key: Key, value: Option<toml_edit::Value>) {
-    let name = key.iter().find(|name| table.contains_key(name)).unwrap_or(&key[0]);
+pub fn set(table: &mut Table, key: &str, value: Option<toml_edit::Value>) {
+    let name = &spelling(table, key);
     match (table.get_mut(name).and_then(Item::as_value_mut), value) {
         (Some(old), Some(mut new)) => {
             *new.decor_mut() = old.decor().clone();
@@ -145,8 +142,8 @@ exemplars = "1,2,3,4; 5,6,7.5,8"
 color = "FF8800"  # orange
 
 # Reserved
-[[zone]]
-name = "a"
+[[Zone]]
+Name = "a"
 points = [
   [0, 0], [9.0, 0], [9, 9],
 ]

@@ -99,7 +99,8 @@ impl SceneFile {
         output::save(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         (self.on_disk, self.draft) = (Some(text), draft);
         self.revision += 1;
-        let image = EXEMPLAR_IMAGE.iter().find_map(|key| document.get(key)?.as_str());
+        let image =
+            document.get(&draft::spelling(&document, EXEMPLAR_IMAGE)).and_then(|own| own.as_str());
         Ok(image.unwrap_or_default().into())
     }
 
@@ -122,7 +123,7 @@ impl SceneFile {
 }
 
 fn read(path: &Path) -> Result<Option<String>> {
-    match codi::read_text(path) {
+    match codi::text::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         text => text.map(Some).with_context(|| format!("cannot read the scene file {path:?}")),
     }

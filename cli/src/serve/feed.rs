@@ -26,7 +26,7 @@ impl Feed {
     /// Its frames go to `counter` until it is dropped.
     pub fn open(uri: &str, counter: AppSrc) -> Result<Self> {
         let input = Input::new(uri.as_ref());
-        let pipeline = Pipeline::decoding(&input, "appsink name=sink")?;
+        let pipeline = Pipeline::decoding(&input.uri()?, "appsink name=sink")?;
         let (sink, last_frame): (AppSink, _) = (pipeline.element("sink")?, Arc::default());
         // A file or a playlist comes as fast as it is read.
         sink.set_sync(!uri.to_lowercase().starts_with("rtsp"));

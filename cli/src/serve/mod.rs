@@ -6,7 +6,6 @@ mod list;
 mod page;
 mod routes;
 mod settings;
-mod shard;
 mod site;
 mod status;
 
@@ -16,7 +15,6 @@ use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 
 use list::List;
-pub use shard::Shard;
 use site::Site;
 
 use crate::{args, input::Input, printer::complain, web};

@@ -6,10 +6,8 @@ use codi::Report;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{
-    Shard,
-    status::{REMEMBERED, Seen, Status},
-};
+use super::status::{REMEMBERED, Seen, Status};
+use crate::shard::Shard;
 
 const STYLE: &str = concat!(include_str!("../theme.css"), include_str!("page.css"));
 const SHORTEST_PLOT: Duration = Duration::from_secs(60);

@@ -12,11 +12,12 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    Shard, page,
+    page,
     status::{Roster, Status},
 };
 use crate::{
-    lock, still,
+    annotate, lock, output,
+    shard::Shard,
     web::{self, Refusal},
 };
 
@@ -65,7 +66,7 @@ async fn snapshot(
         // One at a time, so that viewers cannot take every core from the counts.
         static DRAWING: Mutex<()> = Mutex::new(());
         let _alone = lock(&DRAWING);
-        crate::output::encoded(&still::overlaid(&frame, SNAPSHOT_WIDTH)?, image::ImageFormat::Jpeg)
+        output::encoded(&annotate::frame(&frame, SNAPSHOT_WIDTH)?, image::ImageFormat::Jpeg)
     };
     web::apart(draw).await.map(web::jpeg)
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
+use codi::text;
 use gst::{glib, prelude::*};
 use toml::Value;
 
@@ -33,19 +34,15 @@ enum Setting {
     Real(f64),
 }
 
-/// A path in a file of `folder`, perhaps written on Windows.
-pub fn beside(folder: &Path, path: &str) -> String {
-    folder.join(path.trim().replace('\\', "/")).to_string_lossy().into_owned()
-}
-
 impl Settings {
-    /// Fails with words that do not repeat `value`, which may be a secret.
+    /// Fails with words that do not repeat `value`, which may be a secret. Paths are relative
+    /// to the file `list`.
     pub fn read(
         &mut self,
         element: &gst::Element,
         key: &str,
         value: &Value,
-        folder: &Path,
+        list: &Path,
     ) -> Result<(), String> {
         let properties = element.list_properties();
         let usable = properties.iter().filter(|own| {
@@ -61,7 +58,7 @@ impl Settings {
             Setting::Text(path)
                 if PATHS.contains(&key) && !["", codi::DEFAULT_MODEL].contains(&path.trim()) =>
             {
-                Setting::Text(beside(folder, &path))
+                Setting::Text(text::beside(list, &path)?.to_string_lossy().into())
             }
             setting => setting,
         };
@@ -116,8 +113,7 @@ fn setting(property: &glib::ParamSpec, value: &Value) -> Result<Setting, String>
     } else if let Some(choices) = property.downcast_ref::<glib::ParamSpecEnum>() {
         let choices = choices.enum_class();
         let nicks: Vec<_> = choices.values().iter().map(glib::EnumValue::nick).collect();
-        let nick =
-            value.as_str().map(super::list::normalised).filter(|own| nicks.contains(&&**own));
+        let nick = value.as_str().map(text::normalised).filter(|own| nicks.contains(&&**own));
         nick.map(Setting::Choice).ok_or(format!("one of {nicks:?}"))
     } else if TIMES.contains(&property.name()) {
         let time = value.as_str().and_then(nanoseconds).or(whole.filter(|&own| own == 0));

@@ -5,7 +5,6 @@ use std::ops::Range;
 use candle_core::{Device, IndexOp, Tensor};
 use image::{DynamicImage, RgbImage};
 
-use super::changes::{CELLS_PER_TILE, Tiles};
 use crate::{
     Picture, Rect, Result,
     layers::{Interpolation, Span},
@@ -25,6 +24,12 @@ const SHARED_AREA_RATIO: f64 = 2.25;
 pub(super) const FEWEST_TILES: usize = 8;
 /// A multiple of what any UNet of the paper's needs.
 const SQUARE_TILE: u32 = 64;
+/// Cells of the thumbnail on a side of a tile. A cell is far smaller than an object, and large
+/// enough for a camera's noise to cancel.
+pub(super) const CELLS_PER_TILE: usize = 4;
+
+/// Rows and columns of tiles.
+pub(super) type Tiles = [Range<usize>; 2];
 
 /// How the pictures of one view are drawn, so that objects keep the size that the exemplars had.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,6 @@
 //! Gathers the model's parts from a checkpoint and its companions, or from one converted file.
 
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::{io::Write, path::Path};
 
 use candle_core::Device;
 use serde::{Deserialize, Serialize};
@@ -11,45 +8,28 @@ use serde::{Deserialize, Serialize};
 use super::{
     FORMAT, LATENT, Paper,
     config::{Description, Family, check_vae},
+    frozen::{RADIO, VAE, VAE_CONFIG, open_backbone, open_vae},
     recipe,
 };
 use crate::{
     Error, Result,
-    files::{Archive, Header, HubFile, Reading, Stored, TorchFile, read_text, write_safetensors},
+    files::{Archive, Header, HubFile, Reading, Stored, TorchFile, write_safetensors},
     kernels::Backend,
     layers::{Interpolation, ShapeTokens, Weights},
     models::{
         ModelOptions,
-        info::{ModelInfo, Part},
         neighbours::Neighbourhood,
         signature::Signature,
         unet::Unet,
         vae,
         vit::{self, Vit},
     },
+    text,
 };
 
 const VERSION: u32 = 1;
-const RADIO: HubFile = HubFile {
-    setting: "backbone",
-    owner: "nvidia",
-    repository: "RADIO",
-    revision: "main",
-    name: "radio-v2.5-l_half.pth.tar",
-};
-const VAE: HubFile = HubFile {
-    setting: "vae",
-    owner: "stabilityai",
-    repository: "sdxl-vae",
-    revision: "main",
-    name: "diffusion_pytorch_model.safetensors",
-};
-const VAE_CONFIG: HubFile = HubFile { name: "config.json", ..VAE };
 /// The authors' UNet stores these without ever running them.
 const IDLE: [&str; 2] = [".ff_ctx.", ".bbox_embed."];
-/// From the names in NVIDIA's file to those in a checkpoint.
-const RADIO_NAMES: [(&str, &str); 2] =
-    [("base_model.", "model."), ("_intermediate_feature_normalizer.", "inter_feature_normalizer.")];
 
 /// The description in a converted file.
 #[derive(Deserialize, Serialize)]
@@ -80,7 +60,7 @@ impl Files {
             average(&file, &mut unet)?;
         }
         let config = path.with_file_name("config.yaml");
-        let text = read_text(&config).map_err(|error| {
+        let text = text::read(&config).map_err(|error| {
             Error::weights(path, format!("a checkpoint needs its {config:?}: {error}"))
         })?;
         let description =
@@ -236,46 +216,6 @@ impl Files {
         ];
         write_safetensors(&parts, text, out)
     }
-
-    pub(in crate::models) fn info(&self) -> ModelInfo {
-        let Description { unet, image_size, backbone, ema } = &self.description;
-        let source = |archive: Option<&Archive>, hub: HubFile| {
-            archive.map_or_else(|| hub.url(), |archive| archive.path.display().to_string())
-        };
-        let used = self.unet.used();
-        let values: usize =
-            used.iter().filter_map(|name| self.unet.tensors.get(name)).map(Stored::values).sum();
-        let counter = Part {
-            name: format!(
-                "UNet of widths {:?}, {:.1} M {} weights",
-                unet.widths,
-                values as f64 / 1e6,
-                if *ema { "EMA" } else { "raw" }
-            ),
-            source: self.unet.path.display().to_string(),
-            licence: "its publisher's. CoDi's authors state none for their checkpoints".into(),
-        };
-        let (name, licence) = match backbone.family {
-            Family::Radio => (
-                format!(
-                    "RADIO v2.5-L backbone, {} positions",
-                    if backbone.align_corners { "corner-aligned" } else { "half-pixel" }
-                ),
-                "NVIDIA Source Code License: research or evaluation use only, a checkpoint's copy too",
-            ),
-            Family::Dinov2 => ("DINOv2 backbone".into(), "Apache-2.0"),
-        };
-        let backbone =
-            Part { name, source: source(self.backbone.as_ref(), RADIO), licence: licence.into() };
-        let vae = Part {
-            name: "VAE decoder".into(),
-            source: source(self.vae.as_ref().map(|(_, archive)| archive), VAE),
-            licence: "its publisher's; MIT for stabilityai/sdxl-vae".into(),
-        };
-        let name =
-            format!("CoDi as in the paper, on a canvas of {image_size} or {}", 2 * image_size);
-        ModelInfo::new(name, &recipe(&self.description), vec![counter, backbone, vae])
-    }
 }
 
 /// Swaps each tensor for its moving average, which has the same place in a list.
@@ -294,34 +234,4 @@ fn average(file: &TorchFile, unet: &mut [(String, Stored)]) -> Result<()> {
     }
     unet.iter_mut().zip(averages).for_each(|((_, raw), average)| *raw = average);
     Ok(())
-}
-
-fn open_backbone(family: Family, local: Option<&Path>) -> Result<Archive> {
-    if family == Family::Dinov2 {
-        return Header::read(&HubFile { name: "model.safetensors", ..RADIO }.find(local)?)?
-            .into_archive();
-    }
-    let file = TorchFile::open(&RADIO.find(local)?)?;
-    let tensors =
-        file.dictionary(&["state_dict_ema"]).or_else(|_| file.dictionary(&["state_dict"]))?;
-    let renamed = |name: String| {
-        let known = RADIO_NAMES
-            .iter()
-            .find_map(|(theirs, ours)| Some(format!("{ours}{}", name.strip_prefix(theirs)?)));
-        known.unwrap_or(name)
-    };
-    Ok(file.archive.with(tensors.into_iter().map(|(name, stored)| (renamed(name), stored))))
-}
-
-fn open_vae(local: Option<&Path>) -> Result<(vae::Config, Archive)> {
-    let tensors = VAE.find(local)?;
-    let archive = Header::read(&tensors)?.into_archive()?;
-    let path: PathBuf = match local {
-        Some(_) => tensors.with_file_name(VAE_CONFIG.name),
-        None => VAE_CONFIG.find(None)?,
-    };
-    let text = read_text(&path).map_err(|error| Error::weights(&path, error))?;
-    let config = serde_json::from_str(&text).map_err(|error| Error::weights(&path, error))?;
-    check_vae(&config).map_err(|cause| Error::weights(&path, cause))?;
-    Ok((config, archive))
 }

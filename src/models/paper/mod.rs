@@ -3,6 +3,8 @@
 
 mod config;
 mod files;
+mod frozen;
+mod info;
 #[cfg(test)]
 mod loading_tests;
 #[cfg(test)]

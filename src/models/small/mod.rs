@@ -127,11 +127,9 @@ pub(super) fn info(file: &HeadFile, options: &ModelOptions) -> ModelInfo {
         false => (options.model.as_str(), "its publisher's"),
     };
     let name = format!("UNet of widths {:?}", file.description.unet.widths);
-    let head = Part { name, source: source.into(), licence: licence.into() };
-    let local = options.backbone.as_ref().map(|path| path.display().to_string());
-    let source = local.unwrap_or_else(|| backbone_file::DINOV2_SMALL.url());
-    let backbone =
-        Part { name: "DINOv2-small backbone".into(), source, licence: "Apache-2.0".into() };
+    let head = Part::local(name, source.as_ref(), licence);
+    let (local, hub) = (options.backbone.as_deref(), backbone_file::DINOV2_SMALL);
+    let backbone = Part::shared("DINOv2-small backbone", local, hub, "Apache-2.0");
     ModelInfo::new(DEFAULT_MODEL.into(), &recipe(&file.description), vec![head, backbone])
 }
 

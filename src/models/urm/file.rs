@@ -101,11 +101,7 @@ impl File {
     }
 
     pub(in crate::models) fn info(&self) -> ModelInfo {
-        let part = |name: &str| Part {
-            name: name.into(),
-            source: self.archive.path.display().to_string(),
-            licence: "its publisher's".into(),
-        };
+        let part = |name| Part::local(name, &self.archive.path, "its publisher's");
         let parts = vec![part("Prototypes, matching and density head"), part("ResNet-50 backbone")];
         ModelInfo::new(format!("URM, on a canvas of {}", self.side), &self.recipe(), parts)
     }

@@ -4,7 +4,7 @@ use std::{
     thread,
 };
 
-use codi::{ExemplarMode, Model};
+use codi::ExemplarMode;
 use gst::{
     glib::{self, subclass::Signal},
     prelude::*,
@@ -16,13 +16,9 @@ use gst_base::{
 };
 
 use super::{
-    detections, engine::Reading, properties, session::Session, settings::Settings, worker,
+    CAT, detections, engine::Reading, properties, session::Session, settings::Settings, worker,
 };
 use crate::{lock, video};
-
-pub(super) static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new("codicount", gst::DebugColorFlags::empty(), Some("Object counter"))
-});
 
 #[derive(Default)]
 pub struct CodiCount {
@@ -40,7 +36,7 @@ impl CodiCount {
     fn start_session(&self) -> Result<(), Box<dyn Error>> {
         let settings = lock(&self.settings).clone();
         let (reading, options) = (Reading::of(&settings.task.subject)?, settings.model_options()?);
-        Model::check(&options, &reading.scene, &settings.task.options)?;
+        reading.scene.check(&options, &settings.task.options)?;
 
         let session =
             Arc::new(Session::new(&self.obj(), self.settings.clone(), reading.scene.clone()));

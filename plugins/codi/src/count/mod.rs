@@ -6,9 +6,12 @@
 //!   ! codicount exemplars="$(cat examples/lot.boxes)" ! fakesink
 //! ```
 
+use std::sync::LazyLock;
+
 use gst::{glib, prelude::*};
 
 mod board;
+mod choices;
 mod detections;
 mod engine;
 mod frames;
@@ -18,6 +21,10 @@ mod properties;
 mod session;
 mod settings;
 mod worker;
+
+static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
+    gst::DebugCategory::new("codicount", gst::DebugColorFlags::empty(), Some("Object counter"))
+});
 
 glib::wrapper! {
     pub struct CodiCount(ObjectSubclass<imp::CodiCount>)

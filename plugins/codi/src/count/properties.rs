@@ -3,7 +3,10 @@
 use codi::{CountOptions, ModelOptions};
 use gst::{glib, prelude::*};
 
-use super::settings::{ExemplarMode, Mode, Precision, Sampler, Settings};
+use super::{
+    choices::{ExemplarMode, Mode, Precision, Sampler},
+    settings::Settings,
+};
 
 pub(super) fn all() -> Vec<glib::ParamSpec> {
     let default = Settings::default();
@@ -16,13 +19,13 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecString::builder("negative-exemplars")
                 .nick("Negative exemplars")
-                .blurb("Up to 16 boxes, on the same picture, round things that are not to be counted")
+                .blurb("Up to 16 boxes, in pixels of the same picture, round things that are not to be counted")
                 .default_value(Some(""))
                 .mutable_playing()
                 .build(),
             glib::ParamSpecString::builder("exemplar-image")
                 .nick("Exemplar image")
-                .blurb("The picture that the boxes were drawn on (default: the first frame)")
+                .blurb("The file of the picture that the boxes were drawn on (default: the first frame)")
                 .mutable_playing()
                 .build(),
             glib::ParamSpecEnum::builder::<ExemplarMode>("exemplar-mode")
@@ -37,7 +40,7 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecString::builder("model")
                 .nick("Model")
-                .blurb("codi-small, or the path of a weights file or of a CoDi checkpoint")
+                .blurb("codi-small, or the path of a weights file or of a CoDi or URM checkpoint")
                 .default_value(default.model.as_str())
                 .mutable_ready()
                 .build(),
@@ -63,7 +66,7 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecString::builder("device")
                 .nick("Device")
-                .blurb("auto, cpu, cuda or cuda:N")
+                .blurb("Where the model runs: cpu, cuda, cuda:N, or auto for a GPU if the build and the machine have one")
                 .default_value(default.device.as_str())
                 .mutable_ready()
                 .build(),
@@ -92,7 +95,7 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecUInt::builder("steps")
                 .nick("Steps")
-                .blurb("Denoising steps (0 = the model's own)")
+                .blurb("The number of denoising steps (0 = the model's own)")
                 .maximum(CountOptions::MAX_STEPS)
                 .mutable_playing()
                 .build(),
@@ -108,7 +111,7 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecDouble::builder("threshold")
                 .nick("Threshold")
-                .blurb("The lowest score that counts (-1 = the model's own)")
+                .blurb("The lowest score that counts, from 0 to 1 (-1 = the model's own)")
                 .minimum(-1.0)
                 .maximum(1.0)
                 .default_value(-1.0)
@@ -116,14 +119,14 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecUInt::builder("inference-interval")
                 .nick("Inference interval")
-                .blurb("Count every Nth frame")
+                .blurb("Count once in this many frames")
                 .minimum(1)
                 .default_value(default.interval)
                 .mutable_playing()
                 .build(),
             glib::ParamSpecUInt64::builder("inference-period")
                 .nick("Inference period")
-                .blurb("Count at most once in this many nanoseconds of video")
+                .blurb("Count at most once in this many nanoseconds of video (0 = no limit)")
                 .mutable_playing()
                 .build(),
             glib::ParamSpecBoolean::builder("reuse")
@@ -166,14 +169,14 @@ pub(super) fn all() -> Vec<glib::ParamSpec> {
                 .build(),
             glib::ParamSpecInt::builder("count")
                 .nick("Count")
-                .blurb("The latest count (-1 = unknown)")
+                .blurb("The number of objects in the latest count (-1 = unknown)")
                 .minimum(-1)
                 .default_value(-1)
                 .read_only()
                 .build(),
             glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
                 .nick("Statistics")
-                .blurb("The device in use, the frames seen and counted, and the time that a count takes")
+                .blurb("The device in use, the frames seen and counted, and the nanoseconds that the last count took")
                 .read_only()
                 .build(),
         ]

@@ -14,8 +14,9 @@ use gst_video::VideoInfo;
 
 use super::{
     board::{Board, Shown, Stream},
+    choices::Mode,
     pace::Moment,
-    settings::{Mode, Settings},
+    settings::Settings,
 };
 use crate::lock;
 

@@ -10,11 +10,11 @@ use std::{
 use codi::{Interrupt, Model, ModelOptions};
 
 use super::{
+    CAT,
     board::Shown,
     detections::Detection,
     engine::{Engine, Reading},
     frames::Frames,
-    imp::CAT,
     pace::Moment,
     session::{Job, Session},
     settings::Task,

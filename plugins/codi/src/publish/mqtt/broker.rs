@@ -85,7 +85,7 @@ fn credentials(uri: &Url, password_file: Option<&str>) -> Result<Option<[String;
         (Some(_), Some(_)) => {
             return Err("Give the password in mqtt-uri or in mqtt-password-file, not both".into());
         }
-        (_, Some(path)) => codi::read_text(Path::new(path))
+        (_, Some(path)) => codi::text::read(Path::new(path))
             .map(|text| Some(text.trim_end_matches(['\r', '\n']).into()))
             .map_err(|error| format!("Cannot read mqtt-password-file {path:?}: {error}"))?,
         (password, None) => password.map(decoded),

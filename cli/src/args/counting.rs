@@ -1,0 +1,142 @@
+//! The flags that several commands share, and the library's options that they stand for.
+
+use std::{path::Path, time::Duration};
+
+use clap::Args;
+use codi::{CountOptions, Device, ExemplarMode, ModelOptions, Precision, Sampler, Scene};
+
+/// What to count, and how to follow it from frame to frame.
+#[derive(Args)]
+pub struct Subject {
+    /// Up to 16 boxes round examples of what to count, in pixels: "x,y,w,h;x,y,w,h"
+    /// [default: count the most numerous kind]
+    #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
+    pub exemplars: Option<String>,
+    /// Up to 16 boxes, on the same picture, round things that are not to be counted
+    #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
+    pub negative_exemplars: Option<String>,
+    /// The picture that the boxes were drawn on [default: each input's first frame]
+    #[arg(long, value_name = "FILE")]
+    pub exemplar_image: Option<String>,
+    /// A TOML file of classes and zones, in place of --exemplars
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "negative_exemplars", "exemplar_image"])]
+    pub scene_file: Option<String>,
+    /// pinned: learn the exemplars once; every-frame: take what the boxes hold in each frame
+    #[arg(long, value_name = "MODE", default_value = "pinned")]
+    pub exemplar_mode: ExemplarMode,
+    /// Count each frame of a video whole, not only what has changed
+    #[arg(long)]
+    pub no_reuse: bool,
+    /// Count the whole frame again after this many nanoseconds of video
+    #[arg(long, value_name = "NANOSECONDS", default_value_t = CountOptions::default().refresh_period.as_nanos() as u64)]
+    pub refresh_period: u64,
+}
+
+impl Subject {
+    pub fn scene(&self) -> codi::Result<Scene> {
+        let [exemplars, negatives] = [&self.exemplars, &self.negative_exemplars]
+            .map(|boxes| boxes.as_deref().unwrap_or_default());
+        match &self.scene_file {
+            Some(path) => Scene::open(path),
+            None => Scene::from_boxes(
+                exemplars,
+                negatives,
+                self.exemplar_image.as_deref().map(Path::new),
+            ),
+        }
+    }
+
+    pub fn count_options(&self, inference: &Inference) -> CountOptions {
+        let mut options = inference.count_options();
+        options.exemplar_mode = self.exemplar_mode;
+        options.reuse = !self.no_reuse;
+        options.refresh_period = Duration::from_nanos(self.refresh_period);
+        options
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct Inference {
+    /// codi-small, or the path of a weights file or of a CoDi or URM checkpoint
+    #[arg(long, default_value = codi::DEFAULT_MODEL)]
+    pub model: String,
+    #[command(flatten)]
+    pub parts: Parts,
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    pub device: Device,
+    /// auto, full (32 bits) or half (16 bits)
+    #[arg(long, default_value = "auto")]
+    pub precision: Precision,
+    /// The most cores that a count uses; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub threads: u32,
+    /// On a GPU, the most streams whose frames go through the backbone together
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub batch_size: u32,
+    /// On a GPU, launch the denoising steps as one recorded graph
+    #[arg(long)]
+    pub cuda_graphs: bool,
+    /// Denoising steps [default: the model's own]
+    #[arg(long, value_name = "N")]
+    pub steps: Option<u32>,
+    /// ddpm or ddim
+    #[arg(long, default_value = "ddpm")]
+    pub sampler: Sampler,
+    /// Seeds the noise, when there is more than one step
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// The lowest score that counts, from 0 to 1 [default: the model's own]
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
+    pub threshold: Option<f32>,
+}
+
+impl Inference {
+    pub fn model_options(&self) -> ModelOptions {
+        let mut options = self.parts.of(&self.model);
+        options.device = self.device;
+        options.precision = self.precision;
+        options.threads = self.threads as usize;
+        options.batch_size = self.batch_size as usize;
+        options.cuda_graphs = self.cuda_graphs;
+        options
+    }
+
+    pub fn count_options(&self) -> CountOptions {
+        let mut options = CountOptions::default();
+        options.steps = self.steps;
+        options.sampler = self.sampler;
+        options.seed = self.seed;
+        options.threshold = self.threshold;
+        options
+    }
+}
+
+#[derive(Args)]
+pub struct Parts {
+    /// A local copy of the backbone: its file or folder [default: download it once]
+    #[arg(long, value_name = "PATH")]
+    pub backbone: Option<String>,
+    /// A local copy of the VAE, for the paper's model [default: download it once]
+    #[arg(long, value_name = "FOLDER")]
+    pub vae: Option<String>,
+    /// Take a checkpoint's moving average of the weights, not the raw ones
+    #[arg(long)]
+    pub ema: bool,
+    /// Resample RADIO's positions as its code did before July 2025
+    #[arg(long)]
+    pub align_corners: bool,
+}
+
+impl Parts {
+    pub fn of(&self, model: &str) -> ModelOptions {
+        let mut options = ModelOptions::default();
+        options.model = model.into();
+        options.backbone = self.backbone.as_ref().map(Into::into);
+        options.vae = self.vae.as_ref().map(Into::into);
+        options.ema = self.ema;
+        options.align_corners = self.align_corners;
+        options
+    }
+}

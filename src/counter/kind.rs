@@ -1,0 +1,42 @@
+//! One kind of object to count.
+
+use super::Exemplars;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Kind {
+    pub exemplars: Exemplars,
+    /// In place of the options' threshold.
+    pub threshold: Option<f32>,
+    /// Stands in for exemplars that were not given.
+    pub choice: Choice,
+}
+
+impl Kind {
+    pub(crate) fn new(exemplars: Exemplars, threshold: Option<f32>) -> Self {
+        Self { exemplars, threshold, choice: Choice::Untried }
+    }
+
+    /// Those that were chosen, or else the given ones.
+    pub(crate) fn exemplars_in_use(&self) -> &Exemplars {
+        self.choice.exemplars().unwrap_or(&self.exemplars)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Choice {
+    /// The exemplars' own picture, if they have one, has yet to be looked at.
+    Untried,
+    /// The best guess on the latest picture.
+    Open(Option<Exemplars>),
+    Settled(Exemplars),
+}
+
+impl Choice {
+    pub(super) fn exemplars(&self) -> Option<&Exemplars> {
+        match self {
+            Self::Untried => None,
+            Self::Open(exemplars) => exemplars.as_ref(),
+            Self::Settled(exemplars) => Some(exemplars),
+        }
+    }
+}
