@@ -24,7 +24,7 @@ fn nine(desk: &Desk) -> Vec<u8> {
 }
 
 fn coco(file_name: &str, discs: &[(f32, f32)]) -> String {
-    let label = |&(x, y): &(f32, f32)| json!({"image_id": 4, "category_id": 2, "bbox": [x - 14.0, y - 14.0, 28, 28]});
+    let label = |&(x, y): &(f32, f32)| json!({"image_id": 4, "category_id": 2, "bbox": [x - 14.0, y - 14.0, 28, "28"]});
     json!({
         "images": [{"id": "4", "file_name": file_name}],
         "annotations": discs.iter().map(label).collect::<Value>(),

@@ -43,6 +43,16 @@ impl Header {
         Ok(Self { path: path.into(), file, metadata, data_start })
     }
 
+    /// From a file's first bytes: fails if it is safetensors with too large a header.
+    pub(crate) fn check_length(start: &[u8]) -> Result<(), String> {
+        match start.split_first_chunk() {
+            Some((&length, [b'{', ..])) if u64::from_le_bytes(length) > MAX_HEADER_BYTES => {
+                Err(format!("its header is larger than {} MiB", MAX_HEADER_BYTES >> 20))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn description(&self) -> Option<&str> {
         Self::description_in(&self.metadata)
     }

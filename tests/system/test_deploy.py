@@ -28,6 +28,6 @@ def test_the_unit_is_valid(codi, tmp_path):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")
     unit = tmp_path / "codi.service"
-    unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/local/bin/codi", str(codi)))
+    unit.write_text((DEPLOY / unit.name).read_text().replace("ExecStart=codi", f"ExecStart={codi}"))
     outcome = subprocess.run(["systemd-analyze", "verify", unit], check=False, capture_output=True, text=True)
     assert outcome.returncode == 0 and unit.name not in outcome.stderr

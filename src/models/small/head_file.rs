@@ -78,6 +78,7 @@ fn describe(bytes: &[u8]) -> Result<Description, String> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
     }
+    Header::check_length(bytes)?;
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(|error| {
         format!("it is cut short, or not a safetensors file or a PyTorch checkpoint ({error})")
     })?;

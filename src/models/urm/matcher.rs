@@ -15,7 +15,6 @@ use crate::{
 };
 
 const MATCHING_DEPTH: usize = 4;
-const HEAD_WIDTHS: [usize; 3] = [128, 64, 32];
 const LEAK: f64 = 0.01;
 const MAX_WIDTH: usize = 1024;
 
@@ -51,8 +50,12 @@ impl Matcher {
         let universal = Tensor::cat(&[prompts("vision", 1)?, prompts("language", 3)?], 0)?;
         let (encoder, matching) = (weights.at("prompt_encoder"), weights.at("UniversalPromptAttn"));
         let head = weights.at("regression_head.regressor");
-        let inputs = [width].into_iter().chain(HEAD_WIDTHS);
-        let stages = inputs.zip(HEAD_WIDTHS).enumerate();
+        let [first, _, _, _] = head.shape_of("0.layer.0.weight")?;
+        if !(4..=MAX_WIDTH).contains(&first) {
+            bail!("its head's width must be from 4 to {MAX_WIDTH}, and is {first}");
+        }
+        let head_widths = [first, first / 2, first / 4];
+        let stages = [width].into_iter().chain(head_widths).zip(head_widths).enumerate();
         let stages = stages.map(|(index, (from, to))| head.at(index).at("layer.0").conv(from, to));
         Ok(Self {
             side: canvas / CELL,
@@ -67,7 +70,7 @@ impl Matcher {
             universal: [universal, tokens("tri_prompts_pos_emb", 4)?],
             gather: Cross::stack(&matching.at("img2prompts_layers"), MATCHING_DEPTH, width)?,
             spread: Cross::stack(&matching.at("prompt2img_layers"), MATCHING_DEPTH, width)?,
-            head: (stages.collect::<Result<_>>()?, head.at(3).linear(HEAD_WIDTHS[2], 1)?),
+            head: (stages.collect::<Result<_>>()?, head.at(3).linear(head_widths[2], 1)?),
         })
     }
 

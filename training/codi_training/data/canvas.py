@@ -37,9 +37,9 @@ class Canvas:
         boxes = self.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [self.side, 0, self.side, 0]
         return Canvas(self.pixels.flip(-1), self.points * [-1, 1] + [self.side, 0], boxes)
 
-    def resized(self, side: int) -> "Canvas":
+    def resized(self, side: int, antialias: bool = True) -> "Canvas":
         scale = side / np.array(self.pixels.shape[:0:-1])
-        pixels = F.interpolate(self.pixels[None], side, mode="bilinear", antialias=True)[0].clamp(0, 1)
+        pixels = F.interpolate(self.pixels[None], side, mode="bilinear", antialias=antialias)[0].clamp(0, 1)
         return Canvas(pixels, self.points * scale, self.boxes * np.tile(scale, 2))
 
     def tiled(self, rng: Generator) -> "Canvas":

@@ -16,15 +16,17 @@ from codi_training.flags import positive, share, source
 from codi_training.optimiser import optimisers
 from codi_training.runs import CHECKPOINT, check_settings, save_settings, settings_of
 from codi_training.urm.examples import Examples
-from codi_training.urm.feed import Feed, Pool
+from codi_training.urm.feed import Feed
 from codi_training.urm.layers import HEADS
 from codi_training.urm.loss import ALPHA, QUICK_GAIN, paper_loss, quick_loss, released_loss
 from codi_training.urm.model import Config, Urm
+from codi_training.urm.pool import Pool, statistics
 from codi_training.urm.prompts import Prompts
 from codi_training.urm.resnet import Resnet
 from codi_training.urm.teachers import CLIP, Clip, Pair, Teachers
 
 FREE_SETTINGS = ("command", "run", "stop_at")
+POOL = "pool"
 EPOCHS = 150
 WEIGHT_DECAY = 0.02
 LARGEST_GRADIENT = 0.1
@@ -56,9 +58,12 @@ def parser() -> argparse.ArgumentParser:
     add("--stop-at", type=positive, metavar="STEP", help="pause after this step")
     add("--image-size", type=positive, default=Config.image_size)
     add("--width", type=positive, default=Config.width)
+    add("--head-width", type=positive, default=Config.head_width)
     add = training.add_mutually_exclusive_group().add_argument
     add("--released-loss", action="store_true", help="as the authors' code weighs it, not as their paper")
-    add("--quick", type=positive, metavar="PICTURES", help="for short runs, on so many pictures in memory")
+    add(
+        "--quick", type=positive, metavar="PICTURES", help="for short runs, on so many pictures, kept on disk"
+    )
 
     add = commands.add_parser("export", parents=[run], help="write the file that `model=` takes").add_argument
     add("output", type=Path)
@@ -70,8 +75,12 @@ def config_of(options: argparse.Namespace) -> Config:
         raise SystemExit(f"--image-size must be a multiple of {SIDE_STEP}, up to {MAX_IMAGE_SIZE}")
     if options.width % HEADS or options.width > MAX_WIDTH:
         raise SystemExit(f"--width must be a multiple of {HEADS}, up to {MAX_WIDTH}")
+    if options.head_width % 4 or options.head_width > MAX_WIDTH:
+        raise SystemExit(f"--head-width must be a multiple of 4, up to {MAX_WIDTH}")
     dropout = 0 if options.quick else Config.dropout
-    return Config(options.image_size, options.width, options.zero_shot, dropout=dropout)
+    return Config(
+        options.image_size, options.width, options.zero_shot, dropout=dropout, head_width=options.head_width
+    )
 
 
 def teachers_of(sources: list[str], prompts: Prompts, device: str) -> Teachers | None:
@@ -99,7 +108,7 @@ def train(options: argparse.Namespace) -> list[float]:
     model = Urm(config).to(device)
     examples = Examples(samples, config.image_size, options.crops and read_sets(Path(options.crops)))
     feed = Feed(examples, teachers, device)
-    batches = Pool(feed, options.quick, options.seed) if options.quick else feed
+    batches = Pool(feed, options.quick, options.seed, options.run / POOL) if options.quick else feed
     objective = quick_loss if options.quick else released_loss if options.released_loss else paper_loss
 
     def loss(rng: Generator) -> Tensor:
@@ -125,6 +134,7 @@ def export(run: Path, output: Path) -> None:
     model = Urm(replace(config_of(options), vision_width=vision, language_width=language))
     loop.trained(model, run / CHECKPOINT)
     if options.quick:
+        model.absorb(*statistics(run / POOL))
         model.regression_head.divide(QUICK_GAIN)
     model.export(Resnet(), output)
 

@@ -17,6 +17,10 @@ from codi_training.data.sets import Array, Picture
 BLUR_SHARE = 1 / 8
 BLUR_REACH = 4
 CROP_SHARE, COMPOSITE_SHARE = 0.75, 0.75
+# As in FSC147.
+FEWEST_OBJECTS = 7
+# Crops have few crowds of small objects, unless some whose objects have so many pixels a side are tiled.
+TILED_CHANCE, SMALLEST_TILED = 0.3, 18
 JITTER_CHANCE = 0.4
 JITTER, HUE_JITTER = 0.4, 0.1
 
@@ -77,7 +81,7 @@ class Examples:
             sample = self.samples[rng.integers(len(self.samples))]
             canvas, kind = Canvas.of(sample, rng), sample.kind
             canvas.boxes = np.vstack([np.resize(canvas.boxes, (EXEMPLARS, 4)), sample.boxes])
-        canvas = canvas.resized(self.side)
+        canvas = canvas.resized(self.side, antialias=False)
         if rng.random() < JITTER_CHANCE:
             canvas.pixels = jittered(canvas.pixels, rng)
         return canvas.mirrored() if rng.random() < 0.5 else canvas, kind
@@ -86,8 +90,10 @@ class Examples:
 def _crop(source: CropSource, rng: Generator) -> tuple[Canvas, str]:
     while True:
         crop = source.single(rng)
-        kind, boxes = max(crop.labels.boxes.items(), key=lambda own: len(own[1]) * rng.random())
-        if len(boxes) >= EXEMPLARS:
+        kind, boxes = max(crop.labels.boxes.items(), key=lambda own: len(own[1]))
+        if len(boxes) >= FEWEST_OBJECTS:
             boxes, pixels = rng.permutation(boxes), torch.from_numpy(crop.pixels).permute(2, 0, 1) / 255
             canvas = Canvas(pixels, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes)
+            if rng.random() < TILED_CHANCE and (boxes[:, 2:] - boxes[:, :2]).mean() > SMALLEST_TILED:
+                canvas = canvas.tiled(rng)
             return canvas, UNNAMED if crop.labels.origin == ORIGIN else kind

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 HEADS = 8
 MLP_RATIO = 8
-HEAD_WIDTHS = (128, 64, 32)
 HEAD_STD = 0.01
 
 Placed = tuple[Tensor, Tensor]
@@ -71,10 +70,13 @@ class Stack(nn.Module):
 
 
 class DensityHead(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, first: int) -> None:
+        """`first` is the channels of the first stage. Each later one has half as many."""
         super().__init__()
-        stages = [nn.Conv2d(*widths, 3, padding=1) for widths in pairwise((width, *HEAD_WIDTHS))]
-        self.convs = [*stages, last := nn.Conv2d(HEAD_WIDTHS[-1], 1, 1)]
+        stages = [
+            nn.Conv2d(*widths, 3, padding=1) for widths in pairwise((width, first, first // 2, first // 4))
+        ]
+        self.convs = [*stages, last := nn.Conv2d(first // 4, 1, 1)]
         self.regressor = nn.ModuleList(
             [*(nn.ModuleDict({"layer": nn.Sequential(own)}) for own in stages), last]
         )

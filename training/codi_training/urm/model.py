@@ -28,6 +28,7 @@ class Config:
     vision_width: int = 512
     language_width: int = 512
     dropout: float = 0.1
+    head_width: int = 128
 
 
 @dataclass
@@ -110,8 +111,10 @@ class Urm(nn.Module):
         self.UniversalPromptAttn = nn.ModuleDict(
             {"img2prompts_layers": matching(), "prompt2img_layers": matching()}
         )
-        self.regression_head = DensityHead(width)
-        self.aux_heads = nn.ModuleList(DensityHead(width) for _ in range(MATCHING_DEPTH - 1))
+        self.regression_head = DensityHead(width, config.head_width)
+        self.aux_heads = nn.ModuleList(
+            DensityHead(width, config.head_width) for _ in range(MATCHING_DEPTH - 1)
+        )
         self.vision_repre_projs = nn.Sequential(nn.Linear(width, config.vision_width))
         self.language_repre_projs = nn.Sequential(nn.Linear(width, config.language_width))
 
@@ -145,6 +148,12 @@ class Urm(nn.Module):
             self.language_repre_projs(universal[:, 1:]),
         )
         return Output(densities, F.normalize(vision), F.normalize(language.mean(1)))
+
+    @torch.no_grad()
+    def absorb(self, mean: Tensor, deviation: Tensor) -> None:
+        """After training on standardised maps, makes it take the ResNet's own."""
+        self.input_proj.weight.div_(deviation[:, None, None])
+        self.input_proj.get_parameter("bias").sub_(self.input_proj.weight[..., 0, 0] @ mean)
 
     def with_backbone(self, resnet: Resnet) -> dict[str, Tensor]:
         """Every tensor of a checkpoint."""

@@ -30,9 +30,9 @@ struct Labels {
 struct Image {
     id: Id,
     file_name: String,
-    width: Option<f64>,
-    height: Option<f64>,
-    exemplars: Option<Vec<[f64; 4]>>,
+    width: Option<Number>,
+    height: Option<Number>,
+    exemplars: Option<Vec<Bbox>>,
     exemplar_image: Option<String>,
     region: Option<Vec<Polygon>>,
     count_category_ids: Option<Vec<Id>>,
@@ -43,7 +43,7 @@ struct Annotation {
     image_id: Id,
     #[serde(default)]
     category_id: Id,
-    bbox: [f64; 4],
+    bbox: Bbox,
     #[serde(default)]
     iscrowd: Value,
 }
@@ -63,6 +63,32 @@ impl From<Value> for Id {
     fn from(value: Value) -> Self {
         let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
         Self(text.strip_suffix(".0").unwrap_or(&text).into())
+    }
+}
+
+/// Converters from XML and CSV leave numbers as text.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+struct Number(f64);
+
+impl TryFrom<Value> for Number {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        number
+            .filter(|own| own.is_finite())
+            .map(Self)
+            .ok_or_else(|| format!("{value} is not a number"))
+    }
+}
+
+#[derive(Deserialize)]
+struct Bbox([Number; 4]);
+
+impl Bbox {
+    fn rect(&self) -> Rect {
+        rect(&self.0.map(|own| own.0))
     }
 }
 
@@ -108,18 +134,22 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
 
     let (mut samples, mut left_out) = (Vec::new(), 0);
     for image in &labels.images {
-        let file_name = image.file_name.replace('\\', "/");
+        let file_name = image.file_name.trim().replace('\\', "/");
         let found =
             folders.iter().map(|folder| folder.join(&file_name)).find(|path| path.is_file());
         let sample = |name, exemplars, objects| Sample {
             name,
             image: found.clone().unwrap_or_else(|| folders[0].join(&file_name)),
-            size: image.width.zip(image.height).filter(|&(width, _)| width > 0.0),
+            size: image
+                .width
+                .zip(image.height)
+                .map(|(w, h)| (w.0, h.0))
+                .filter(|&(width, _)| width > 0.0),
             exemplars,
             exemplar_image: image
                 .exemplar_image
                 .as_ref()
-                .map(|name| file.with_file_name("").join(name)),
+                .map(|name| file.with_file_name("").join(name.trim().replace('\\', "/"))),
             objects,
             region: image.region.clone(),
             ..Sample::default()
@@ -129,15 +159,19 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
         };
         let annotations = of_image.get(&image.id).into_iter().flatten().filter(is_complete);
         if let Some(exemplars) = &image.exemplars {
-            let objects = annotations.map(|label| rect(&label.bbox)).collect();
-            samples.push(sample(file_name.clone(), exemplars.iter().map(rect).collect(), objects));
+            let objects = annotations.map(|label| label.bbox.rect()).collect();
+            samples.push(sample(
+                file_name.clone(),
+                exemplars.iter().map(Bbox::rect).collect(),
+                objects,
+            ));
             continue;
         }
         let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
         annotations.for_each(|label| kinds.entry(&label.category_id).or_default().push(label));
         let before = samples.len();
         for (kind, annotations) in kinds {
-            let objects: Vec<_> = annotations.iter().map(|label| rect(&label.bbox)).collect();
+            let objects: Vec<_> = annotations.iter().map(|label| label.bbox.rect()).collect();
             // A crowd is an unknown number of objects.
             let has_crowd =
                 annotations.iter().any(|label| label.iscrowd == 1 || label.iscrowd == true);
