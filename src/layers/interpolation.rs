@@ -36,17 +36,14 @@ impl Span {
 impl Interpolation {
     /// `map` is (rows, columns, channels).
     pub(crate) fn resize(self, map: &Tensor, [rows, columns]: &[Span; 2]) -> Result<Tensor> {
-        let (height, width, channels) = map.dims3()?;
+        let (height, width, _) = map.dims3()?;
         if (&height.into(), &width.into()) == (rows, columns) {
             return Ok(map.clone());
         }
         let matrix = |from, to: &Span| {
             Tensor::from_vec(self.matrix(from, to), (to.part.len(), from), map.device())
         };
-        let lines = matrix(height, rows)?.matmul(&map.flatten_from(1)?)?;
-        let lines = lines.reshape(((), width, channels))?.transpose(0, 1)?.flatten_from(1)?;
-        let resized = matrix(width, columns)?.matmul(&lines)?;
-        resized.reshape((columns.part.len(), (), channels))?.transpose(0, 1)?.contiguous()
+        resampled(map, &matrix(height, rows)?, &matrix(width, columns)?)
     }
 
     /// (part, from).
@@ -71,4 +68,13 @@ impl Interpolation {
         }
         matrix
     }
+}
+
+/// `down` and `across` are (new samples, old samples).
+pub(crate) fn resampled(map: &Tensor, down: &Tensor, across: &Tensor) -> Result<Tensor> {
+    let (_, width, channels) = map.dims3()?;
+    let lines = down.matmul(&map.flatten_from(1)?)?;
+    let lines = lines.reshape(((), width, channels))?.transpose(0, 1)?.contiguous()?;
+    let resized = across.matmul(&lines.flatten_from(1)?)?;
+    resized.reshape((across.dim(0)?, (), channels))?.transpose(0, 1)?.contiguous()
 }

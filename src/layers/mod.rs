@@ -12,7 +12,7 @@ mod weights;
 
 pub(crate) use attention::Attention;
 pub(crate) use exemplar::{ExemplarBlock, ExemplarConfig};
-pub(crate) use interpolation::{Interpolation, Span};
+pub(crate) use interpolation::{Interpolation, Span, resampled};
 pub(crate) use pooling::box_weights;
 pub(crate) use prompt::{Boxed, Prompt};
 pub(crate) use residual::{Resample, Residual};

@@ -3,7 +3,7 @@
 use candle_core::{DType, Device, Result, Tensor};
 
 use super::{Picture, Pixels};
-use crate::layers::Span;
+use crate::layers::{Span, resampled};
 
 impl Picture {
     /// The rows and columns that `spans` name, as (height, width, 3) in [0, 1].
@@ -19,11 +19,8 @@ impl Picture {
                 filter(extent, to, device)
             };
             let (down, across) = (filter(self.height(), rows)?, filter(self.width(), columns)?);
-            let plane = Tensor::from_slice(bytes, (down.dim(1)?, ()), device)?;
-            let lines = down.matmul(&plane.to_dtype(DType::F32)?)?;
-            let lines = lines.reshape((rows.part.len(), (), channels))?.transpose(0, 1)?;
-            let resized = across.matmul(&lines.contiguous()?.flatten_from(1)?)?;
-            resized.reshape((columns.part.len(), (), channels))?.transpose(0, 1)?.contiguous()
+            let plane = Tensor::from_slice(bytes, (down.dim(1)?, (), channels), device)?;
+            resampled(&plane.to_dtype(DType::F32)?, &down, &across)
         };
         let rgb = match &*self.pixels {
             Pixels::Rgb(image) => resized(image, 1, 3)?,

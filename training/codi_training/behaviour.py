@@ -16,8 +16,7 @@ from codi_training.data.crops import SIDE
 from codi_training.data.sets import VEHICLE, Array, Picture
 from codi_training.data.stage import Stage
 from codi_training.model.backbone import Backbone
-from codi_training.model.counter import draw_canvas, peaks, sample
-from codi_training.model.small import LATENT, Exemplars
+from codi_training.model.counter import draw_canvas, locate
 from codi_training.validate import MIN_OBJECTS, held_out, in_region, quartiles
 
 CONDITIONS = {"dusk": at_dusk, "rain": in_rain, "infrared": in_infrared}
@@ -113,15 +112,9 @@ class Checks:
         head, (height, width, _) = self.model.head, pixels.shape
         size = self.model.rule.size(width, height, boxes)
         canvases: list[Tensor] = [draw_canvas(own, size) for own in (pixels, *others)]
-        features, scale = (
-            head.standardise(self.backbone(torch.cat(canvases))),
-            np.array(size) / [width, height],
-        )
-        _, rows, columns, _ = features.shape
-        exemplars = Exemplars.from_boxes([0] * len(features), [boxes * np.tile(scale, 2)], rows, columns)
-        noise = iter([torch.zeros(1, rows, columns, LATENT)])
-        scores = sample(head, head.condition(features, exemplars), exemplars, 1, noise)
-        return [peaks(own, self.model.threshold)[:, :2] / scale for own in scores]
+        features = head.standardise(self.backbone(torch.cat(canvases)))
+        found = locate(head, features, boxes, np.array(size) / [width, height], 1, self.model.threshold)
+        return [own[:, :2] for own in found]
 
 
 def _inside(points: Array, boxes: Array) -> Array:

@@ -39,15 +39,17 @@ class Pupil(nn.Module):
     def __init__(self, head: Head, widths: tuple[int, int]) -> None:
         super().__init__()
         self.head = head
+        self.prototypes: list[Tensor] = []
         self.vision, self.language = (nn.Linear(UNET.context_width, width) for width in widths)
         head.unet.get_submodule("output_blocks.3.1.im_x_ctx_attn").register_forward_pre_hook(self._keep)
 
     def _keep(self, _: nn.Module, inputs: tuple[Tensor, Tensor]) -> None:
-        self.prototype = inputs[1][:OWN_EXEMPLARS].float().mean(1)
+        self.prototypes[:] = [inputs[1][:OWN_EXEMPLARS].float().mean(1)]
 
     def views(self) -> Lessons:
-        """Of the head's last pass."""
-        return F.normalize(self.vision(self.prototype)), F.normalize(self.language(self.prototype))
+        """Of the head's last pass. It is let go, since a module that holds one cannot be copied."""
+        prototype = self.prototypes.pop()
+        return F.normalize(self.vision(prototype)), F.normalize(self.language(prototype))
 
 
 def lessons_of(crop: Crop, teachers: Pair) -> dict[str, Lessons]:

@@ -1,6 +1,5 @@
 """Counts the held-out pictures whole, to choose the threshold and the canvas rule."""
 
-import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,8 +13,8 @@ from tqdm import tqdm
 
 from codi_training.data.sets import Array, Picture, sides
 from codi_training.model.backbone import Backbone
-from codi_training.model.counter import CanvasRule, draw_canvas, peaks, sample
-from codi_training.model.small import LATENT, Exemplars, Head
+from codi_training.model.counter import CanvasRule, draw_canvas, locate
+from codi_training.model.small import Head
 
 THRESHOLDS = (0.3, 0.33, 0.36, 0.39, 0.42, 0.45, 0.48, 0.51, 0.55, 0.6)
 FAINTEST = 0.1
@@ -65,12 +64,7 @@ class Predictor:
         width, height = picture.size()
         size = self.rule.size(width, height, examples)
         features, scale = self.features(picture, size), np.array(size) / [width, height]
-        _, rows, columns, _ = features.shape
-        exemplars = Exemplars.from_boxes([0], [examples * np.tile(scale, 2)], rows, columns)
-        generator = torch.Generator().manual_seed(0)
-        noise = (torch.randn(1, rows, columns, LATENT, generator=generator) for _ in itertools.count())
-        scores = sample(self.head, self.head.condition(features, exemplars), exemplars, self.steps, noise)
-        points: Array = peaks(scores[0], FAINTEST) / [*scale, 1]
+        (points,) = locate(self.head, features, examples, scale, self.steps, FAINTEST)
         return points[[in_region(point, picture.region) for point in points]]
 
 

@@ -161,7 +161,8 @@ def test_a_quick_run_resumes_exactly_and_exports_what_it_counted(data, teachers,
 
 
 @pytest.mark.parametrize(
-    "flags", ["--teacher {0}/dinov2 {0}/bert --released-loss", "--teacher --zero-shot --quick 2"]
+    "flags",
+    ["--teacher {0}/dinov2 {0}/bert --released-loss", "--teacher --zero-shot --quick 2 --head-width 8"],
 )
 def test_the_command_loads_an_exported_urm(data, teachers, codi, tmp_path, flags):
     run(data, tmp_path, f"{flags.format(teachers)} --steps 1 --crops {data}")

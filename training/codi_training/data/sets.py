@@ -59,8 +59,11 @@ def read_pixels(path: Path) -> Array:
     with Image.open(path) as image:
         upright = ImageOps.exif_transpose(image)
     if upright.mode.startswith("I"):
-        # Pillow would clip 16-bit grey to white.
-        upright = Image.fromarray((np.array(upright) >> 8).astype(np.uint8))
+        # As the library reads them: the eight highest bits in use, and transparency on grey.
+        levels = np.array(upright)
+        upright = Image.fromarray((levels >> max(int(levels.max()).bit_length() - 8, 0)).astype(np.uint8))
+    elif upright.has_transparency_data:
+        upright = Image.alpha_composite(Image.new("RGBA", upright.size, "grey"), upright.convert("RGBA"))
     return np.array(upright.convert("RGB"))
 
 

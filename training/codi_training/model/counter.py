@@ -77,3 +77,19 @@ def peaks(scores: Tensor, threshold: float) -> Array:
     y = rows + 0.5 + vertex(logs[rows, columns + 1], logs[rows + 2, columns + 1])
     points = np.stack([x * CELL, y * CELL, scores.numpy()[rows, columns]], 1)
     return points[np.argsort(-points[:, 2], kind="stable")]
+
+
+@torch.no_grad()
+def locate(
+    head: Head, features: Tensor, boxes: Array, scale: Array, steps: int, threshold: float
+) -> list[Array]:
+    """(x, y, score) in each picture, from standardised features and exemplars on the first picture.
+
+    `scale` is the canvas's width and height over the pictures'.
+    """
+    pictures, rows, columns, _ = features.shape
+    exemplars = Exemplars.from_boxes([0] * pictures, [boxes * np.tile(scale, 2)], rows, columns)
+    generator = torch.Generator().manual_seed(0)
+    noise = (torch.randn(1, rows, columns, LATENT, generator=generator) for _ in range(steps))
+    scores = sample(head, head.condition(features, exemplars), exemplars, steps, noise)
+    return [peaks(own, threshold) / [*scale, 1] for own in scores]

@@ -106,6 +106,8 @@ def train(options: argparse.Namespace) -> list[float]:
 
     torch.manual_seed(options.seed)
     model = Urm(config).to(device)
+    if options.quick:
+        model.start_quickly()
     examples = Examples(samples, config.image_size, options.crops and read_sets(Path(options.crops)))
     feed = Feed(examples, teachers, device)
     batches = Pool(feed, options.quick, options.seed, options.run / POOL) if options.quick else feed
@@ -141,6 +143,7 @@ def export(run: Path, output: Path) -> None:
 
 def main() -> None:
     options = parser().parse_args()
+    torch.set_flush_denormal(True)
     if options.command == "train":
         train(options)
     else:

@@ -4,16 +4,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from codi_training.urm.model import Output
-from codi_training.validate import COUNT_FLOOR
+from codi_training.urm.model import CELL, Output
 
 ALPHA = 0.9
 AUXILIARY_WEIGHT = 0.3
 # In a short run the head predicts this many times the density. Otherwise a single step of its last
 # bias would move the count by hundreds.
 QUICK_GAIN = 256
-QUICK_SQUARE_WEIGHT = 20
-REGIONS_ACROSS = (8, 2, 1)
+QUICK_SQUARE_WEIGHT = 0.5
+REGIONS_ACROSS = (4, 2, 1)
+# Errors are relative to the count plus this, so that crowds weigh more than a few objects.
+COUNT_FLOOR = 50
 
 Lessons = tuple[Tensor, Tensor]
 """The teachers' vision and language vectors."""
@@ -25,17 +26,15 @@ def paper_loss(output: Output, target: Tensor, lessons: Lessons | None, alpha: f
 
 
 def quick_loss(output: Output, target: Tensor, lessons: Lessons | None, alpha: float) -> Tensor:
-    """The paper's, and the relative error of the counts in regions, which it is slow to get right."""
-    density = output.densities[-1].float() / QUICK_GAIN
-    errors = torch.stack(
-        [F.adaptive_avg_pool2d(density - target, n).abs().mean((1, 2, 3)) for n in REGIONS_ACROSS]
+    """The squared error cell by cell, and the error of the counts in regions, which that is slow to mend."""
+    error = output.densities[-1].float() / QUICK_GAIN - target
+    missed, wanted = (
+        F.avg_pool2d(own, CELL, divisor_override=1).square().sum((1, 2, 3)) for own in (error, target)
     )
-    counting = (errors * target[0].numel() / (target.sum((1, 2, 3)) + COUNT_FLOOR)).mean()
-    return (
-        counting
-        + QUICK_SQUARE_WEIGHT * _squared(density, target)
-        + distillation(output.views, lessons, alpha)
-    )
+    regions = torch.stack([F.adaptive_avg_pool2d(error, n).abs().mean((1, 2, 3)) for n in REGIONS_ACROSS])
+    counting = regions * target[0].numel() / (target.sum((1, 2, 3)) + COUNT_FLOOR)
+    shape = QUICK_SQUARE_WEIGHT * missed / (wanted + 1)
+    return counting.mean() + shape.mean() + distillation(output.views, lessons, alpha)
 
 
 def released_loss(output: Output, target: Tensor, lessons: Lessons | None, alpha: float) -> Tensor:

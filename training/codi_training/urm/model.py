@@ -18,6 +18,9 @@ FORMAT, VERSION = "urm", 1
 CELL = 8
 EXEMPLARS, BINS = 3, 3
 ADAPTATION_DEPTH, MATCHING_DEPTH = 3, 4
+QUICK_BRANCH_GAIN = 0.1
+# Of an exemplar, in pixels.
+USUAL_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,17 @@ class Urm(nn.Module):
             self.language_repre_projs(universal[:, 1:]),
         )
         return Output(densities, F.normalize(vision), F.normalize(language.mean(1)))
+
+    @torch.no_grad()
+    def start_quickly(self) -> None:
+        """Lets the picture reach the density from the first step, which the authors' start takes long to."""
+        for name, parameter in self.named_parameters():
+            if name.endswith(("linear2.weight", "out_proj.weight")):
+                parameter.mul_(QUICK_BRANCH_GAIN)
+            elif name == "ope.shape_or_objectness.0.weight":
+                parameter.div_(USUAL_SIDE)
+        for conv in self.regression_head.convs[:-1]:
+            nn.init.kaiming_normal_(conv.weight).div_(2)
 
     @torch.no_grad()
     def absorb(self, mean: Tensor, deviation: Tensor) -> None:
