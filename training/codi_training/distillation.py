@@ -27,7 +27,7 @@ from codi_training.urm.prompts import Prompts
 from codi_training.urm.teachers import Pair
 
 TEACHERS = "facebook/dinov2-base", "sentence-transformers/all-MiniLM-L6-v2"
-# The term then starts at about the size of the head's own loss.
+# The term then starts at about twice the head's own loss.
 WEIGHT = 100.0
 RATE = 1e-3
 SEEDS = 1, 2

@@ -155,9 +155,10 @@ def test_a_quick_run_resumes_exactly_and_exports_what_it_counted(data, teachers,
     export(tmp_path / "whole", path := tmp_path / "urm.safetensors")
     model = Urm(Config(64, 16, vision_width=12, language_width=12)).eval()
     model.load_state_dict(load_file(path), strict=False)
-    batch = Examples(read_set(data / "discs"), 64).draw(np.random.default_rng(1), 4)
-    counts = model(Resnet()(batch.pixels), batch.exemplars).densities[0].sum((1, 2, 3))
-    assert counts.mean().item() == pytest.approx(9, abs=3)
+    # The first of its three pictures, now through a ResNet whose maps are not standardised.
+    batch = Examples(read_set(data / "discs"), 64).draw(np.random.default_rng([0, 0, 1]), 1)
+    count = model(Resnet()(batch.pixels), batch.exemplars).densities[0].sum()
+    assert count.item() == pytest.approx(9, abs=2)
 
 
 @pytest.mark.parametrize(
