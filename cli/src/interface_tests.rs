@@ -31,8 +31,9 @@ fn element(name: &str, lines: &mut Lines) {
             fields(&format!("field {at} "), &stats, lines);
             continue;
         }
-        let default = value.serialize().unwrap();
-        assert_eq!(property.default_value().serialize().unwrap(), default, "{at}");
+        let shown = |own: &glib::Value| own.serialize().map_or("unset".into(), String::from);
+        let default = shown(&value);
+        assert_eq!(shown(property.default_value()), default, "{at}");
         lines.insert(format!("default {at} = {default}"));
         if let Some(choices) = glib::EnumClass::with_type(value.type_()) {
             let choice =
