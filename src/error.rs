@@ -11,30 +11,38 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[allow(missing_docs, reason = "the messages are the documentation")]
 pub enum Error {
     #[error("invalid {name} {value:?}: {cause}")]
+    #[non_exhaustive]
     Invalid { name: &'static str, value: String, cause: String },
     #[error("cannot read the picture {path:?}: {cause}")]
+    #[non_exhaustive]
     Picture { path: PathBuf, cause: String },
     #[error("cannot load the weights {path:?}: {cause}")]
+    #[non_exhaustive]
     Weights { path: PathBuf, cause: String },
     #[error(
         "the {setting} is not on this machine, and downloading {url} failed: {cause}. Connect once, or \
          run `codi model fetch --output FOLDER` elsewhere and name the copy in the `{setting}` setting"
     )]
+    #[non_exhaustive]
     Download { setting: &'static str, url: String, cause: String },
     #[error("cannot use the scene file {path:?}: {}{cause}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
     Scene { path: PathBuf, line: Option<usize>, cause: String },
     #[error("the count was interrupted")]
     Interrupted,
     #[error("cannot write the model: {cause}")]
+    #[non_exhaustive]
     Write { cause: String },
     #[error("cannot use the device \"{device}\": {cause}")]
+    #[non_exhaustive]
     Device { device: crate::Device, cause: String },
     #[error(
         "the device \"{device}\" is out of memory. Close other programs that use it, or try a smaller \
          batch-size, precision=half or device=cpu"
     )]
+    #[non_exhaustive]
     OutOfMemory { device: crate::Device },
     #[error("the model failed: {cause}")]
+    #[non_exhaustive]
     Inference { cause: String },
 }
 
@@ -76,6 +84,8 @@ impl Error {
     }
 }
 
+/// For this crate's own use: candle is no part of the public interface.
+#[doc(hidden)]
 impl From<candle_core::Error> for Error {
     fn from(error: candle_core::Error) -> Self {
         Self::Inference { cause: without_backtrace(error) }

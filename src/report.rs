@@ -114,8 +114,8 @@ pub struct ClassCount {
 
 impl ClassCount {
     /// For classes that name none, in order.
-    pub const COLOURS: [u32; 8] =
-        [0x33ff40, 0xffb020, 0x30c8ff, 0xff50c8, 0xfff040, 0xb088ff, 0xff6050, 0xffffff];
+    pub const COLOURS: &[u32] =
+        &[0x33ff40, 0xffb020, 0x30c8ff, 0xff50c8, 0xfff040, 0xb088ff, 0xff6050, 0xffffff];
 
     /// With no counts yet.
     pub fn new(name: String, colour: u32) -> Self {

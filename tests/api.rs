@@ -33,7 +33,6 @@ const _: fn(Boxes, Picture) -> Result<Exemplars> = Exemplars::on;
 const _: fn(Boxes) -> Exemplars = Exemplars::on_first_picture;
 const _: fn() -> Exemplars = Exemplars::none;
 const _: fn(Exemplars, Boxes) -> Result<Exemplars> = Exemplars::but_not;
-const _: fn(Exemplars, usize) -> Exemplars = Exemplars::padded_to;
 const _: fn(&Exemplars) -> bool = Exemplars::is_empty;
 const _: fn(&CountOptions) -> Result<()> = CountOptions::check;
 const _: fn(&Model, Exemplars, &CountOptions) -> Result<Counter> = Counter::new;
@@ -59,7 +58,11 @@ const _: fn(&SceneCounter, &Point) -> Option<[f64; 2]> = SceneCounter::size_of;
 const _: [fn(&mut SceneCounter); 4] =
     [SceneCounter::choose_again, SceneCounter::resume, SceneCounter::forget, SceneCounter::restart];
 const _: fn(&Report, Vec<u8>) -> std::io::Result<()> = Report::write_json_line;
+const _: fn(String, u32, u32, Tally) -> Report = Report::new;
+const _: fn(f32, f32, f32) -> Point = Point::new;
 const _: fn(&Interrupt) = Interrupt::raise;
+const _: fn(&Interrupt) -> bool = Interrupt::is_raised;
+const _: fn(&Interrupt, fn() -> Result<()>) -> Result<()> = Interrupt::watch;
 
 const fn crosses_threads<T: Send + Sync>() {}
 const _: [(); 5] = [

@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::{fs, path::Path};
+use std::{fs, io::Write, path::Path};
 
 use codi::{Model, ModelOptions, Picture};
 
@@ -94,5 +94,25 @@ fn pixels_in_memory() {
     for (width, height, stride) in [(0, 1, 3), (1, 1, 0), (2, 2, 5), (2, 3, 6), (1, 2, usize::MAX)]
     {
         assert!(Picture::from_rgb(width, height, stride, &[0; 12]).is_err());
+    }
+}
+
+#[test]
+fn a_pickle_that_repeats_a_long_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut options) = (folder.path().join("model.pt"), ModelOptions::default());
+    options.model = path.to_str().unwrap().into();
+    for (length, repeats, cause) in
+        [(200_000u32, 20_000, "512 bytes"), (1, 100_000, "100000 tensors")]
+    {
+        let name =
+            [&b"X"[..], &length.to_le_bytes(), &vec![b'a'; length as usize], b"q\0N"].concat();
+        let pickle =
+            [&b"}X\x05\0\0\0model}("[..], &name, &b"h\0N".repeat(repeats), b"us."].concat();
+        let mut zip = zip::ZipWriter::new(fs::File::create(&path).unwrap());
+        zip.start_file("model/data.pkl", zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(&pickle).unwrap();
+        zip.finish().unwrap();
+        assert_names(Model::info(&options).unwrap_err(), &path, cause);
     }
 }

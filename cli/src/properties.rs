@@ -29,7 +29,6 @@ pub fn set_inference(counter: &gst::Element, inference: &Inference) {
     counter.set_property("device", inference.device.to_string());
     counter.set_property_from_str("precision", &inference.precision.to_string());
     counter.set_property("threads", inference.threads);
-    counter.set_property("batch-size", inference.batch_size);
     counter.set_property("cuda-graphs", inference.cuda_graphs);
     counter.set_property("steps", inference.steps.unwrap_or(0));
     counter.set_property_from_str("sampler", &inference.sampler.to_string());

@@ -74,6 +74,7 @@ impl Exemplars {
 
     /// Fills a shorter list with all-zero boxes, as the paper does on MCAC. Only the paper's model
     /// takes notice of them.
+    #[doc(hidden)]
     pub fn padded_to(self, count: usize) -> Self {
         Self { padded_to: count.min(Boxes::MAX), ..self }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{ExemplarMode, Kind};
 use crate::{
     Error, Result, Sampler,
-    models::{ExemplarUse, MAX_STEPS, Recipe},
+    models::{ExemplarUse, MAX_STEPS, PeakRule, Recipe},
 };
 
 /// How to count. What is `None` takes the model's own value.
@@ -87,6 +87,18 @@ impl CountOptions {
             let cause = "the paper's model cannot get from pure noise to a map in one step: its \
                          schedule needs a first and a last one. It was published with 25";
             return Err(Error::invalid("steps", 1, cause));
+        }
+        if kinds.len() > 1 && recipe.exemplars == ExemplarUse::Ignored {
+            let cause = "this model takes no exemplars, so it cannot tell classes apart";
+            return Err(Error::invalid("number of classes", kinds.len(), cause));
+        }
+        if recipe.peaks == PeakRule::Density {
+            let cause = "URM has no use for it: leave it out";
+            if let Some(threshold) = self.threshold {
+                return Err(Error::invalid("threshold", threshold, cause));
+            } else if let Some(steps) = self.steps.filter(|&steps| steps != 1) {
+                return Err(Error::invalid("steps", steps, cause));
+            }
         }
         self.check()
     }

@@ -31,7 +31,14 @@ impl Peaks {
             highest = highest.maximum(&before?)?.maximum(&after?)?;
         }
         let tops = scores.ge(&highest)?.to_vec2::<u8>()?;
-        Ok(Self::among(scores.to_vec2()?, |row, column| tops[row][column] != 0, rule, threshold))
+        let scores = scores.to_vec2()?;
+        // A map of NaN would pass for an empty picture.
+        if !(0.0..f64::from(u32::MAX)).contains(&density::sum(&scores).abs()) {
+            candle_core::bail!(
+                "its scores are not numbers: the weights are broken, or overflow at this precision"
+            );
+        }
+        Ok(Self::among(scores, |row, column| tops[row][column] != 0, rule, threshold))
     }
 
     pub(super) fn scores(&self) -> &[Vec<f32>] {

@@ -1,6 +1,7 @@
 //! Files from the Hugging Face hub, downloaded once into its cache.
 
 use std::{
+    env,
     fs::{self, File},
     io,
     path::{Path, PathBuf},
@@ -8,6 +9,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 use hf_hub::{
@@ -19,6 +21,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::{Error, Result};
 
 const RETRIES: usize = 2;
+/// In seconds. A download that stalls would keep every other waiting.
+const LONGEST_SILENCE: u64 = 60;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct HubFile {
@@ -77,7 +81,13 @@ impl HubFile {
 
     /// Without `progress` it only looks in the cache.
     fn request(self, progress: Option<Progress>) -> HFResult<PathBuf> {
-        let client = HFClient::builder().retry_max_attempts(RETRIES).build_sync()?;
+        let seconds =
+            env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|own| own.trim().parse().ok());
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("codi/", env!("CARGO_PKG_VERSION")))
+            .read_timeout(Duration::from_secs(seconds.unwrap_or(LONGEST_SILENCE)));
+        let client =
+            HFClient::builder().client(http.build()?).retry_max_attempts(RETRIES).build_sync()?;
         let repository = client.model(self.owner, self.repository);
         let file = repository.download_file().filename(self.name).revision(self.revision);
         match progress {

@@ -23,6 +23,9 @@ use crate::{Error, Result};
 /// The paper's checkpoints need a quarter of a MiB.
 const MAX_PICKLE_BYTES: u64 = 8 << 20;
 const MAX_RANK: usize = 8;
+/// A pickle can repeat one long name for a few bytes a time.
+const MAX_NAME_BYTES: usize = 512;
+const MAX_TENSORS: usize = 100_000;
 
 struct Storage {
     start: u64,
@@ -69,6 +72,9 @@ impl TorchFile {
     pub(crate) fn dictionary(&self, keys: &[&str]) -> Result<Vec<(String, Stored)>> {
         self.at(keys, "a dictionary", |pickle, id| {
             let entry = |(name, id): (&str, Id)| Ok((name.into(), self.tensor(pickle, id, name)?));
+            if pickle.entries(id)?.nth(MAX_TENSORS).is_some() {
+                return Some(Err(self.too_many()));
+            }
             Some(pickle.entries(id)?.map(entry).collect())
         })?
     }
@@ -78,12 +84,19 @@ impl TorchFile {
         self.at(keys, "a list", |pickle, id| {
             let item =
                 |(index, &id)| self.tensor(pickle, id, &format!("{}[{index}]", keys.join(".")));
-            Some(pickle.sequence(id)?.iter().enumerate().map(item).collect())
+            Some(match pickle.sequence(id)? {
+                items if items.len() > MAX_TENSORS => Err(self.too_many()),
+                items => items.iter().enumerate().map(item).collect(),
+            })
         })?
     }
 
     pub(crate) fn int(&self, keys: &[&str]) -> Result<i64> {
         self.at(keys, "a whole number", |pickle, id| pickle.int(id))
+    }
+
+    fn too_many(&self) -> Error {
+        self.archive.refuse(format!("it has more than {MAX_TENSORS} tensors"))
     }
 
     fn at<T>(
@@ -95,12 +108,21 @@ impl TorchFile {
         let pickle = Pickle::read(&self.pickle).map_err(|cause| self.archive.refuse(cause))?;
         let child = |id, key: &&str| Some(pickle.entries(id)?.find(|(name, _)| name == key)?.1);
         let (id, name) = (keys.iter().try_fold(pickle.root, child), keys.join("."));
-        let id = id.ok_or_else(|| self.archive.refuse(format!("it lacks the key \"{name}\"")))?;
+        let id = id.ok_or_else(|| {
+            self.archive.refuse(format!(
+                "it lacks the key \"{name}\"; if it is a training run's, export that"
+            ))
+        })?;
         read(&pickle, id)
             .ok_or_else(|| self.archive.refuse(format!("its \"{name}\" is not {kind}")))
     }
 
     fn tensor(&self, pickle: &Pickle, id: Id, name: &str) -> Result<Stored> {
+        if name.len() > MAX_NAME_BYTES {
+            return Err(self
+                .archive
+                .refuse(format!("a tensor's name has more than {MAX_NAME_BYTES} bytes")));
+        }
         let refuse = |cause| self.archive.refuse(format!("the tensor {name} {cause}"));
         let (mut stored, key) =
             describe(pickle, id).ok_or_else(|| refuse("is not a plain, dense tensor"))?;
@@ -170,5 +192,5 @@ fn describe<'a>(pickle: &Pickle<'a>, id: Id) -> Option<(Stored, &'a str)> {
     let (shape, strides): (Option<Vec<_>>, Option<Vec<_>>) = (sizes(shape), sizes(strides));
     let start = size(&offset)?.checked_mul(dtype.size_in_bytes())?;
     let stored = Stored::contiguous(dtype, shape?, start as u64).with_strides(&strides?)?;
-    Some((stored, pickle.text(key)?))
+    Some((stored, pickle.text(key).filter(|key| key.len() <= MAX_NAME_BYTES)?))
 }

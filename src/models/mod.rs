@@ -117,7 +117,7 @@ impl Model {
         Ok(match Source::open(options)? {
             Source::Small(file) => small::info(&file, options),
             Source::Paper(files) => files.info(),
-            Source::Urm(file) => file.info(),
+            Source::Urm(file) => file.check().map(|()| file.info())?,
         })
     }
 

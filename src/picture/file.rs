@@ -8,6 +8,7 @@ use super::check_size;
 
 /// Behind what is transparent: both black and white objects show on it.
 const BACKDROP: u32 = 128;
+const PIXELS_FOR_A_HOT_ONE: usize = 100_000;
 
 pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
     let reader = ImageReader::open(path)?.with_guessed_format()?;
@@ -27,12 +28,19 @@ pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
 
 /// Cameras of 10 to 14 bits store them as the low bits of 16, and so look nearly black.
 fn with_all_its_bits(image: DynamicImage) -> DynamicImage {
-    if !matches!(image.color(), ColorType::L16 | ColorType::Rgb16) {
+    use ColorType::{L16, La16, Rgb16, Rgba16};
+    if !matches!(image.color(), L16 | La16 | Rgb16 | Rgba16) {
         return image;
     }
-    let mut image = image.into_rgb16();
-    let unused = image.iter().fold(u16::from(u8::MAX), |all, own| all | own).leading_zeros();
-    image.iter_mut().for_each(|sample| *sample <<= unused);
+    let mut image = image.into_rgba16();
+    let fits = |bits: &u32| {
+        let brighter = image.pixels().filter(|own| own.0[..3].iter().any(|own| own >> bits > 0));
+        brighter.count() <= image.pixels().len() / PIXELS_FOR_A_HOT_ONE
+    };
+    let gain = [8, 10, 12, 14].into_iter().find(fits).map_or(1, |bits| 1 << (16 - bits));
+    for sample in image.pixels_mut().flat_map(|pixel| &mut pixel.0[..3]) {
+        *sample = sample.saturating_mul(gain);
+    }
     image.into()
 }
 
@@ -51,9 +59,9 @@ fn opaque(image: DynamicImage) -> RgbImage {
 /// Whether a JPEG has its end marker. Without one, the decoder fills the rest in with grey.
 fn jpeg_ends(bytes: &[u8]) -> bool {
     const END: [u8; 2] = [0xff, 0xd9];
-    // The leading segments are skipped, since a thumbnail in one has an end of its own.
+    // The segments before the scan are skipped, since a thumbnail or a table may hold those bytes.
     let mut rest = bytes.get(2..).unwrap_or_default();
-    while let [0xff, 0xe0..=0xfe, high, low, ..] = *rest {
+    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *rest {
         rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
     }
     rest.windows(2).any(|pair| pair == END)

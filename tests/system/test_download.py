@@ -76,11 +76,12 @@ def test_downloads_that_meet_or_are_killed_leave_a_whole_cache(codi, hub, spawn)
     assert f"lot.jpg: {CARS}," in run(codi, hub, *COUNT).stdout
 
 
-@pytest.mark.parametrize("fault", ["hang up", "page"])
+@pytest.mark.parametrize("fault", ["hang up", "page", "stall"])
 def test_a_failed_download_is_made_again(codi, hub, fault):
     hub.fault = fault
+    patience, hub.environment = hub.environment, hub.environment | {"HF_HUB_DOWNLOAD_TIMEOUT": "1"}
     assert "downloading" in run(codi, hub, "model", "fetch").stderr
-    hub.fault = None
+    hub.fault, hub.environment = None, patience
     hub.goes_on.set()
     assert run(codi, hub, "model", "fetch").returncode == 0
 

@@ -69,11 +69,21 @@ def test_pictures_of_every_kind(count):
 
 
 def test_deep_and_printed_pictures_keep_their_levels(codi):
-    Image.fromarray(GREY * 16).save("12 bits.png")
+    levels = GREY * 16
+    levels[0, 0] = 65535
+    Image.fromarray(levels).save("12 bits.png")
     LOT.convert("CMYK").save("cmyk.jpg", quality=95)
     for name, expected in [("12 bits.png", GREY[..., None]), ("cmyk.jpg", np.array(LOT))]:
         subprocess.run([codi, "snapshot", name, "seen.png"], check=True)
         assert np.abs(np.array(Image.open("seen.png"), int) - expected).mean() < 2
+
+
+def test_a_jpeg_with_an_end_marker_in_its_tables_is_still_cut_short(count, tmp_path):
+    LOT.save("a.jpg", qtables=[[255, 217] * 32] * 2)
+    whole = (tmp_path / "a.jpg").read_bytes()
+    assert b"\xff\xd9" in whole[:200]
+    (tmp_path / "a.jpg").write_bytes(whole[: len(whole) // 2])
+    assert not count("a.jpg", fails_with="cut short")
 
 
 def test_what_is_transparent_is_not_counted(count):

@@ -10,10 +10,11 @@ from numpy.random import Generator
 from torch import Tensor
 
 from codi_training import export
+from codi_training.arrays import Array
 from codi_training.data.camera import at_dusk, in_infrared, in_rain
 from codi_training.data.composites import Compositor
 from codi_training.data.crops import SIDE
-from codi_training.data.sets import VEHICLE, Array, Picture
+from codi_training.data.sets import VEHICLE, Picture
 from codi_training.data.stage import Stage
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import draw_canvas, locate

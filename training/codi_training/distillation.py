@@ -21,6 +21,7 @@ from codi_training.data.unmask import unmask_backgrounds
 from codi_training.flags import positive
 from codi_training.losses import head_loss
 from codi_training.model.small import UNET, Head
+from codi_training.runs import check_settings, save_settings
 from codi_training.urm.examples import Batch, density
 from codi_training.urm.loss import ALPHA, Lessons, distillation
 from codi_training.urm.prompts import Prompts
@@ -92,6 +93,8 @@ def main() -> None:
     parser.add_argument("--seed", type=positive, default=1, help="of the crops")
     parser.add_argument("--bf16", action="store_true")
     options = parser.parse_args()
+    check_settings(options, ("run",))
+    save_settings(options)
     torch.set_flush_denormal(True)
     dtype, run = torch.bfloat16 if options.bf16 else torch.float32, options.run
     model, pictures = export.load(export.BUNDLED), read_sets(options.data)
@@ -101,9 +104,7 @@ def main() -> None:
 
     teachers = Pair(*TEACHERS, Prompts(), "cpu")
     if not (path := run / "lessons.pt").exists():
-        again = (
-            crop for shard in shards for crop in source.crops([options.seed, 1 + shard], cache.SHARD_CROPS)
-        )
+        again = (crop for shard in shards for crop in cache.shard_crops(source.crops, options.seed, shard))
         with torch.autocast("cpu", torch.bfloat16, enabled=options.bf16):
             torch.save([lessons_of(crop, teachers) for crop in tqdm(again, "teaching", mininterval=20)], path)
     lessons = torch.load(path)

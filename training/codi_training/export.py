@@ -48,6 +48,9 @@ def export(model: Model, path: Path) -> None:
 
 
 def write_weights(tensors: dict[str, Tensor], description: dict[str, Any], path: Path) -> None:
+    if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
+        raise SystemExit(f"the tensor {broken[0]} has values that are not numbers: the run has diverged")
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     save_file(tensors, partial, {METADATA_KEY: json.dumps(description)})
     partial.chmod(0o644)

@@ -67,6 +67,8 @@ def run(
         rng = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(int(rng.integers(2**62)))
         loss = loss_of(rng)
+        if not loss.isfinite():
+            raise SystemExit(f"the loss is not a number at step {step + 1}: try a lower --rate")
         network.zero_grad()
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(network.parameters(), schedule.largest_gradient)

@@ -6,13 +6,15 @@ from pathlib import Path
 
 CHECKPOINT = "checkpoint.pt"
 SETTINGS = "settings.json"
+LOSSES = "losses.csv"
 
 
 def check_settings(options: Namespace, free: tuple[str, ...]) -> None:
-    """Only the flags in `free` may change when a run is resumed."""
-    if (options.run / CHECKPOINT).exists():
-        earlier = vars(settings_of(options.run))
-        if changed := [n for n, value in vars(options).items() if n not in free and value != earlier.get(n)]:
+    """Only the flags in `free` may change once a run has left anything that it would use again."""
+    if (options.run / SETTINGS).exists() and {own.name for own in options.run.iterdir()} - {SETTINGS, LOSSES}:
+        earlier = json.loads((options.run / SETTINGS).read_bytes())
+        given = json.loads(json.dumps(vars(options), default=str))
+        if changed := [n for n, value in given.items() if n not in free and value != earlier.get(n)]:
             raise SystemExit(f"{options.run} was started with another {changed[0]}: choose another --run")
 
 

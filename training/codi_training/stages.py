@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from codi_training import export
-from codi_training.data.sets import Array
+from codi_training.arrays import Array
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import draw_canvas, peaks, sample
 from codi_training.model.small import LATENT, NOMINAL_SIDE, Exemplars, cells_to_map

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from codi_training.data.sets import Array, Picture, sides
+from codi_training.arrays import Array, sides
+from codi_training.data.sets import Picture
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import CanvasRule, draw_canvas, locate
 from codi_training.model.small import Head

@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from codi_training.urm.model import Config, Urm
 from codi_training.urm.resnet import Resnet
@@ -70,3 +70,18 @@ def test_the_command_counts_with_urm_as_pytorch_does(fixtures, codi, tmp_path, i
         result = json.loads(run("count", "picture.png", "--json", "--model", file, "--exemplars", EXEMPLARS))
         assert result["estimate"] == pytest.approx(expected, rel=1e-3)
         assert len(result["points"]) == result["count"] == 40
+
+
+@pytest.mark.parametrize(
+    ("bias", "flags", "cause"),
+    [(torch.nan, [], "not numbers"), (0, ["--threshold", "0.5"], "no use"), (0, ["--steps", "5"], "no use")],
+)
+def test_broken_weights_and_idle_settings_are_refused(codi, tmp_path, bias, flags, cause):
+    tensors = Urm(Config(32, 8, head_width=4)).with_backbone(Resnet())
+    tensors["regression_head.regressor.3.bias"].fill_(bias)
+    description = json.dumps({"format": "urm", "version": 1, "image_size": 32})
+    save_file({name: own.clone() for name, own in tensors.items()}, tmp_path / "urm", {"codi": description})
+    Image.new("RGB", (WIDTH, HEIGHT)).save(tmp_path / "a.png")
+    command = [codi, "count", "a.png", "--model", "urm", "--exemplars", EXEMPLARS, *flags]
+    outcome = subprocess.run(command, cwd=tmp_path, check=False, capture_output=True, text=True)
+    assert outcome.returncode == 1 and cause in outcome.stderr

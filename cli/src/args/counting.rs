@@ -72,9 +72,6 @@ pub struct Inference {
     /// The most cores that a count uses; 0 is all
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub threads: u32,
-    /// On a GPU, the most streams whose frames go through the backbone together
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub batch_size: u32,
     /// On a GPU, launch the denoising steps as one recorded graph
     #[arg(long)]
     pub cuda_graphs: bool,
@@ -98,7 +95,6 @@ impl Inference {
         options.device = self.device;
         options.precision = self.precision;
         options.threads = self.threads as usize;
-        options.batch_size = self.batch_size as usize;
         options.cuda_graphs = self.cuda_graphs;
         options
     }

@@ -87,6 +87,9 @@ pub struct Bench {
     /// Streams that count at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
     pub streams: u32,
+    /// On a GPU, the most streams whose frames go through the backbone together
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub batch_size: u32,
     /// Print the figures as one JSON object
     #[arg(long)]
     pub json: bool,

@@ -21,7 +21,9 @@ const MOST_FRAME_BYTES: usize = 1 << 30;
 
 pub fn run(args: &args::Bench) -> Result<()> {
     let options = args.subject.count_options(&args.inference);
-    args.subject.scene()?.check(&args.inference.model_options(), &options)?;
+    let mut model = args.inference.model_options();
+    model.batch_size = args.batch_size as usize;
+    args.subject.scene()?.check(&model, &options)?;
     let input = Input::new(&args.input);
     let frames = decode(&input, 1 + args.counts as usize).context(input.name)?;
 

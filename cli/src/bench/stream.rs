@@ -31,6 +31,7 @@ impl<'a> Stream<'a> {
         )?;
         let counter = pipeline.element("counter")?;
         properties::set(&counter, &args.subject, &args.inference);
+        counter.set_property("batch-size", args.batch_size);
         pipeline.play()?;
         Ok(Self {
             counter,

@@ -56,7 +56,7 @@ impl Editor {
             "isStill": frames.input.is_picture(),
             "spaces": file.imported_spaces,
             "threshold": threshold,
-            "colours": ClassCount::COLOURS.map(|own| format!("#{own:06x}")),
+            "colours": ClassCount::COLOURS.iter().map(|own| format!("#{own:06x}")).collect::<Vec<_>>(),
             "command": launch::line(&frames.input, path, &args.inference)?,
         });
         Ok(Self { frames, file: file.into(), model, options, interrupt: Mutex::default(), facts })

@@ -15,6 +15,7 @@ mod video;
 
 #[doc(hidden)]
 pub use address::{listen, socket_address};
+#[doc(hidden)]
 pub use source_name::name_for_uri;
 
 const AUTHOR: &str = "The gst-codi project";

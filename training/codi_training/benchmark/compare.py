@@ -17,10 +17,11 @@ import torch
 from torch import Tensor
 
 from codi_training import export
+from codi_training.arrays import Array
 from codi_training.benchmark import runtimes
 from codi_training.benchmark.network import PinnedNetwork
 from codi_training.benchmark.runtimes import Runtime
-from codi_training.data.sets import Array, read_pixels, read_set
+from codi_training.data.sets import read_pixels, read_set
 from codi_training.model.backbone import Backbone
 from codi_training.model.counter import peaks
 from codi_training.validate import in_region

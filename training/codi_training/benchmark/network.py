@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from codi_training.data.sets import Array
+from codi_training.arrays import Array
 from codi_training.model.backbone import Backbone
 from codi_training.model.diffusion import kept_timesteps
 from codi_training.model.small import LATENT, Exemplars, Head, cells_to_map, directions, probes, similarity

@@ -8,10 +8,11 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from codi_training.arrays import Array, sides
 from codi_training.data.cache import Cache
 from codi_training.data.composites import ORIGIN
 from codi_training.data.crops import CELLS, NO_BOXES, SIDE
-from codi_training.data.sets import VEHICLE, Array, sides
+from codi_training.data.sets import VEHICLE
 from codi_training.data.targets import Targets
 from codi_training.data.vacate import MIN_BACKGROUND, background_of, vacate
 from codi_training.model.diffusion import PURE_NOISE

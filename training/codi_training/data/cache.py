@@ -98,7 +98,7 @@ def fill(
         if (path := folder / f"{shard:04}.labels").exists():
             continue
         features, labels = [], []
-        crops = crops_of([seed, 1 + shard], SHARD_CROPS)
+        crops = shard_crops(crops_of, seed, shard)
         for crop in tqdm(crops, f"shard {shard + 1}/{shards.stop}", SHARD_CROPS, mininterval=5):
             steps = (encode(crop) - mean) * (FEATURE_STEPS / std)
             features.append(steps.round_().clamp_(-127, 127).to(torch.int8).numpy())
@@ -107,6 +107,12 @@ def fill(
         # The labels come last and at once: they mark the shard as whole.
         path.with_suffix(".partial").write_bytes(pickle.dumps(labels))
         path.with_suffix(".partial").replace(path)
+
+
+def shard_crops(
+    crops_of: Callable[[list[int], int], Iterator[Crop]], seed: int, shard: int
+) -> Iterator[Crop]:
+    return crops_of([seed, 1 + shard], SHARD_CROPS)
 
 
 def statistics(folder: Path) -> tuple[Tensor, Tensor]:

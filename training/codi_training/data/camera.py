@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from codi_training.arrays import Array
 from codi_training.data.crops import log_uniform
-from codi_training.data.sets import Array
 
 # Blur leaves an object at least so many pixels a side.
 LEAST_DETAIL = 8

@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
+from codi_training.arrays import Array
 from codi_training.data.samples import EXEMPLARS, Sample
-from codi_training.data.sets import Array, read_pixels
+from codi_training.data.sets import read_pixels
 
 
 @dataclass

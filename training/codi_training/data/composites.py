@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from codi_training.arrays import Array
 from codi_training.data import layouts, shapes, sprites
 from codi_training.data.camera import smooth_noise
 from codi_training.data.crops import CELLS, NO_BOXES, SIDE, Crop, Labels, log_uniform, object_side
 from codi_training.data.kinds import Kind, draw_kind
-from codi_training.data.sets import CUT_OUT_SET, Array, Picture
+from codi_training.data.sets import CUT_OUT_SET, Picture
 from codi_training.data.stage import Stage
 
 ORIGIN = "composite"

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from codi_training.data.sets import VEHICLE, Array, Picture, sides
+from codi_training.arrays import Array, sides
+from codi_training.data.sets import VEHICLE, Picture
 from codi_training.model.backbone import PATCH
 from codi_training.model.counter import CELL
 

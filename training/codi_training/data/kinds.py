@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from codi_training.arrays import Array
 from codi_training.data import shapes
 from codi_training.data.crops import log_uniform
-from codi_training.data.sets import Array
 from codi_training.data.sprites import Family
 
 

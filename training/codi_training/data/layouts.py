@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.random import Generator
 
+from codi_training.arrays import Array
 from codi_training.data.crops import SIDE, log_uniform
 from codi_training.data.kinds import Kind
-from codi_training.data.sets import Array
 
 MAX_OBJECTS = 520
 

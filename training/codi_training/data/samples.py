@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from codi_training.data.sets import Array
+from codi_training.arrays import Array
 
 EXEMPLARS = 3
 FSC147_LABELS = "annotation_FSC147_384.json"

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-Array = NDArray[Any]
+from codi_training.arrays import Array
 
 VEHICLE = "vehicle"
+HOT_PIXELS = 1e-5
 HELD_OUT_SETS = frozenset({"bolts", "grape-berries", "wheat-heads"})
 HELD_OUT_SCENES = 0.07
 NEIGHBOURING_FILES = 6
@@ -59,9 +59,10 @@ def read_pixels(path: Path) -> Array:
     with Image.open(path) as image:
         upright = ImageOps.exif_transpose(image)
     if upright.mode.startswith("I"):
-        # As the library reads them: the eight highest bits in use, and transparency on grey.
+        # As the library reads them: by the bits in use, and transparency on grey.
         levels = np.array(upright)
-        upright = Image.fromarray((levels >> max(int(levels.max()).bit_length() - 8, 0)).astype(np.uint8))
+        bits = next((own for own in (8, 10, 12, 14) if (levels >> own > 0).mean() <= HOT_PIXELS), 16)
+        upright = Image.fromarray((levels >> bits - 8).clip(0, 255).astype(np.uint8))
     elif upright.has_transparency_data:
         upright = Image.alpha_composite(Image.new("RGBA", upright.size, "grey"), upright.convert("RGBA"))
     return np.array(upright.convert("RGB"))
@@ -122,9 +123,3 @@ def _picture(
         region=[np.array(p, np.float32) for p in image["region"]] if "region" in image else None,
         held_out=folder.name in HELD_OUT_SETS or draw < HELD_OUT_SCENES,
     )
-
-
-def sides(boxes: Array) -> Array:
-    """The geometric mean of each box's width and height."""
-    result: Array = np.sqrt((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
-    return result

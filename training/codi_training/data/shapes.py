@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from codi_training.arrays import Array
 from codi_training.data.camera import smooth_noise
 from codi_training.data.crops import log_uniform
-from codi_training.data.sets import Array
 
 SIDE = 72
 LOOKS = 6

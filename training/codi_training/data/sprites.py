@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from codi_training.data.sets import VEHICLE, Array, Picture, sides
+from codi_training.arrays import Array, sides
+from codi_training.data.sets import VEHICLE, Picture
 
 SPRITE_SIDE = 112
 STAMPS = Path("/usr/share/tuxpaint/stamps")

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from codi_training.arrays import Array
 from codi_training.data.crops import MIN_VISIBLE, SIDE
-from codi_training.data.sets import Array
 
 MIN_UNCOVERED = 0.3
 SOLID = 0.15

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from codi_training.arrays import Array
 from codi_training.data.crops import CELLS
-from codi_training.data.sets import Array
 from codi_training.model.counter import CELL
 from codi_training.model.small import NOMINAL_SIDE, map_to_cells
 

@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 import torch
 
+from codi_training.arrays import Array
 from codi_training.data.cache import Cache
 from codi_training.data.composites import ORIGIN
 from codi_training.data.crops import Labels, covered_patches
-from codi_training.data.sets import VEHICLE, Array
+from codi_training.data.sets import VEHICLE
 from codi_training.model.backbone import FEATURES
 from codi_training.model.pooling import zoomed
 

@@ -8,8 +8,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from codi_training.arrays import Array
 from codi_training.data.crops import covered_patches
-from codi_training.data.sets import Array
 from codi_training.model.pooling import zoomed
 
 MARGIN = 1.3

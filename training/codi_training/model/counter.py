@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from codi_training.data.sets import Array, sides
+from codi_training.arrays import Array, sides
 from codi_training.model.backbone import PATCH
 from codi_training.model.diffusion import kept_timesteps, step_back
 from codi_training.model.small import LATENT, UNET, Exemplars, Head, cells_to_map

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codi_training.data.sets import Array
+from codi_training.arrays import Array
 
 
 def _axis_weights(low: float, high: float, cells: int) -> Array:

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from codi_training.data.sets import Array
+from codi_training.arrays import Array
 from codi_training.model.backbone import FEATURES, PATCH, TAPS, WIDTH
 from codi_training.model.diffusion import ALPHA_BAR
 from codi_training.model.pooling import box_weights, zoomed

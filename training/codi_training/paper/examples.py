@@ -9,9 +9,9 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from codi_training.arrays import Array
 from codi_training.data.canvas import Canvas
 from codi_training.data.samples import EXEMPLARS, Sample
-from codi_training.data.sets import Array
 from codi_training.model.diffusion import TIMESTEPS
 from codi_training.paper.frozen import CELL
 from codi_training.paper.model import LATENT

@@ -19,9 +19,8 @@ from codi_training.paper.frozen import Backbone
 from codi_training.paper.loss import hybrid_loss
 from codi_training.paper.model import Denoiser
 from codi_training.paper.vae import Vae
-from codi_training.runs import CHECKPOINT
+from codi_training.runs import CHECKPOINT, LOSSES
 
-LOSSES = "losses.csv"
 WEIGHT_DECAY = 1e-4
 AVERAGE_DECAY = 0.9999
 WARM_UP_SHARE = 5 / 200

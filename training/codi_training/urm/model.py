@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from codi_training.data.sets import Array
+from codi_training.arrays import Array
+from codi_training.data.samples import EXEMPLARS
 from codi_training.export import write_weights
 from codi_training.model.pooling import box_weights
 from codi_training.urm.layers import Cross, DensityHead, Placed, Stack, enlarged, grid_code
@@ -16,7 +17,7 @@ from codi_training.urm.resnet import WIDTHS, Resnet
 
 FORMAT, VERSION = "urm", 1
 CELL = 8
-EXEMPLARS, BINS = 3, 3
+BINS = 3
 ADAPTATION_DEPTH, MATCHING_DEPTH = 3, 4
 QUICK_BRANCH_GAIN = 0.1
 # Of an exemplar, in pixels.

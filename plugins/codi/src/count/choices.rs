@@ -23,7 +23,7 @@ pub(super) enum Sampler {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
-#[enum_type(name = "GstCodiMode")]
+#[enum_type(name = "GstCodiCountMode")]
 pub(super) enum Mode {
     #[default]
     #[enum_value(name = "Live if the source is", nick = "auto")]

@@ -1,0 +1,14 @@
+"""What the data and the models share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def sides(boxes: Array) -> Array:
+    """The geometric mean of each box's width and height."""
+    result: Array = np.sqrt((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]))
+    return result
