@@ -36,7 +36,9 @@ if get_option('manual')
     'codi.fish': [['completions', 'fish'], share / 'fish/vendor_completions.d'],
     '_codi': [['completions', 'zsh'], share / 'zsh/site-functions'],
   }
-    custom_target(name, output: name, command: [built[1], page[0]], capture: true, install: true, install_dir: page[1])
+    # Named by itself, it would be looked for on the PATH.
+    command = ['env', built[1].full_path(), page[0]]
+    custom_target(name, output: name, command: command, depends: built, capture: true, install: true, install_dir: page[1])
   endforeach
 endif
 

@@ -117,6 +117,10 @@ impl Boxes {
 
     /// The part of each box that is on a picture of this size, in fractions of its sides.
     pub(crate) fn relative_to(&self, width: u32, height: u32) -> Result<Vec<Rect>> {
+        if self.are_corners_on(width.into(), height.into()) {
+            let cause = "they reach far past the picture, and look like corners: give x,y,w,h";
+            return Err(Error::invalid("exemplars", self, cause));
+        }
         let relative = |rect: &Rect| match rect.clipped(width, height) {
             part if part.covers_a_pixel() => {
                 Ok(part.scaled(f64::from(width).recip(), f64::from(height).recip()))
@@ -128,6 +132,18 @@ impl Boxes {
             )),
         };
         self.iter().map(relative).collect()
+    }
+
+    /// Whether they fit the picture as x1,y1,x2,y2, and plainly do not as x,y,w,h.
+    fn are_corners_on(&self, width: f64, height: f64) -> bool {
+        const FAR: f64 = 1.1;
+        let fits = |own: &Rect| {
+            (own.x + 1.0..=width).contains(&own.width)
+                && (own.y + 1.0..=height).contains(&own.height)
+        };
+        let overhangs =
+            |own: &Rect| own.x + own.width > FAR * width || own.y + own.height > FAR * height;
+        self.iter().all(fits) && self.iter().any(overhangs)
     }
 }
 
@@ -197,6 +213,8 @@ mod tests {
         let relative = |text: &str| text.parse::<Boxes>().unwrap().relative_to(128, 64);
         let clipped = Rect { x: 0.0, y: 0.5, width: 0.25, height: 0.5 };
         assert_eq!(relative("-32,32,64,1e300").unwrap(), [clipped]);
+        assert!(relative("5,5,15,15;90,40,110,60").unwrap_err().to_string().contains("corners"));
+        assert!(relative("5,5,15,15;90,40,10,60").is_ok());
         for text in ["128,0,10,10", "-20,0,20,10", "5,63.5,10,10"] {
             let message = relative(text).unwrap_err().to_string();
             assert!(message.contains(text) && message.contains("128×64"), "{message}");

@@ -2,7 +2,7 @@
 
 use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 const MATROSKA: [u8; 4] = [0x1a, 0x45, 0xdf, 0xa3];
 const MATROSKA_SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
@@ -11,27 +11,61 @@ const MOST_PARTS: usize = 1 << 20;
 
 type Header = [u8; 16];
 
-/// Fails if an MP4, Matroska or AVI file states more bytes than it has. Other containers, and
-/// files that were written as streams, state none.
-pub fn check_whole(path: &Path) -> Result<()> {
-    let Some(metadata) = path.metadata().ok().filter(|own| own.is_file()) else { return Ok(()) };
-    let (file, length) = (File::open(path)?, metadata.len());
-    let header_at = |offset| {
-        let mut header = Header::default();
-        file.read_exact_at(&mut header, offset).ok().map(|()| header)
-    };
-    let part_length = match header_at(0) {
-        Some(header) if header.starts_with(&MATROSKA) => matroska_element,
-        Some(header) if header.starts_with(b"RIFF") => avi_chunk,
-        Some(header) if &header[4..8] == b"ftyp" => mp4_box,
-        _ => return Ok(()),
-    };
-    let next = |&offset: &u64| offset.checked_add(part_length(&header_at(offset)?)?);
-    match std::iter::successors(Some(0), next).take(MOST_PARTS).last() {
-        Some(stated) if stated > length => {
-            bail!("it is cut short: it has {length} bytes of at least {stated}")
+/// The parts at a file's top level. Other containers than MP4, Matroska and AVI have none here.
+#[derive(Default)]
+pub struct Layout {
+    length: u64,
+    /// Where the last part ends. Files that were written as streams state no more than a header.
+    stated: u64,
+    lacks_index: bool,
+}
+
+impl Layout {
+    pub fn of(path: &Path) -> Self {
+        // Opening a pipe would wait for its writer, and take its bytes.
+        let regular = path.metadata().ok().filter(|own| own.is_file());
+        let opened = regular.and_then(|own| Some((File::open(path).ok()?, own.len())));
+        opened.and_then(|(file, length)| Self::read(&file, length)).unwrap_or_default()
+    }
+
+    fn read(file: &File, length: u64) -> Option<Self> {
+        let header_at = |offset| {
+            let mut header = Header::default();
+            file.read_exact_at(&mut header, offset).ok().map(|()| header)
+        };
+        let (part_length, is_mp4): (fn(&Header) -> _, _) = match header_at(0)? {
+            header if header.starts_with(&MATROSKA) => (matroska_element, false),
+            header if header.starts_with(b"RIFF") => (avi_chunk, false),
+            header if &header[4..8] == b"ftyp" => (mp4_box, true),
+            _ => return None,
+        };
+        let (mut stated, mut has_index, mut is_all_read) = (0, false, true);
+        for _ in 0..MOST_PARTS {
+            let Some(header) = header_at(stated) else { break };
+            has_index |= &header[4..8] == b"moov";
+            let Some(part) = part_length(&header) else {
+                // Until a recording is finished, its data has no length.
+                is_all_read = &header[4..8] == b"mdat";
+                break;
+            };
+            stated = stated.saturating_add(part);
         }
-        _ => Ok(()),
+        Some(Self { length, stated, lacks_index: is_mp4 && is_all_read && !has_index })
+    }
+
+    /// For before it is played: `decodebin` may lose the demuxer's error, and wait for ever.
+    pub fn check_playable(&self) -> Result<()> {
+        ensure!(
+            !self.lacks_index,
+            "it is cut short, or its recording was not finished: this MP4 has no index"
+        );
+        Ok(())
+    }
+
+    pub fn check_whole(&self) -> Result<()> {
+        let Self { length, stated, .. } = self;
+        ensure!(stated <= length, "it is cut short: it has {length} bytes of at least {stated}");
+        Ok(())
     }
 }
 

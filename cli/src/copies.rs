@@ -84,6 +84,8 @@ pub fn video_encoder(path: &Path) -> Result<String> {
             let muxer = "mp4mux fragment-duration=1000 fragment-mode=first-moov-then-finalise";
             format!("videoscale ! {even} ! {name} {settings} ! h264parse ! {muxer}")
         }
-        _ => bail!("cannot save a video as {path:?}: use .webm, .mkv or .mp4"),
+        _ => bail!(
+            "cannot save a video as {path:?}: use .webm, .mkv or .mp4, or end a folder with \"/\""
+        ),
     })
 }

@@ -11,6 +11,8 @@ use anyhow::{Context, Result, ensure};
 use gst::glib;
 use image::{ImageFormat, ImageReader};
 
+use crate::{container::Layout, pipeline};
+
 pub struct Input {
     /// For results and messages: the path as it was typed, or the URI without its secrets.
     pub name: String,
@@ -53,11 +55,11 @@ impl Input {
         }
     }
 
-    /// Fails if a file is not there or a scheme is unknown, which GStreamer would say less clearly.
+    /// Fails if a file is not there or unfinished, or a scheme is unknown, which GStreamer would say less clearly.
     pub fn uri(&self) -> Result<String> {
         match &self.place {
             Place::Remote(uri) => {
-                crate::pipeline::init()?;
+                pipeline::init()?;
                 let scheme = uri.split(':').next().unwrap_or_default().to_lowercase();
                 let sources = gst::ElementFactory::factories_with_type(
                     gst::ElementFactoryType::ANY,
@@ -76,6 +78,7 @@ impl Input {
             Place::Image(path) | Place::Video(path) => {
                 let metadata = fs::metadata(path).context("cannot open it")?;
                 ensure!(!metadata.is_dir(), "it is a folder; name the files in it");
+                Layout::of(path).check_playable()?;
                 Ok(glib::filename_to_uri(path::absolute(path)?, None)?.into())
             }
         }

@@ -22,6 +22,7 @@ mod serve;
 mod shard;
 mod snapshot;
 mod still;
+mod time;
 mod video;
 mod web;
 

@@ -1,11 +1,18 @@
 //! GStreamer, with the plugin's elements linked in.
 
-use std::{ops::Deref, sync::LazyLock};
+use std::{
+    ops::Deref,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
-use anyhow::{Context, Result, anyhow};
-use gst::prelude::*;
+use anyhow::{Context, Result, anyhow, ensure};
+use gst::{glib, prelude::*};
 
 pub const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(100);
+
+/// `decodebin` can lose an error that comes while it is being put together.
+const LONGEST_START: Duration = Duration::from_secs(30);
 
 pub fn init() -> Result<()> {
     static READY: LazyLock<Result<()>> = LazyLock::new(|| {
@@ -23,6 +30,8 @@ pub fn init() -> Result<()> {
 pub struct Pipeline {
     pipeline: gst::Pipeline,
     pub bus: gst::Bus,
+    /// When it was made, if it decodes a file. Other sources may take any time.
+    opened_file: Option<Instant>,
 }
 
 impl Pipeline {
@@ -32,16 +41,22 @@ impl Pipeline {
         let element = gst::parse::launch_full(description, None, gst::ParseFlags::FATAL_ERRORS)
             .context("a GStreamer plugin is missing; `codi doctor` says how to get it")?;
         let pipeline: gst::Pipeline = element.downcast().ok().context("not a pipeline")?;
-        Ok(Self { bus: pipeline.bus().context("the pipeline has no bus")?, pipeline })
+        Ok(Self {
+            bus: pipeline.bus().context("the pipeline has no bus")?,
+            pipeline,
+            opened_file: None,
+        })
     }
 
     /// Decodes the video at `uri`, turns it upright and hands it to `rest`.
     pub fn decoding(uri: &str, rest: &str) -> Result<Self> {
-        let pipeline = Self::new(&format!(
+        let mut pipeline = Self::new(&format!(
             "uridecodebin name=source caps=video/x-raw(ANY) expose-all-streams=false ! videoconvert name=decoded \
              ! videoflip video-direction=auto ! videoconvert ! {rest}"
         ))?;
         pipeline.element::<gst::Element>("source")?.set_property("uri", uri);
+        let is_file = glib::filename_from_uri(uri).is_ok_and(|(path, _)| path.is_file());
+        pipeline.opened_file = is_file.then(Instant::now);
         Ok(pipeline)
     }
 
@@ -54,6 +69,19 @@ impl Pipeline {
         if let Err(failure) = self.set_state(gst::State::Playing) {
             self.check()?;
             return Err(failure.into());
+        }
+        Ok(())
+    }
+
+    /// Fails if a file has given neither video nor an error for too long.
+    pub fn check_started(&self) -> Result<()> {
+        if self.opened_file.is_some_and(|time| time.elapsed() > LONGEST_START) {
+            let pad = self.element::<gst::Element>("decoded")?.static_pad("sink");
+            let has_video = pad.is_some_and(|pad| pad.has_current_caps());
+            ensure!(
+                has_video,
+                "it is damaged: GStreamer found no video in it in {LONGEST_START:?}"
+            );
         }
         Ok(())
     }
@@ -74,6 +102,7 @@ impl Pipeline {
                 return Ok(sample);
             }
             self.check()?;
+            self.check_started()?;
             // An appsink that has not started yet also says that it is at the end.
             if sink.is_eos() && sink.current_state() >= gst::State::Paused {
                 return Ok(None);

@@ -10,7 +10,9 @@ use gst::{ClockTime, MessageView, prelude::*};
 use gstcodi::meta::Count;
 
 use crate::{
-    args, container, copies,
+    args,
+    container::Layout,
+    copies,
     input::Input,
     output,
     pipeline::{POLL, Pipeline, error_in},
@@ -63,7 +65,7 @@ pub fn count(
         (outcome, _) => outcome,
     };
     // What there is of a file that is cut short has been counted, and its copy saved.
-    match (input.path().map_or(Ok(()), container::check_whole), outcome) {
+    match (input.path().map(Layout::of).unwrap_or_default().check_whole(), outcome) {
         (Err(cut), Err(error)) => Err(error.context(cut)),
         (whole, outcome) => whole.and(outcome),
     }
@@ -100,7 +102,10 @@ impl Run<'_> {
                     return Err(anyhow!("interrupted"));
                 }
             }
-            let Some(message) = self.pipeline.bus.timed_pop(POLL) else { continue };
+            let Some(message) = self.pipeline.bus.timed_pop(POLL) else {
+                self.pipeline.check_started()?;
+                continue;
+            };
             match message.view() {
                 MessageView::Eos(_) => break,
                 MessageView::Error(_) => return Err(error_in(&message)),

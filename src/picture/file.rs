@@ -14,7 +14,9 @@ pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
     let reader = ImageReader::open(path)?.with_guessed_format()?;
     let format = reader.format().filter(ImageFormat::reading_enabled);
     let format = format.ok_or("it is not a JPEG, PNG, WebP, TIFF or BMP file; save it as one")?;
-    let mut decoder = reader.into_decoder()?;
+    let unreadable =
+        |error| format!("it is damaged, or not a kind of {format:?} that is read here ({error})");
+    let mut decoder = reader.into_decoder().map_err(unreadable)?;
     let (width, height) = decoder.dimensions();
     check_size(width, height)?;
     let orientation = decoder.orientation()?;

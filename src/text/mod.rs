@@ -24,7 +24,7 @@ pub fn read(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into()),
+        (text, _, false) if !text.contains('\0') => Ok(text.into()),
         _ => Err(io::Error::other("it is not Unicode text: save it as UTF-8")),
     }
 }

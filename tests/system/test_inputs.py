@@ -168,6 +168,13 @@ def test_a_truncated_file_is_counted_as_far_as_it_goes_and_named(count, tmp_path
     assert (tmp_path / "copy.webm").exists() == bool(results)
 
 
+def test_unfinished_recordings_do_not_hold_up_a_batch(count, tmp_path):
+    whole = (tmp_path / ffmpeg(CLIP, H264, "a.mp4")).read_bytes()
+    start = whole.index(b"mdat")
+    (tmp_path / "a.mp4").write_bytes(whole[: start - 4] + bytes(4) + whole[start : len(whole) // 2])
+    assert len(count(*SCENE, *["a.mp4"] * 10, EXAMPLES / "lot.jpg", fails_with="not finished")) == 1
+
+
 def test_a_streamed_file_and_a_trailer_are_not_taken_for_truncation(count):
     ffmpeg(STILL, f"-frames:v 1 {H264} -live 1", "streamed.mkv")
     with open(shutil.copy(ffmpeg(STILL, f"-frames:v 1 {H264}", "a.mp4"), "trailer.mp4"), "ab") as file:

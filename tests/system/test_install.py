@@ -16,7 +16,9 @@ def output(*command, **options):
 def building(codi):
     if "libcuda" in output("ldd", codi):
         pytest.skip("a build for the CPU would replace the one under test")
-    return os.environ | {"CARGO_TARGET_DIR": str(codi.parents[1])}
+    # A command that is installed already must not stand in for the new one.
+    path = [own for own in os.get_exec_path() if not os.path.exists(f"{own}/codi") or "cargo" in own]
+    return os.environ | {"CARGO_TARGET_DIR": str(codi.parents[1]), "PATH": os.pathsep.join(path)}
 
 
 @pytest.fixture(scope="module")

@@ -27,8 +27,8 @@ pub struct Subject {
     /// Count each frame of a video whole, not only what has changed
     #[arg(long)]
     pub no_reuse: bool,
-    /// Count the whole frame again after this many nanoseconds of video
-    #[arg(long, value_name = "NANOSECONDS", default_value_t = CountOptions::default().refresh_period.as_nanos() as u64)]
+    /// Count the whole frame again after this much video: 2s, 500ms, or nanoseconds
+    #[arg(long, value_name = "TIME", value_parser = crate::time::flag, default_value_t = CountOptions::default().refresh_period.as_nanos() as u64)]
     pub refresh_period: u64,
 }
 

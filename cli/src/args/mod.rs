@@ -59,14 +59,14 @@ pub struct Count {
     /// Count every Nth frame of a video
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
     pub inference_interval: u32,
-    /// Count at most once in this many nanoseconds of video
-    #[arg(long, value_name = "NANOSECONDS", default_value_t = 0)]
+    /// Count at most once in this much video: 2s, 500ms, or nanoseconds
+    #[arg(long, value_name = "TIME", value_parser = crate::time::flag, default_value_t = 0)]
     pub inference_period: u64,
     /// blocking: count every due frame; live: count the newest; auto: live if the source is
     #[arg(long, default_value = "auto", value_parser = ["auto", "blocking", "live"], ignore_case = true)]
     pub mode: String,
     /// A live result older than this is unknown [default: 10 s after the next is due]
-    #[arg(long, value_name = "NANOSECONDS", default_value_t = 0, hide_default_value = true)]
+    #[arg(long, value_name = "TIME", value_parser = crate::time::flag, default_value_t = 0, hide_default_value = true)]
     pub max_age: u64,
     /// The name in results [default: the input]
     #[arg(long, value_name = "NAME")]

@@ -1,10 +1,12 @@
 //! An element's properties, as a camera list gives them.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path};
 
 use codi::text;
 use gst::{glib, prelude::*};
 use toml::Value;
+
+use crate::time::nanoseconds;
 
 /// `codi serve` sets these itself.
 const RESERVED: [&str; 3] = ["source-id", "mode", "post-messages"];
@@ -126,9 +128,4 @@ fn setting(property: &glib::ParamSpec, value: &Value) -> Result<Setting, String>
         }
         .map_err(Into::into)
     }
-}
-
-fn nanoseconds(text: &str) -> Option<u64> {
-    let time: jiff::SignedDuration = text.trim().to_lowercase().parse().ok()?;
-    Duration::try_from(time).ok()?.as_nanos().try_into().ok()
 }

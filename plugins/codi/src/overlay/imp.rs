@@ -29,7 +29,7 @@ impl ObjectImpl for CodiOverlay {
             vec![
                 glib::ParamSpecString::builder("font-desc")
                     .nick("Font description")
-                    .blurb("A Pango font; a size in it is in pixels of a 1280×720 frame, and follows the resolution")
+                    .blurb("A Pango font; a size in it is in pixels of a 1280x720 frame, and follows the resolution")
                     .default_value(default.font.as_str())
                     .mutable_playing()
                     .build(),
