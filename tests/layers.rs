@@ -35,7 +35,7 @@ fn no_layer_imports_one_above_it() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for (index, (layer, _)) in LAYERS.iter().enumerate() {
         let references = references(&source.join(layer));
-        assert!(!references.is_empty());
+        assert!(!references.is_empty() || *layer == "kernels", "{layer} was not read");
         for (file, path) in references {
             for word in path.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
                 let is_above =

@@ -206,7 +206,8 @@ mod tests {
     }
 
     #[test]
-    fn an_undefined_map_has_no_peaks() {
-        assert_eq!(find(&[vec![f32::NAN; 3]], 0.0, 1, 1), []);
+    fn an_undefined_map_is_an_error_and_not_an_empty_one() {
+        let scores = Tensor::new(&[[0.0, f32::NAN]], &candle_core::Device::Cpu).unwrap();
+        assert!(Peaks::find(&scores, PeakRule::Smooth, 0.0).is_err());
     }
 }
