@@ -11,7 +11,7 @@ AUXILIARY_WEIGHT = 0.3
 # In a short run the head predicts this many times the density. Otherwise a single step of its last
 # bias would move the count by hundreds.
 QUICK_GAIN = 256
-QUICK_SQUARE_WEIGHT = 0.5
+QUICK_SQUARE_WEIGHT = 1.5
 REGIONS_ACROSS = (4, 2, 1)
 # Errors are relative to the count plus this, so that crowds weigh more than a few objects.
 COUNT_FLOOR = 50
