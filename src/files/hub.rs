@@ -24,7 +24,7 @@ const RETRIES: usize = 2;
 /// In seconds. A download that stalls would keep every other waiting.
 const LONGEST_SILENCE: u64 = 60;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HubFile {
     /// The setting that names a local copy.
     pub setting: &'static str,

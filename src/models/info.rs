@@ -34,20 +34,25 @@ pub struct Part {
     pub source: String,
     /// The terms of its weights, as far as they are known.
     pub licence: String,
-    /// Whether loading the model would download it.
-    pub needs_download: bool,
+    /// Unless it is in a file that the user named.
+    hub: Option<HubFile>,
 }
 
 impl Part {
+    /// Whether loading the model would download it. This looks in the cache, and asks no server.
+    pub fn needs_download(&self) -> bool {
+        self.hub.is_some_and(|file| file.cached().is_none())
+    }
+
     pub(super) fn local(name: impl Into<String>, path: &Path, licence: &str) -> Self {
         let (source, licence) = (path.display().to_string(), licence.into());
-        Self { name: name.into(), source, licence, needs_download: false }
+        Self { name: name.into(), source, licence, hub: None }
     }
 
     /// From `local`, or else from the hub.
     pub(super) fn shared(name: &str, local: Option<&Path>, hub: HubFile, licence: &str) -> Self {
         let part = Self::local(name, local.unwrap_or(hub.url().as_ref()), licence);
-        Self { needs_download: local.is_none() && hub.cached().is_none(), ..part }
+        Self { hub: local.is_none().then_some(hub), ..part }
     }
 }
 

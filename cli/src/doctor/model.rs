@@ -16,7 +16,7 @@ pub fn findings(options: &ModelOptions) -> Vec<Finding> {
         Err(error) => return vec![Missing.that(error)],
     };
     let absent: Vec<_> =
-        parts.iter().filter(|own| own.needs_download).map(|own| &*own.name).collect();
+        parts.iter().filter(|own| own.needs_download()).map(|own| &*own.name).collect();
     if !absent.is_empty() {
         let fact = format!("Not on this machine yet: {}", absent.join(", "));
         let remedy = "The first count downloads that, as does `codi model fetch`. With no network, \
