@@ -10,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save, save_file
 from torch import Tensor, nn
 
+from codi_training.drafts import draft_of
 from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import FINDER_UNET, Finder
 from codi_training.model.small import UNET, Head
@@ -51,10 +52,9 @@ def write_weights(tensors: dict[str, Tensor], description: dict[str, Any], path:
     if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
         raise SystemExit(f"the tensor {broken[0]} has values that are not numbers: the run has diverged")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {METADATA_KEY: json.dumps(description)})
-    partial.chmod(0o644)
-    partial.replace(path)
+    with draft_of(path) as draft:
+        save_file(tensors, draft, {METADATA_KEY: json.dumps(description)})
+        draft.chmod(0o644)
 
 
 def load(path: Path) -> Model:

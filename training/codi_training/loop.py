@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import trange
 
+from codi_training.drafts import draft_of
 from codi_training.optimiser import optimisers
 
 PEAK_RATE = 3e-3
@@ -85,8 +86,8 @@ def run(
                 "average": average.state_dict(),
                 "optimisers": [updater.state_dict() for updater in updaters],
             }
-            torch.save(state, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
+            with draft_of(checkpoint) as draft:
+                torch.save(state, draft)
     return losses
 
 

@@ -16,6 +16,7 @@ from codi_training.data.camera import degrade
 from codi_training.data.composites import Compositor
 from codi_training.data.crops import Crop, Labels, varied_crop
 from codi_training.data.sets import Picture
+from codi_training.drafts import draft_of
 from codi_training.model.backbone import Backbone
 from codi_training.model.small import Head
 
@@ -105,8 +106,8 @@ def fill(
             labels.append(crop.labels)
         np.save(path.with_suffix(".npy"), np.stack(features))
         # The labels come last and at once: they mark the shard as whole.
-        path.with_suffix(".partial").write_bytes(pickle.dumps(labels))
-        path.with_suffix(".partial").replace(path)
+        with draft_of(path) as draft:
+            draft.write_bytes(pickle.dumps(labels))
 
 
 def shard_crops(

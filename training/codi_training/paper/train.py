@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 from tqdm import trange
 
+from codi_training.drafts import draft_of
 from codi_training.model.diffusion import add_noise
 from codi_training.paper.examples import Example, Examples
 from codi_training.paper.frozen import Backbone
@@ -139,8 +140,8 @@ class Trainer:
             "average": self.average,
             "optimiser": self.optimiser.state_dict(),
         }
-        torch.save(state, path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
+        with draft_of(path) as draft:
+            torch.save(state, draft)
 
     def _resume(self, path: Path) -> None:
         state = torch.load(path, self.device, weights_only=True)

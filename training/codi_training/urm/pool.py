@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from codi_training.data.samples import EXEMPLARS
+from codi_training.drafts import draft_of
 from codi_training.urm.feed import Encoded, Feed
 from codi_training.urm.resnet import WIDTHS
 
@@ -70,5 +71,5 @@ def statistics(folder: Path) -> tuple[Tensor, Tensor]:
 
 
 def _save(tensors: dict[str, Tensor], path: Path) -> None:
-    save_file({name: own.contiguous() for name, own in tensors.items()}, path.with_suffix(".partial"))
-    path.with_suffix(".partial").replace(path)
+    with draft_of(path) as draft:
+        save_file({name: own.contiguous() for name, own in tensors.items()}, draft)
