@@ -48,15 +48,15 @@
 #![warn(missing_docs)]
 
 mod boxes;
-mod counter;
+mod detect;
 mod device;
 mod error;
 mod files;
+mod frame;
 mod interrupt;
 mod kernels;
 mod layers;
 mod models;
-mod picture;
 mod report;
 mod scene;
 #[cfg(test)]
@@ -65,11 +65,11 @@ mod testing;
 pub mod text;
 
 pub use boxes::{Boxes, Rect};
-pub use counter::{CountOptions, Counter, ExemplarMode, Exemplars};
+pub use detect::{CountOptions, Counter, ExemplarMode, Exemplars};
 pub use device::Device;
 pub use error::{Error, Result};
+pub use frame::{Picture, Plane, Yuv};
 pub use interrupt::Interrupt;
 pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Precision, Sampler};
-pub use picture::{Picture, Plane, Yuv};
 pub use report::{ClassCount, Point, Report, Tally, Unknown, ZoneCount};
 pub use scene::{Scene, SceneCounter};

@@ -5,9 +5,9 @@ use std::{fs, path::Path};
 /// Each with the types that the crate's root exports from it.
 const LAYERS: [(&str, &[&str]); 7] = [
     ("scene", &["Scene", "SceneCounter"]),
-    ("counter", &["CountOptions", "Counter", "ExemplarMode", "Exemplars"]),
+    ("detect", &["CountOptions", "Counter", "ExemplarMode", "Exemplars"]),
     ("models", &["Model", "ModelInfo", "ModelOptions", "Precision", "Sampler"]),
-    ("picture", &["Picture"]),
+    ("frame", &["Picture"]),
     ("files", &[]),
     ("layers", &[]),
     ("kernels", &[]),

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     CountOptions, Error, Model, Picture, Rect, Report, Result,
-    counter::{Found, Search},
+    detect::{Detections, Detector},
 };
 
 /// Points of two classes this near, in sizes of the smaller, are on one object.
@@ -20,7 +20,7 @@ const CONTEXT: f64 = 1.0;
 /// Counts each class in each zone, and follows the objects from one count to the next.
 pub struct SceneCounter {
     model: Model,
-    search: Search,
+    search: Detector,
     memory: Memory,
 }
 
@@ -39,7 +39,7 @@ impl SceneCounter {
     pub fn new(model: &Model, scene: Scene, options: &CountOptions) -> Result<Self> {
         Ok(Self {
             model: model.clone(),
-            search: Search::new(model, scene.kinds(), options)?,
+            search: Detector::new(model, scene.kinds(), options)?,
             memory: Memory::new(scene),
         })
     }
@@ -154,7 +154,7 @@ impl Memory {
         Self { scene, tracker: Tracker::default(), summary: Summary::default(), sizes: Vec::new() }
     }
 
-    fn update(&mut self, found: &[Found], frame: [u32; 2], elapsed: Duration) -> Report {
+    fn update(&mut self, found: &[Detections], frame: [u32; 2], elapsed: Duration) -> Report {
         let [width, height] = self.scene.size().unwrap_or(frame).map(f64::from);
         self.sizes = found.iter().map(|found| found.size).collect();
         let sides: Vec<_> = self
@@ -164,7 +164,7 @@ impl Memory {
             .collect();
         let mut sightings = Vec::new();
         for (class, found) in found.iter().enumerate() {
-            for (points, sure) in [(&found.points, true), (&found.faint, false)] {
+            for (points, sure) in [(&found.points, true), (&found.low_confidence, false)] {
                 sightings.extend(points.iter().map(|point| {
                     let at =
                         kurbo::Point::new(f64::from(point.x) * width, f64::from(point.y) * height);
@@ -178,8 +178,8 @@ impl Memory {
             &self.scene.areas,
             elapsed,
         );
-        let points_each: Vec<_> = found.iter().map(|found| found.points_each).collect();
-        self.summary.report(&self.scene, frame, (&self.tracker.tracks, events), &points_each)
+        let points_per_object: Vec<_> = found.iter().map(|found| found.points_per_object).collect();
+        self.summary.report(&self.scene, frame, (&self.tracker.tracks, events), &points_per_object)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Boxes, ClassCount, Error, Exemplars, Picture, Rect, Result,
-    counter::Kind,
+    detect::Kind,
     text::{self, Document, Mistake, Names},
 };
 

@@ -17,7 +17,7 @@ pub use counter::SceneCounter;
 
 use crate::{
     CountOptions, Error, Exemplars, Model, ModelOptions, Picture, Report, Result, Unknown,
-    counter::Kind,
+    detect::Kind,
 };
 
 /// What to count in one view, and where.

@@ -46,13 +46,13 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    /// `points_each` is for each class, as in [`Found`](crate::counter::Found).
+    /// `points_per_object` is for each class, as in [`Detections`](crate::detect::Detections).
     pub(super) fn report(
         &mut self,
         scene: &Scene,
         frame: [u32; 2],
         (tracks, events): (&[Track], Events),
-        points_each: &[Option<f64>],
+        points_per_object: &[Option<f64>],
     ) -> Report {
         let point = |track: &Track, class: usize, zone: Option<usize>| {
             let [x, y] = in_frame(scene, frame, track.at);
@@ -88,7 +88,7 @@ impl Summary {
             tracks.iter().map(|track| point(track, track.class, track.zone)).collect()
         });
         self.raise_to_recent_counts(&mut steady, sure);
-        fill_in_counts(&mut report, [&raw, &steady], points_each);
+        fill_in_counts(&mut report, [&raw, &steady], points_per_object);
         report
     }
 
@@ -110,15 +110,15 @@ impl Summary {
     }
 }
 
-fn fill_in_counts(report: &mut Report, tables: [&Table; 2], points_each: &[Option<f64>]) {
+fn fill_in_counts(report: &mut Report, tables: [&Table; 2], points_per_object: &[Option<f64>]) {
     let objects =
-        |row: &[u32], class: usize| f64::from(row[class]) / points_each[class].unwrap_or(1.0);
+        |row: &[u32], class: usize| f64::from(row[class]) / points_per_object[class].unwrap_or(1.0);
     let in_zone = |row: &Vec<u32>| (0..row.len()).map(|class| objects(row, class)).sum::<f64>();
     let whole = |objects: f64| Some(objects.round() as u32);
 
     let totals = tables.map(|table| table.iter().map(in_zone).sum::<f64>());
     [report.count, report.steady] = totals.map(whole);
-    report.estimate = points_each.iter().any(Option::is_some).then_some(totals[0]);
+    report.estimate = points_per_object.iter().any(Option::is_some).then_some(totals[0]);
     for (index, class) in report.classes.iter_mut().enumerate() {
         [class.count, class.steady] =
             tables.map(|table| whole(table.iter().map(|row| objects(row, index)).sum()));

@@ -7,7 +7,7 @@ use candle_core::{DType, Result, Tensor};
 use super::{map_of, pooling};
 use crate::{
     Rect,
-    counter::peaks::{self, Peaks},
+    detect::peaks::{self, Peaks},
     models::{
         PeakRule,
         sampler::{Posterior, schedule},

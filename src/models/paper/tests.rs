@@ -7,7 +7,7 @@ use candle_core::{DType, Device, Result, Tensor};
 use super::{Files, Paper, map_of};
 use crate::{
     ModelOptions, Picture, Rect, Sampler,
-    counter::{
+    detect::{
         canvas::Scale,
         peaks::{self, Peaks},
     },

@@ -9,7 +9,7 @@ use image::RgbImage;
 use super::{HeadFile, Neighbourhood, Small};
 use crate::{
     Boxes, Picture, Rect,
-    counter::{canvas::Scale, peaks::Peaks},
+    detect::{canvas::Scale, peaks::Peaks},
     kernels::Backend,
     layers::Prompt,
     models::{Canvas, DEFAULT_MODEL, ModelOptions, Network, PeakRule, Sampler, Sampling},

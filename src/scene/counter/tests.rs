@@ -10,10 +10,10 @@ fn memory() -> Memory {
 }
 
 /// From (x, score) along one row.
-fn found(objects: &[(f32, f32)]) -> Found {
+fn found(objects: &[(f32, f32)]) -> Detections {
     let points = objects.iter().map(|&(x, score)| Point::new(x / 100.0, 0.5, score));
-    let (points, faint) = points.partition(|point| point.score >= THRESHOLD);
-    Found { points, faint, points_each: None, size: [0.1; 2] }
+    let (points, low_confidence) = points.partition(|point| point.score >= THRESHOLD);
+    Detections { points, low_confidence, points_per_object: None, size: [0.1; 2] }
 }
 
 fn count(memory: &mut Memory, objects: &[(f32, f32)]) -> Report {
@@ -35,7 +35,7 @@ fn a_real_change_shows_on_the_third_count() {
     assert_eq!(
         steady(&[0.9, 0.25, 0.25, 0.25]),
         [1, 1, 1, 0],
-        "a faint trace keeps no sure object"
+        "a low_confidence trace keeps no sure object"
     );
 }
 
@@ -115,7 +115,7 @@ fn five_thousand_objects_keep_their_ids() {
     let points = (0..5000u16)
         .map(|at| Point::new(f32::from(at % 100) / 100.0, f32::from(at / 100) / 50.0, 0.9));
     let (crowd, mut memory) =
-        ([Found { points: points.collect(), size: [0.01; 2], ..found(&[]) }], memory());
+        ([Detections { points: points.collect(), size: [0.01; 2], ..found(&[]) }], memory());
     let [first, second] = [0, 1].map(|_| memory.update(&crowd, [4000; 2], Duration::ZERO));
     assert_eq!((second.steady, second), (Some(5000), first));
 }

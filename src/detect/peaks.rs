@@ -18,7 +18,7 @@ pub(crate) struct Peaks {
     /// Column and row, the highest first.
     pub cells: Vec<[usize; 2]>,
     /// Likewise, below the threshold. They keep an object that was found before from being lost.
-    pub faint: Vec<[usize; 2]>,
+    pub low_confidence: Vec<[usize; 2]>,
 }
 
 impl Peaks {
@@ -82,8 +82,8 @@ impl Peaks {
             }
         };
         cells.sort_by(|&[ax, ay], &[bx, by]| scores[by][bx].total_cmp(&scores[ay][ax]));
-        let faint = cells.split_off(cells.partition_point(|&[x, y]| scores[y][x] >= sure));
-        Self { scores, rule, threshold, cells, faint }
+        let low_confidence = cells.split_off(cells.partition_point(|&[x, y]| scores[y][x] >= sure));
+        Self { scores, rule, threshold, cells, low_confidence }
     }
 
     /// Of a density: how many points there are for each object of its sum.

@@ -28,13 +28,13 @@ pub(super) type Wanted<'a> = (usize, &'a [Vec<Rect>; 2], f32);
 pub(super) type Reuse = Option<[Duration; 2]>;
 
 /// What a picture holds of one kind, in fractions of its sides.
-pub(crate) struct Found {
+pub(crate) struct Detections {
     /// The surest first.
     pub points: Vec<Point>,
     /// Those that fall a little short of the threshold.
-    pub faint: Vec<Point>,
+    pub low_confidence: Vec<Point>,
     /// How many points make one object, if the model has a figure of its own.
-    pub points_each: Option<f64>,
+    pub points_per_object: Option<f64>,
     /// The exemplars' mean width and height.
     pub size: [f64; 2],
 }
@@ -51,7 +51,7 @@ struct Member {
     kind: usize,
     learnt: Learnt,
     threshold: f32,
-    points_each: Option<f64>,
+    points_per_object: Option<f64>,
     size: [f64; 2],
 }
 
@@ -80,10 +80,10 @@ impl Pass {
                 let (learnt, scores) =
                     model.loaded.learn(&features, [&on_canvas, &negatives], *sampling)?;
                 let peaks = Peaks::find(&scores, rule, threshold)?;
-                let points_each = (rule == PeakRule::Paper)
+                let points_per_object = (rule == PeakRule::Paper)
                     .then(|| peaks::in_each(&peaks.cells, &on_canvas) as f64);
                 let size = mean_size(boxes);
-                Ok((Member { kind, learnt, threshold, points_each, size }, peaks))
+                Ok((Member { kind, learnt, threshold, points_per_object, size }, peaks))
             };
             kinds.iter().map(member).collect()
         })?;
@@ -102,7 +102,7 @@ impl Pass {
         picture: &Picture,
         window: Rect,
         reuse: Reuse,
-    ) -> Result<Vec<(usize, Found)>> {
+    ) -> Result<Vec<(usize, Detections)>> {
         let view = self.scale.view(picture, window);
         let is_asked_for = |own: &Picture| view.area() == Rect::WHOLE && own.is_same_as(picture);
         let known = self.pinned.take().filter(|(own, _)| is_asked_for(own));
@@ -168,12 +168,16 @@ impl Pass {
         sides.fold(2, usize::max)
     }
 
-    fn found(&self, peaks: &[Peaks], view: &View) -> Vec<(usize, Found)> {
+    fn found(&self, peaks: &[Peaks], view: &View) -> Vec<(usize, Detections)> {
         let found = |(member, peaks): (&Member, &Peaks)| {
-            let [points, faint] =
-                [&peaks.cells, &peaks.faint].map(|cells| peaks.points(cells, view.area()));
-            let points_each = member.points_each.or_else(|| peaks.for_each_of_the_sum());
-            (member.kind, Found { points, faint, points_each, size: member.size })
+            let [points, low_confidence] =
+                [&peaks.cells, &peaks.low_confidence].map(|cells| peaks.points(cells, view.area()));
+            let points_per_object =
+                member.points_per_object.or_else(|| peaks.for_each_of_the_sum());
+            (
+                member.kind,
+                Detections { points, low_confidence, points_per_object, size: member.size },
+            )
         };
         self.members.iter().zip(peaks).map(found).collect()
     }

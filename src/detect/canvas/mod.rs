@@ -7,9 +7,9 @@ use image::{DynamicImage, RgbImage};
 
 use crate::{
     Picture, Rect, Result,
+    frame::resized_floats,
     layers::{Interpolation, Span},
     models::{Canvas, CanvasRule, FittedLimits},
-    picture::resized_floats,
 };
 
 /// The largest canvas, which bounds a count's memory: a little over 4K at its own size.

@@ -7,14 +7,14 @@ use super::{
     canvas::Scale,
     choice::Chooser,
     kind::{Choice, Kind},
-    pass::{Found, Method, Pass, UNKNOWN_SIZE},
+    pass::{Detections, Method, Pass, UNKNOWN_SIZE},
 };
 use crate::{
     Model, Picture, Rect, Result,
     models::{ExemplarUse, Sampling},
 };
 
-pub(crate) struct Search {
+pub(crate) struct Detector {
     method: Method,
     pub kinds: Vec<Kind>,
     mode: ExemplarMode,
@@ -26,7 +26,7 @@ pub(crate) struct Search {
     pinned: Option<Vec<Pass>>,
 }
 
-impl Search {
+impl Detector {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
         let recipe = model.loaded.network.recipe();
         options.check_for(recipe, &kinds)?;
@@ -52,7 +52,7 @@ impl Search {
         picture: &Picture,
         window: Rect,
         elapsed: Option<Duration>,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<Detections>> {
         let reuse = elapsed.zip(self.refresh_period).map(<[_; 2]>::from);
         if self.mode == ExemplarMode::EveryFrame {
             self.choose_again();
@@ -69,8 +69,13 @@ impl Search {
         let reference = in_use.clone().find_map(|own| own.picture()).unwrap_or(picture).clone();
         let boxes = in_use.map(|own| own.relative_to(&reference)).collect::<Result<Vec<_>>>()?;
         if self.chooser.is_some() && boxes.iter().all(|[boxes, _]| boxes.is_empty()) {
-            let (points, faint) = Default::default();
-            return Ok(vec![Found { points, faint, points_each: None, size: [UNKNOWN_SIZE; 2] }]);
+            let (points, low_confidence) = Default::default();
+            return Ok(vec![Detections {
+                points,
+                low_confidence,
+                points_per_object: None,
+                size: [UNKNOWN_SIZE; 2],
+            }]);
         }
         let (passes, window, reuse) = match (self.mode, self.pinned.take()) {
             (ExemplarMode::EveryFrame, _) => (self.pin(picture, &boxes)?, Rect::WHOLE, None),

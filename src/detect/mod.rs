@@ -4,29 +4,29 @@ pub(crate) mod canvas;
 mod changes;
 mod choice;
 mod density;
+mod detector;
 mod exemplars;
 mod kind;
 mod options;
 mod pass;
 pub(crate) mod peaks;
 mod proposals;
-mod search;
 
+pub(crate) use detector::Detector;
 pub use exemplars::{ExemplarMode, Exemplars};
 pub(crate) use kind::Kind;
 pub use options::CountOptions;
-pub(crate) use pass::Found;
-pub(crate) use search::Search;
+pub(crate) use pass::Detections;
 
 use crate::{Model, Picture, Point, Rect, Result, Tally};
 
 /// Counts one kind of object in the pictures of one view.
-pub struct Counter(Search);
+pub struct Counter(Detector);
 
 impl Counter {
     /// Does no inference yet: the first count pins the exemplars.
     pub fn new(model: &Model, exemplars: Exemplars, options: &CountOptions) -> Result<Self> {
-        Search::new(model, vec![Kind::new(exemplars, None)], options).map(Self)
+        Detector::new(model, vec![Kind::new(exemplars, None)], options).map(Self)
     }
 
     /// Without exemplars, drops the kind that the model has chosen: the next picture decides anew.
@@ -37,8 +37,8 @@ impl Counter {
     /// The objects in `picture`. No earlier picture matters, but for one that gave the exemplars.
     pub fn count(&mut self, picture: &Picture) -> Result<Tally> {
         let (width, height) = (picture.width() as f32, picture.height() as f32);
-        let tally = |Found { points, points_each, .. }| Tally {
-            estimate: points_each.map(|each| points.len() as f64 / each),
+        let tally = |Detections { points, points_per_object, .. }| Tally {
+            estimate: points_per_object.map(|each| points.len() as f64 / each),
             points: points
                 .iter()
                 .map(|at| Point::new(at.x * width, at.y * height, at.score))
