@@ -8,6 +8,8 @@ use toml::{
 
 use super::{hint, normalised};
 
+type Hint = fn(&str, std::ops::Range<usize>) -> Option<&'static str>;
+
 /// What is wrong with a document, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
@@ -25,20 +27,22 @@ pub struct Document<'a>(pub &'a str);
 impl Document<'_> {
     /// All but the version, with every key [`normalised`].
     pub fn parse<T: DeserializeOwned>(self, version: i64) -> Result<T, Mistake> {
-        let mut root = DeTable::parse(self.0).map_err(|error| self.explain(&error))?;
+        let mut root =
+            DeTable::parse(self.0).map_err(|error| self.explain(&error, hint::for_syntax))?;
         self.normalise_keys(root.get_mut())?;
         // Before the rest, since a later version may have keys that this one lacks.
         let missing = || self.mistake(0, format!("it must begin with version = {version}"));
         let stated = root.get_mut().remove("version").ok_or_else(missing)?;
         let number = stated.get_ref().as_integer();
-        let cause = match number.map(|own| i64::from_str_radix(own.as_str(), own.radix())) {
+        let cause = match number.map(|digits| i64::from_str_radix(digits.as_str(), digits.radix()))
+        {
             None => format!("write version = {version}, without quotes or decimals"),
-            Some(own) if own != Ok(version) => {
+            Some(number) if number != Ok(version) => {
                 format!("this release reads only version = {version}")
             }
             Some(_) => {
                 let rest = T::deserialize(Deserializer::from(root));
-                return rest.map_err(|error| self.explain(&error));
+                return rest.map_err(|error| self.explain(&error, hint::for_contents));
             }
         };
         Err(self.mistake(stated.span().start, cause))
@@ -82,10 +86,11 @@ impl Document<'_> {
         }
     }
 
-    /// The error's own text is not used: it quotes the whole line, which may hold a password.
-    fn explain(self, error: &toml::de::Error) -> Mistake {
-        let (offset, message) = (error.span().unwrap_or_default().start, error.message());
-        match hint::at(self.0, offset, message) {
+    /// The error's `Display` is not used: it quotes the whole line, which may hold a password.
+    fn explain(self, error: &toml::de::Error, hint: Hint) -> Mistake {
+        let span = error.span().unwrap_or_default();
+        let (offset, message) = (span.start, error.message());
+        match hint(self.0, span) {
             Some(hint) => self.mistake(offset, format!("{message}: {hint}")),
             None => self.mistake(offset, message),
         }
