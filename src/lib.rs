@@ -68,6 +68,7 @@ pub use boxes::{Boxes, Rect};
 pub use detect::{CountOptions, Counter, ExemplarMode, Exemplars};
 pub use device::Device;
 pub use error::{Error, Result};
+pub use files::{DownloadEvent, DownloadStage, observe_downloads};
 pub use frame::{Picture, Plane, Yuv};
 pub use interrupt::Interrupt;
 pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Precision, Sampler};

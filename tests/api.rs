@@ -27,6 +27,7 @@ const _: fn(&ModelOptions) -> Result<ModelInfo> = Model::info;
 const _: fn(&ModelOptions) -> Result<Vec<(&'static str, PathBuf)>> = Model::fetch;
 const _: fn(&ModelOptions, Vec<u8>) -> Result<()> = Model::convert;
 const _: fn(&codi::Part) -> bool = codi::Part::needs_download;
+const _: fn(fn(&codi::DownloadEvent)) -> bool = codi::observe_downloads;
 const _: fn(&Model) -> Device = Model::device;
 const _: fn(&Model) -> &'static str = Model::arithmetic;
 

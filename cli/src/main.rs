@@ -7,6 +7,7 @@ mod container;
 mod copies;
 mod count;
 mod doctor;
+mod download_bar;
 mod eval;
 mod input;
 #[cfg(test)]
@@ -57,6 +58,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
+    download_bar::install();
     run(Command::parse()).unwrap_or_else(|error| {
         printer::complain(&error);
         ExitCode::FAILURE

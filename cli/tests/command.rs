@@ -253,7 +253,7 @@ fn a_download_that_fails_or_is_damaged_says_what_to_do() {
     let desk = Desk::new();
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     for (hub, remedy) in
-        [(closed, "`backbone` setting"), (serve(b"not weights".to_vec()), "delete it")]
+        [(closed, "`backbone` setting"), (serve(b"not weights".to_vec()), "wrong or damaged file")]
     {
         let mut command = desk.command("count nine.png --exemplars 1,2,3,4");
         fails(

@@ -7,6 +7,7 @@ mod safetensors;
 mod torch;
 
 pub(crate) use archive::{Archive, Reading, Stored};
-pub(crate) use hub::HubFile;
+pub(crate) use hub::{Checksum, HubFile, hex};
+pub use hub::{DownloadEvent, DownloadStage, observe_downloads};
 pub(crate) use safetensors::{Header, write_safetensors};
 pub(crate) use torch::TorchFile;

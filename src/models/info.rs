@@ -41,7 +41,7 @@ pub struct Part {
 impl Part {
     /// Whether loading the model would download it. This looks in the cache, and asks no server.
     pub fn needs_download(&self) -> bool {
-        self.hub.is_some_and(|file| file.cached().is_none())
+        self.hub.as_ref().is_some_and(|file| file.cached().is_none())
     }
 
     pub(super) fn local(name: impl Into<String>, path: &Path, licence: &str) -> Self {

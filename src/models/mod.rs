@@ -107,7 +107,7 @@ pub struct Model {
 
 impl Model {
     /// Loads and checks the weights, or shares them if the process already has them with the same
-    /// options. A download shows its progress on standard error.
+    /// options. [`observe_downloads`](crate::observe_downloads) reports any download.
     pub fn load(options: &ModelOptions) -> Result<Self> {
         Ok(Self { loaded: Loaded::shared(options)?, threads: options.threads })
     }

@@ -25,7 +25,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A first download can take minutes, and `gst-launch-1.0` shows no debug log by default.
+fn announce_download(event: &codi::DownloadEvent) {
+    use std::io::Write;
+    if matches!(event.stage, codi::DownloadStage::Waiting | codi::DownloadStage::Started) {
+        let _ = writeln!(std::io::stderr(), "{event}");
+    }
+}
+
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    codi::observe_downloads(announce_download);
     meta::register();
     count::register(plugin)?;
     overlay::register(plugin)?;

@@ -5,34 +5,43 @@ use std::path::{Path, PathBuf};
 use super::config::{Family, check_vae};
 use crate::{
     Error, Result,
-    files::{Archive, Header, HubFile, TorchFile},
+    files::{Archive, Checksum, Header, HubFile, TorchFile},
     models::vae,
     text,
 };
 
-pub(super) const RADIO: HubFile = HubFile {
-    setting: "backbone",
-    owner: "nvidia",
-    repository: "RADIO",
-    revision: "main",
-    name: "radio-v2.5-l_half.pth.tar",
-};
-pub(super) const VAE: HubFile = HubFile {
-    setting: "vae",
-    owner: "stabilityai",
-    repository: "sdxl-vae",
-    revision: "main",
-    name: "diffusion_pytorch_model.safetensors",
-};
-pub(super) const VAE_CONFIG: HubFile = HubFile { name: "config.json", ..VAE };
+const VAE_REPOSITORY: &str = "stabilityai/sdxl-vae";
+const VAE_REVISION: &str = "6f5909a7e596173e25d4e97b07fd19cdf9611c76";
+
+pub(super) const RADIO: HubFile =
+    HubFile::constant("backbone", "nvidia/RADIO", "main", "radio-v2.5-l_half.pth.tar", None);
+pub(super) const VAE: HubFile = HubFile::constant(
+    "vae",
+    VAE_REPOSITORY,
+    VAE_REVISION,
+    "diffusion_pytorch_model.safetensors",
+    Checksum::constant(
+        334_643_268,
+        "1598f3d24932bcfe6634e8b618ea1e30ab1d57f5aad13a6d2de446d2199f2341",
+    ),
+);
+pub(super) const VAE_CONFIG: HubFile = HubFile::constant(
+    "vae",
+    VAE_REPOSITORY,
+    VAE_REVISION,
+    "config.json",
+    Checksum::constant(607, "1ab8e39aeac945453e4c4bd1dd4d0953c566cb9eb9291f87cd316e75c61073cf"),
+);
 /// From the names in NVIDIA's file to those in a checkpoint.
 const RADIO_NAMES: [(&str, &str); 2] =
     [("base_model.", "model."), ("_intermediate_feature_normalizer.", "inter_feature_normalizer.")];
 
 pub(super) fn open_backbone(family: Family, local: Option<&Path>) -> Result<Archive> {
     if family == Family::Dinov2 {
-        return Header::read(&HubFile { name: "model.safetensors", ..RADIO }.find(local)?)?
-            .into_archive();
+        let local =
+            local.ok_or_else(|| Error::invalid("backbone", "", "this model needs a local copy"))?;
+        let path = if local.is_dir() { local.join("model.safetensors") } else { local.into() };
+        return Header::read(&path)?.into_archive();
     }
     let file = TorchFile::open(&RADIO.find(local)?)?;
     let tensors =
@@ -50,7 +59,7 @@ pub(super) fn open_vae(local: Option<&Path>) -> Result<(vae::Config, Archive)> {
     let tensors = VAE.find(local)?;
     let archive = Header::read(&tensors)?.into_archive()?;
     let path: PathBuf = match local {
-        Some(_) => tensors.with_file_name(VAE_CONFIG.name),
+        Some(_) => tensors.with_file_name(VAE_CONFIG.name()),
         None => VAE_CONFIG.find(None)?,
     };
     let text = text::read(&path).map_err(|error| Error::weights(&path, error))?;

@@ -6,15 +6,18 @@ use candle_core::{DType, Device};
 use candle_nn::VarBuilder;
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Result, files::HubFile};
-
-pub(super) const DINOV2_SMALL: HubFile = HubFile {
-    setting: "backbone",
-    owner: "facebook",
-    repository: "dinov2-small",
-    revision: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    name: "model.safetensors",
+use crate::{
+    Error, Result,
+    files::{Checksum, HubFile, hex},
 };
+
+pub(super) const DINOV2_SMALL: HubFile = HubFile::constant(
+    "backbone",
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "model.safetensors",
+    Checksum::constant(BYTES, SHA256),
+);
 const BYTES: u64 = 88_249_960;
 const SHA256: &str = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1";
 
@@ -49,8 +52,4 @@ pub(super) fn load<T: Send>(
         return Err(refuse(format!("it is damaged: its SHA-256 is {digest} instead of {SHA256}")));
     }
     Ok(built?)
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

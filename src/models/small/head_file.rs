@@ -8,11 +8,10 @@ use safetensors::SafeTensors;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::backbone_file::hex;
 use crate::{
     Error, Result,
     error::without_backtrace,
-    files::Header,
+    files::{Header, hex},
     models::{DEFAULT_MODEL, FittedLimits, MAX_STEPS, signature::Signature, unet},
 };
 

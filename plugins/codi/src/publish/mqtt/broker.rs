@@ -111,7 +111,8 @@ fn tls(ca_file: Option<&str>) -> Result<Arc<ClientConfig>, String> {
             None => "The system has no certificates to trust: set mqtt-ca-file".into(),
         });
     }
-    let provider = rustls::crypto::aws_lc_rs::default_provider().into();
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let provider = rustls::crypto::ring::default_provider().into();
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| error.to_string())?;
