@@ -4,7 +4,9 @@
 """
 
 import argparse
+import json
 import os
+from dataclasses import asdict
 from pathlib import Path
 
 import cv2
@@ -15,15 +17,17 @@ from codi_training.behaviour import Checks
 from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
 from codi_training.data.batches import Batches
-from codi_training.data.own import read_frames
+from codi_training.data.frames import read_frames
 from codi_training.data.sets import read_sets
 from codi_training.data.unmask import unmask_backgrounds
 from codi_training.flags import positive
+from codi_training.model.backbone import DINOV2_SMALL, BackboneSpec
 from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import Finder
 from codi_training.model.small import Head
 
 HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
+BACKBONE_RECORD = "backbone.json"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -86,6 +90,31 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
+def backbone_of(run: Path, start: Head | None = None) -> BackboneSpec:
+    """The backbone of a run's cached features, which the head that it starts from must share."""
+    if not (record := run / BACKBONE_RECORD).exists():
+        return start.backbone if start else DINOV2_SMALL
+    backbone = BackboneSpec.from_description(json.loads(record.read_bytes()))
+    if start and start.backbone != backbone:
+        raise SystemExit(f"{run} was started with another backbone: choose another --run")
+    return backbone
+
+
+def trained_head(run: Path) -> Head:
+    return loop.trained(Head(backbone_of(run)), run / HEAD_CHECKPOINT)
+
+
+def run_caching(options: argparse.Namespace, dtype: torch.dtype) -> None:
+    source = cache.CropSource(read_sets(options.data, frozenset(options.without)), options.composites)
+    start = options.start_from and export.load(options.start_from).head
+    backbone = backbone_of(options.run, start)
+    options.run.mkdir(parents=True, exist_ok=True)
+    (options.run / BACKBONE_RECORD).write_text(json.dumps(asdict(backbone)))
+    cache.fill(
+        options.run / "cache", source.crops, range(options.shards), options.seed, dtype, start or backbone
+    )
+
+
 def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
     crops = cache.Cache(options.run / "cache")
     unmask_backgrounds(crops)
@@ -94,11 +123,14 @@ def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
         options.start_from and export.load(options.start_from),
     )
     schedule = loop.Schedule(options.steps, options.rate, options.seed, options.stop_at, options.compile)
+    backbone = backbone_of(options.run, start and start.head)
     torch.manual_seed(options.seed)
     if not options.finder:
-        train.train_head(start.head if start else Head(), batches, schedule, options.run / HEAD_CHECKPOINT)
+        train.train_head(
+            start.head if start else Head(backbone), batches, schedule, options.run / HEAD_CHECKPOINT
+        )
         return
-    head = start.head if start else loop.trained(Head(), options.run / HEAD_CHECKPOINT)
+    head = start.head if start else trained_head(options.run)
     finder = (start and start.finder) or Finder.starting_from(head)
     train.train_finder(finder, batches, schedule, options.run / FINDER_CHECKPOINT)
 
@@ -130,23 +162,18 @@ def main() -> None:
         case "fine-tune":
             run_fine_tuning(options, dtype)
         case "cache":
-            source = cache.CropSource(read_sets(options.data, frozenset(options.without)), options.composites)
-            start = options.start_from and export.load(options.start_from).head
-            cache.fill(options.run / "cache", source.crops, range(options.shards), options.seed, dtype, start)
+            run_caching(options, dtype)
         case "train":
             run_training(options, dtype)
         case "validate":
-            head, rule = (
-                loop.trained(Head(), options.run / HEAD_CHECKPOINT),
-                CanvasRule(options.exemplar_side),
-            )
+            head, rule = (trained_head(options.run), CanvasRule(options.exemplar_side))
             folder = options.run / "validation"
             predictor = validate.Predictor(head, rule, options.sampling_steps, folder, dtype)
             pictures = validate.held_out(read_sets(options.data, frozenset(options.without)))
             print(validate.Errors(predictor, list(pictures), validate.THRESHOLDS))
         case "export":
-            head, path = loop.trained(Head(), options.run / HEAD_CHECKPOINT), options.run / FINDER_CHECKPOINT
-            finder = loop.trained(Finder(), path) if path.exists() else None
+            head, path = trained_head(options.run), options.run / FINDER_CHECKPOINT
+            finder = loop.trained(Finder(head.backbone), path) if path.exists() else None
             model = export.Model(head, finder, CanvasRule(options.exemplar_side), options.threshold)
             export.export(model, options.output)
         case "check":

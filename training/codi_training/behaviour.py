@@ -22,15 +22,53 @@ from codi_training.validate import MIN_OBJECTS, held_out, in_region, quartiles
 
 CONDITIONS = {"dusk": at_dusk, "rain": in_rain, "infrared": in_infrared}
 ZOOMS = (1 / 3, 0.5, 1.0, 2.0, 3.0)
-# A swap works when each kind's exemplars find this share of it, and at most that of the other.
-OWN_SHARE, OTHER_SHARE = 0.5, 0.2
+# A swap passes when each kind's exemplars find at least this share of it, and at most that of the other.
+MIN_RECALL, MAX_CONFUSION = 0.5, 0.2
+
+
+class Trials:
+    """Single trials of a model, on the pictures that the caller gives."""
+
+    def __init__(self, model: export.Model, dtype: torch.dtype) -> None:
+        self.model, self.backbone = model, Backbone(model.head.backbone, dtype)
+
+    def swaps(self, pixels: Array, kinds: list[Array]) -> bool:
+        """Whether the exemplars of each of two kinds, given by their boxes, find that kind only."""
+        for wanted, other in (kinds, kinds[::-1]):
+            [points] = self.points(pixels, quartiles(wanted))
+            found = _inside(points, wanted)
+            strays = _inside(points[~found.any(1)], other)
+            if found.any(0).mean() < MIN_RECALL or strays.any(0).mean() > MAX_CONFUSION:
+                return False
+        return True
+
+    def finds_nothing(self, picture: Picture, boxes: Array, lacking: Picture) -> bool:
+        """Whether exemplars from `boxes` on `picture` give no point in `lacking`."""
+        return not len(self.points(picture.pixels(), quartiles(boxes), lacking.pixels())[1])
+
+    def errors_in_conditions(self, picture: Picture, boxes: Array, rng: Generator) -> list[int]:
+        """The count's error on the picture with the exemplars, and on it in each of CONDITIONS."""
+        changed = [change(picture.pixels(), rng) for change in CONDITIONS.values()]
+        found = self.points(picture.pixels(), quartiles(boxes), *changed)
+        counts = [sum(in_region(point, picture.region) for point in points) for points in found]
+        return [abs(count - len(boxes)) for count in counts]
+
+    @torch.no_grad()
+    def points(self, pixels: Array, boxes: Array, *others: Array) -> list[Array]:
+        """In `pixels`, and in each of `others` at the same size."""
+        head, (height, width, _) = self.model.head, pixels.shape
+        size = self.model.rule.size(width, height, boxes)
+        canvases: list[Tensor] = [draw_canvas(image, size) for image in (pixels, *others)]
+        features = head.standardise(self.backbone(torch.cat(canvases)))
+        found = locate(head, features, boxes, np.array(size) / [width, height], 1, self.model.threshold)
+        return [points[:, :2] for points in found]
 
 
 class Checks:
     """Each yields one outcome for each trial, on pictures and cut-outs that were held out."""
 
     def __init__(self, model: export.Model, pictures: list[Picture], dtype: torch.dtype) -> None:
-        self.model, self.backbone = model, Backbone(dtype)
+        self.model, self.trials = model, Trials(model, dtype)
         self.pictures = [picture for picture in pictures if picture.held_out]
         self.compositor = Compositor(self.pictures, held_out=True)
 
@@ -38,13 +76,13 @@ class Checks:
         for picture in self.pictures:
             kinds = sorted(picture.boxes.values(), key=len)[-2:]
             if len(kinds) == 2 and len(kinds[0]) >= MIN_OBJECTS:
-                yield self._swaps(picture.pixels(), kinds)
+                yield self.trials.swaps(picture.pixels(), kinds)
 
     def composite_swaps(self, rng: Generator) -> Iterator[bool]:
         while True:
             crop = self.compositor.compose(rng, self.compositor.kinds(rng, self.model.rule.exemplar_side, 2))
             if min(map(len, kinds := list(crop.labels.boxes.values()))) >= MIN_OBJECTS:
-                yield self._swaps(crop.pixels, kinds)
+                yield self.trials.swaps(crop.pixels, kinds)
 
     def absences(self, rng: Generator) -> Iterator[bool]:
         """Whether a picture that lacks the pinned kind gets no point."""
@@ -55,16 +93,13 @@ class Checks:
             if not lacking:
                 continue
             other = lacking[rng.integers(len(lacking))]
-            yield not len(self._points(picture.pixels(), quartiles(boxes), other.pixels())[1])
+            yield self.trials.finds_nothing(picture, boxes, other)
 
     def conditions(self, rng: Generator) -> Iterator[list[int]]:
-        """The error on the picture of vehicles that is pinned, and on that in each of CONDITIONS."""
+        """`Trials.errors_in_conditions` for each picture of vehicles."""
         for picture, boxes in held_out(self.pictures):
             if boxes is picture.boxes.get(VEHICLE):
-                changed = [change(picture.pixels(), rng) for change in CONDITIONS.values()]
-                found = self._points(picture.pixels(), quartiles(boxes), *changed)
-                counts = [sum(in_region(point, picture.region) for point in points) for points in found]
-                yield [abs(count - len(boxes)) for count in counts]
+                yield self.trials.errors_in_conditions(picture, boxes, rng)
 
     def sizes(self, rng: Generator) -> Iterator[list[bool]]:
         """Whether an object of each of ZOOMS gets exactly one point."""
@@ -81,7 +116,7 @@ class Checks:
                     np.array(stage.boxes(), np.float32),
                     (stage.image.clip(0, 1) * 255).astype(np.uint8),
                 )
-                inside = _inside(self._points(pixels, boxes[len(ZOOMS) :])[0], boxes[: len(ZOOMS)])
+                inside = _inside(self.trials.points(pixels, boxes[len(ZOOMS) :])[0], boxes[: len(ZOOMS)])
                 yield (inside.sum(0) == 1).tolist()
 
     def report(self, trials: int, seed: int) -> Iterator[str]:
@@ -96,26 +131,7 @@ class Checks:
             yield f"{name}: {results.sum(0)} of {len(results)}"
         if errors := list(islice(self.conditions(rng), trials)):
             means = zip(["as pinned", *CONDITIONS], np.mean(errors, 0), strict=True)
-            yield f"MAE on {len(errors)} pictures: " + ", ".join(f"{own} {mean:.2f}" for own, mean in means)
-
-    def _swaps(self, pixels: Array, kinds: list[Array]) -> bool:
-        for own, other in (kinds, kinds[::-1]):
-            [points] = self._points(pixels, quartiles(own))
-            found = _inside(points, own)
-            strays = _inside(points[~found.any(1)], other)
-            if found.any(0).mean() < OWN_SHARE or strays.any(0).mean() > OTHER_SHARE:
-                return False
-        return True
-
-    @torch.no_grad()
-    def _points(self, pixels: Array, boxes: Array, *others: Array) -> list[Array]:
-        """In `pixels`, and in each of `others` at the same size."""
-        head, (height, width, _) = self.model.head, pixels.shape
-        size = self.model.rule.size(width, height, boxes)
-        canvases: list[Tensor] = [draw_canvas(own, size) for own in (pixels, *others)]
-        features = head.standardise(self.backbone(torch.cat(canvases)))
-        found = locate(head, features, boxes, np.array(size) / [width, height], 1, self.model.threshold)
-        return [own[:, :2] for own in found]
+            yield f"MAE on {len(errors)} pictures: " + ", ".join(f"{name} {mean:.2f}" for name, mean in means)
 
 
 def _inside(points: Array, boxes: Array) -> Array:

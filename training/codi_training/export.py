@@ -11,13 +11,14 @@ from safetensors.torch import save, save_file
 from torch import Tensor, nn
 
 from codi_training.drafts import draft_of
+from codi_training.model.backbone import DINOV2_SMALL, BackboneSpec
 from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import FINDER_UNET, Finder
-from codi_training.model.small import UNET, Head
+from codi_training.model.small import Head
 from codi_training.model.unet import stored_name
 
 FORMAT = "codi-small"
-VERSION = 1
+VERSION = 2
 METADATA_KEY = "codi"
 FINDER_PREFIX = "finder."
 BUNDLED = Path(__file__).parents[2] / "weights/codi-small.safetensors"
@@ -38,7 +39,8 @@ def export(model: Model, path: Path) -> None:
     description = {
         "format": FORMAT,
         "version": VERSION,
-        "unet": UNET.description(),
+        "backbone": asdict(model.head.backbone),
+        "unet": model.head.config.description(),
         "finder": FINDER_UNET.description() if model.finder else None,
         "canvas": asdict(model.rule),
         "threshold": model.threshold,
@@ -57,6 +59,15 @@ def write_weights(tensors: dict[str, Tensor], description: dict[str, Any], path:
         draft.chmod(0o644)
 
 
+def migrate(description: dict[str, Any]) -> dict[str, Any]:
+    """From the description of any released version to that of the latest."""
+    if description["format"] != FORMAT or description["version"] not in range(1, VERSION + 1):
+        raise ValueError(f"it is version {description['version']} of {description['format']}")
+    if description["version"] == 1:
+        description = description | {"version": 2, "backbone": asdict(DINOV2_SMALL)}
+    return description
+
+
 def load(path: Path) -> Model:
     def fill(network: nn.Module, prefix: str) -> None:
         names = network.state_dict()
@@ -64,12 +75,13 @@ def load(path: Path) -> Model:
 
     try:
         with safe_open(path, "pt") as file:
-            description = json.loads((file.metadata() or {})[METADATA_KEY])
-            if (description["format"], description["version"]) != (FORMAT, VERSION):
-                raise ValueError(f"it is version {description['version']} of {description['format']}")
-            fill(head := Head(), "")
-            if finder := Finder() if description.get("finder") else None:
+            description = migrate(json.loads((file.metadata() or {})[METADATA_KEY]))
+            backbone = BackboneSpec.from_description(description["backbone"])
+            fill(head := Head(backbone), "")
+            if finder := Finder(backbone) if description.get("finder") else None:
                 fill(finder, FINDER_PREFIX)
-    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
-        raise SystemExit(f"{path} is not a weights file of {FORMAT}, version {VERSION}: {error}") from error
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise SystemExit(
+            f"{path} is not a weights file of {FORMAT}, version 1 to {VERSION}: {error}"
+        ) from error
     return Model(head, finder, CanvasRule(**description["canvas"]), description["threshold"])

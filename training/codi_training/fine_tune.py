@@ -13,7 +13,7 @@ from codi_training.data import cache
 from codi_training.data.batches import Batches
 from codi_training.data.camera import degrade
 from codi_training.data.crops import Crop, crop_picture, log_uniform
-from codi_training.data.own import KIND
+from codi_training.data.frames import KIND
 from codi_training.data.sets import Picture
 
 STEPS = 150

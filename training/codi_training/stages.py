@@ -46,7 +46,7 @@ def write(weights: Path, output: Path, seed: int) -> None:
     canvases = (torch.cat([draw_canvas(pinned, size), draw_canvas(other, size)]) * 255).round()
     canvas_boxes = boxes * np.tile(np.array(size) / [WIDTH, HEIGHT], 2)
 
-    backbone = Backbone()
+    backbone = Backbone(head.backbone)
     features = head.standardise(backbone(canvases / 255))
     _, rows, columns, _ = features.shape
     exemplars = Exemplars.from_boxes([0, 0], [canvas_boxes], rows, columns)

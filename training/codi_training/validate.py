@@ -48,7 +48,7 @@ class Predictor:
 
     def __init__(self, head: Head, rule: CanvasRule, steps: int, folder: Path, dtype: torch.dtype) -> None:
         self.head, self.rule, self.steps, self.folder = head, rule, steps, folder
-        self.backbone = Backbone(dtype)
+        self.backbone = Backbone(head.backbone, dtype)
         folder.mkdir(parents=True, exist_ok=True)
 
     def features(self, picture: Picture, size: tuple[int, int]) -> Tensor:

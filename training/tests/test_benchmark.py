@@ -14,7 +14,8 @@ WEIGHTS = Path(__file__).parents[2] / "weights/codi-small.safetensors"
 
 @torch.no_grad()
 def test_the_timed_network_is_the_model():
-    head, backbone = export.load(WEIGHTS).head, Backbone()
+    head = export.load(WEIGHTS).head
+    backbone = Backbone(head.backbone)
     canvases = torch.randint(256, (2, 84, 112, 3), generator=torch.Generator().manual_seed(0)).byte()
     boxes = np.array([[10.0, 20, 50, 55], [60, 30, 100, 80]])
     exemplars = Exemplars.from_boxes([0, 0], [boxes], 6, 8)

@@ -11,7 +11,7 @@ from PIL import Image
 from codi_training import __main__ as command
 from codi_training import export
 from codi_training.data import cache
-from codi_training.data.own import KIND, read_frames
+from codi_training.data.frames import KIND, read_frames
 
 
 @pytest.fixture

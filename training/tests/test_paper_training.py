@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from codi_training.data.samples import read_set
-from codi_training.model.backbone import weights_path
+from codi_training.model.backbone import DINOV2_SMALL
 from codi_training.paper import frozen
 from codi_training.paper.__main__ import main
 from codi_training.paper.examples import augmented
@@ -97,7 +97,7 @@ def test_reference_less_adaptation_trains_only_the_queries(run, arguments, codi,
 def test_dinov2_as_the_backbone(arguments, codi, data, tmp_path):
     two_blocks = {
         name: tensor
-        for name, tensor in load_file(weights_path()).items()
+        for name, tensor in load_file(DINOV2_SMALL.path()).items()
         if name.startswith(("embeddings.", "encoder.layer.0.", "encoder.layer.1."))
     }
     save_file(two_blocks, tmp_path / "model.safetensors")

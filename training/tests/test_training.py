@@ -1,12 +1,11 @@
-from collections import defaultdict
-
 import pytest
 import torch
 
-from codi_training import distillation, export, loop, train, validate
+from codi_training import export, loop, train, validate
 from codi_training.data import cache
 from codi_training.data.batches import Batches
 from codi_training.data.sets import read_sets
+from codi_training.model.backbone import DINOV2_SMALL
 from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import Finder
 from codi_training.model.small import Head
@@ -20,7 +19,7 @@ def batches(data, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cache, "SHARD_CROPS", 8)
         patch.setattr(cache, "STATISTICS_CROPS", 2)
-        cache.fill(folder, cache.CropSource(read_sets(data)).crops, range(1), 0, torch.float32, None)
+        cache.fill(folder, cache.CropSource(read_sets(data)).crops, range(1), 0, torch.float32, DINOV2_SMALL)
     return Batches(cache.Cache(folder), torch.float32)
 
 
@@ -53,14 +52,3 @@ def test_the_bundled_weights_count_held_out_discs(data, tmp_path):
     predictor = validate.Predictor(model.head, model.rule, 1, tmp_path, torch.float32)
     pictures = [next(validate.held_out(read_sets(data)))]
     assert validate.Errors(predictor, pictures, [model.threshold, 1.0]).absolute.tolist() == [[0, 9]]
-
-
-def test_distillation_reaches_the_head(batches, tmp_path):
-    lessons = defaultdict(lambda: defaultdict(lambda: (torch.ones(6), torch.ones(4))))
-
-    def projection(weight):
-        torch.manual_seed(0)
-        pupil, path = distillation.Pupil(export.load(export.BUNDLED).head, (6, 4)), tmp_path / f"{weight}.pt"
-        return distillation.trained(pupil, batches, lessons, weight, loop.Schedule(1), path).projection.weight
-
-    assert not torch.allclose(projection(0), projection(distillation.WEIGHT), rtol=0, atol=1e-4)

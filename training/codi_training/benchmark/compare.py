@@ -75,7 +75,7 @@ class Pipeline:
         self.scale = np.divide(self.canvas_size, self.size)
         self.frame = self.to_frame(pixels)
         self.canvas = self.draw(self.frame).to(task.device)
-        backbone = Backbone(device=task.device, folder=task.backbone)
+        backbone = Backbone(head.backbone, device=task.device, folder=task.backbone)
         self.network = PinnedNetwork(backbone, head, self.canvas, boxes * np.tile(self.scale, 2))
 
     @staticmethod

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from codi_training.arrays import Array
 from codi_training.model.backbone import Backbone
 from codi_training.model.diffusion import kept_timesteps
-from codi_training.model.small import LATENT, Exemplars, Head, cells_to_map, directions, probes, similarity
+from codi_training.model.small import LATENT, Exemplars, Head, cells_to_map, probes, similarity
 
 
 class PinnedNetwork(nn.Module):
@@ -19,7 +19,7 @@ class PinnedNetwork(nn.Module):
         features = self._features(canvas)
         exemplars = Exemplars.from_boxes([0], [boxes], *features.shape[1:3])
         exemplars.weights, sizes = exemplars.weights.to(canvas.device), exemplars.sizes.to(canvas.device)
-        self.probes, self.shapes = probes(directions(features), exemplars), head.shape(sizes)
+        self.probes, self.shapes = probes(head.directions(features), exemplars), head.shape(sizes)
         self.size, self.timestep = sizes.mean(1), torch.tensor(kept_timesteps(1), device=canvas.device)
         self.appearances: list[Tensor] = []
 
@@ -40,6 +40,6 @@ class PinnedNetwork(nn.Module):
 
     def _inputs(self, features: Tensor) -> Tensor:
         cells = features.shape[:3]
-        maps = similarity(directions(features), self.probes).view(*cells, -1)
+        maps = similarity(self.head.directions(features), self.probes).view(*cells, -1)
         parts = [features.new_zeros(*cells, LATENT), self.head.projection(features), maps]
         return torch.cat([*parts, self.size.expand(*cells, -1)], -1)

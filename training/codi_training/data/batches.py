@@ -35,8 +35,6 @@ class Batch:
     exemplars: Exemplars
     timesteps: Tensor
     targets: Targets
-    subjects: list[tuple[int, str]]
-    """The crop and the kind of the rows that have their own exemplars, which come first."""
 
 
 class Batches:
@@ -89,7 +87,6 @@ class Batches:
             Exemplars.from_boxes(source, boxes, CELLS // 2, CELLS // 2),
             torch.from_numpy(timesteps[source]),
             Targets.of(objects, known),
-            list(zip(crops, kinds, strict=False)),
         )
 
     def draw_unprompted(self, rng: Generator) -> tuple[Tensor, Targets]:

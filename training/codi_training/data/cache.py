@@ -17,7 +17,7 @@ from codi_training.data.composites import Compositor
 from codi_training.data.crops import Crop, Labels, varied_crop
 from codi_training.data.sets import Picture
 from codi_training.drafts import draft_of
-from codi_training.model.backbone import Backbone
+from codi_training.model.backbone import Backbone, BackboneSpec
 from codi_training.model.small import Head
 
 SHARD_CROPS = 250
@@ -77,18 +77,18 @@ def fill(
     shards: range,
     seed: int,
     dtype: torch.dtype,
-    head: Head | None,
+    start: Head | BackboneSpec,
 ) -> None:
-    """Makes the shards that `folder` lacks, standardised as for `head` if there is one yet."""
+    """Makes the shards that `folder` lacks, standardised as for `start` if it is a head."""
     folder.mkdir(parents=True, exist_ok=True)
-    backbone = Backbone(dtype)
+    backbone = Backbone(start.backbone if isinstance(start, Head) else start, dtype)
 
     def encode(crop: Crop) -> Tensor:
         return backbone(torch.from_numpy(crop.pixels)[None] / 255)[0]
 
     if not (path := folder / "statistics.safetensors").exists():
-        if head:
-            std, mean = head.feature_std, head.feature_mean
+        if isinstance(start, Head):
+            std, mean = start.feature_std, start.feature_mean
         else:
             sample = torch.stack([encode(crop) for crop in crops_of([seed], STATISTICS_CROPS)])
             std, mean = torch.std_mean(sample, (0, 1, 2))
@@ -99,7 +99,7 @@ def fill(
         if (path := folder / f"{shard:04}.labels").exists():
             continue
         features, labels = [], []
-        crops = shard_crops(crops_of, seed, shard)
+        crops = crops_of([seed, 1 + shard], SHARD_CROPS)
         for crop in tqdm(crops, f"shard {shard + 1}/{shards.stop}", SHARD_CROPS, mininterval=5):
             steps = (encode(crop) - mean) * (FEATURE_STEPS / std)
             features.append(steps.round_().clamp_(-127, 127).to(torch.int8).numpy())
@@ -108,12 +108,6 @@ def fill(
         # The labels come last and at once: they mark the shard as whole.
         with draft_of(path) as draft:
             draft.write_bytes(pickle.dumps(labels))
-
-
-def shard_crops(
-    crops_of: Callable[[list[int], int], Iterator[Crop]], seed: int, shard: int
-) -> Iterator[Crop]:
-    return crops_of([seed, 1 + shard], SHARD_CROPS)
 
 
 def statistics(folder: Path) -> tuple[Tensor, Tensor]:

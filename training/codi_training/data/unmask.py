@@ -13,7 +13,6 @@ from codi_training.data.cache import Cache
 from codi_training.data.composites import ORIGIN
 from codi_training.data.crops import Labels, covered_patches
 from codi_training.data.sets import VEHICLE
-from codi_training.model.backbone import FEATURES
 from codi_training.model.pooling import zoomed
 
 PROBE_CROPS = 700
@@ -37,7 +36,8 @@ def unmask_backgrounds(cache: Cache) -> None:
         for crop, labels in enumerate(cache.labels)
         if labels.origin != ORIGIN and (VEHICLE in labels.boxes or VEHICLE not in labels.shown)
     ]
-    gram, moment = RIDGE * torch.eye(FEATURES + 1), torch.zeros(FEATURES + 1)
+    inputs = len(cache.statistics[0]) + 1
+    gram, moment = RIDGE * torch.eye(inputs), torch.zeros(inputs)
     rng = np.random.default_rng(0)
     for crop in teaching[:PROBE_CROPS]:
         vehicle, background = _examples(cache.labels[crop])

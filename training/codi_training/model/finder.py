@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from codi_training.model.backbone import FEATURES
+from codi_training.model.backbone import DINOV2_SMALL, BackboneSpec
 from codi_training.model.diffusion import PURE_NOISE
 from codi_training.model.small import EMPTY_CELL_LOGIT, LATENT, PROJECTED, UNET, Head, project
 from codi_training.model.unet import Unet, keep
@@ -16,16 +16,16 @@ FINDER_UNET = replace(UNET, in_channels=PROJECTED, out_channels=LATENT + 2, quer
 class Finder(nn.Module):
     """It reads features as the head has standardised them."""
 
-    def __init__(self) -> None:
+    def __init__(self, backbone: BackboneSpec = DINOV2_SMALL) -> None:
         super().__init__()
-        self.projection = nn.Linear(FEATURES, PROJECTED)
+        self.projection = nn.Linear(backbone.features, PROJECTED)
         self.unet = Unet(FINDER_UNET)
         nn.init.constant_(self.unet.get_parameter("out.2.bias")[:LATENT], EMPTY_CELL_LOGIT)
 
     @staticmethod
     def starting_from(head: Head) -> "Finder":
         """With the head's weights, wherever they have the same use."""
-        finder, known = Finder(), head.state_dict()
+        finder, known = Finder(head.backbone), head.state_dict()
         own = finder.state_dict()
         own |= {name: t for name, t in known.items() if name in own and t.shape == own[name].shape}
         first = "unet.input_blocks.0.0.weight"

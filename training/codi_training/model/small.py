@@ -1,13 +1,13 @@
 """The trained head of codi-small: exemplar similarity, then the UNet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from codi_training.arrays import Array
-from codi_training.model.backbone import FEATURES, PATCH, TAPS, WIDTH
+from codi_training.model.backbone import DINOV2_SMALL, PATCH, BackboneSpec
 from codi_training.model.diffusion import ALPHA_BAR
 from codi_training.model.pooling import box_weights, zoomed
 from codi_training.model.unet import Unet, UnetConfig
@@ -17,13 +17,14 @@ PROJECTED = 64
 # Each exemplar is pooled whole, at its centre, with its rim, and with all that is near it. The last
 # tells how alike things are in any case.
 PROBES = (1.0, 1 / 3, 1.6, 5.0)
-SIMILARITIES = len(TAPS) * len(PROBES) * 3
+SIMILARITIES_PER_TAP = len(PROBES) * 3
 SIMILARITY_GAIN = 2.0
 NOMINAL_SIDE = 36.0
 FEATURE_LIMIT = 6.35
 EMPTY_CELL_LOGIT = -4.0
+# A head adds the similarities of its backbone's taps to the input channels.
 UNET = UnetConfig(
-    in_channels=LATENT + PROJECTED + SIMILARITIES + 2,
+    in_channels=LATENT + PROJECTED + 2,
     out_channels=2 * LATENT + 2,
     widths=(64, 64),
     res_blocks=1,
@@ -70,26 +71,34 @@ class Head(nn.Module):
     feature_mean: Tensor
     feature_std: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, backbone: BackboneSpec = DINOV2_SMALL) -> None:
         super().__init__()
-        self.register_buffer("feature_mean", torch.zeros(FEATURES))
-        self.register_buffer("feature_std", torch.ones(FEATURES))
-        self.projection = nn.Linear(FEATURES, PROJECTED)
+        self.backbone = backbone
+        self.register_buffer("feature_mean", torch.zeros(backbone.features))
+        self.register_buffer("feature_std", torch.ones(backbone.features))
+        self.projection = nn.Linear(backbone.features, PROJECTED)
         width = UNET.context_width
         self.shape = nn.Sequential(
             nn.Linear(2, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)
         )
-        self.unet = Unet(UNET)
+        similarities = len(backbone.taps) * SIMILARITIES_PER_TAP
+        self.config = replace(UNET, in_channels=UNET.in_channels + similarities)
+        self.unet = Unet(self.config)
         nn.init.constant_(self.unet.get_parameter("out.2.bias"), EMPTY_CELL_LOGIT)
 
     def standardise(self, features: Tensor) -> Tensor:
         scaled = (features - self.feature_mean) / self.feature_std
         return scaled.clamp(-FEATURE_LIMIT, FEATURE_LIMIT)
 
+    def directions(self, features: Tensor) -> list[Tensor]:
+        """From (batch, rows, columns, features) to each tap's unit vectors, (batch, patches, width)."""
+        taps = features.flatten(1, 2).split(self.backbone.width, -1)
+        return [F.normalize(tap, dim=-1, eps=1e-6) for tap in taps]
+
     def condition(self, features: Tensor, exemplars: Exemplars) -> Tensor:
         """From standardised features to the channels that the UNet reads beside the latent."""
         batch, rows, columns, _ = features.shape
-        units = directions(features)
+        units = self.directions(features)
         maps = similarity(units, probes(units, exemplars)).view(batch, rows, columns, -1)
         size = exemplars.sizes.mean(1)[:, None, None].expand(-1, rows, columns, -1)
         return torch.cat([project(self.projection, features), maps, size], -1)
@@ -116,14 +125,9 @@ def project(layer: nn.Linear, features: Tensor) -> Tensor:
     """Training drops whole channels, so as not to lean on the classes that it has seen."""
     if not layer.training:
         return F.linear(features, layer.weight, layer.bias)
-    kept = F.dropout(layer.weight.new_ones(len(features), FEATURES, 1), 0.2)
+    kept = F.dropout(layer.weight.new_ones(len(features), layer.in_features, 1), 0.2)
     cells: Tensor = features.flatten(1, 2) @ (layer.weight.T * kept) + layer.bias
     return cells.view(*features.shape[:3], -1)
-
-
-def directions(features: Tensor) -> list[Tensor]:
-    """From (batch, rows, columns, FEATURES) to each tap's (batch, patches, WIDTH), of length 1."""
-    return [F.normalize(tap, dim=-1, eps=1e-6) for tap in features.flatten(1, 2).split(WIDTH, -1)]
 
 
 def probes(units: list[Tensor], exemplars: Exemplars) -> list[Tensor]:

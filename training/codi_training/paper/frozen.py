@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
+from codi_training.hub import download
 from codi_training.model.vit import Dinov2, Radio, Vit
 from codi_training.paper.vae import Vae
 
@@ -25,6 +25,12 @@ RADIO_NAMES = {
 }
 DINOV2_HEAD_WIDTH = 64
 SDXL_VAE = "stabilityai/sdxl-vae"
+VAE_FILE, VAE_CONFIG = "diffusion_pytorch_model.safetensors", "config.json"
+SDXL_VAE_REVISION = "6f5909a7e596173e25d4e97b07fd19cdf9611c76"
+SDXL_VAE_SHA256 = {
+    VAE_FILE: "1598f3d24932bcfe6634e8b618ea1e30ab1d57f5aad13a6d2de446d2199f2341",
+    VAE_CONFIG: "1ab8e39aeac945453e4c4bd1dd4d0953c566cb9eb9291f87cd316e75c61073cf",
+}
 TAPS = 4
 # Canvas pixels to a side of a latent cell.
 CELL = 8
@@ -57,23 +63,20 @@ class Backbone:
         return torch.cat(self.vit(enlarged.permute(0, 2, 3, 1), self.config.taps), -1)
 
 
-def _find(source: str, name: str) -> Path:
+def find(source: str, name: str) -> Path:
     """`source` is the file itself, its folder, or a repository on the hub."""
     if (path := Path(source)).exists():
         return path / name if path.is_dir() else path
-    try:
-        return Path(hf_hub_download(source, name))
-    except (OSError, ValueError) as error:
-        raise SystemExit(
-            f"{source} is not on this machine, and fetching its {name} failed: {error}"
-        ) from error
+    if source == SDXL_VAE and name in SDXL_VAE_SHA256:
+        return download(source, name, SDXL_VAE_REVISION, SDXL_VAE_SHA256[name])
+    return download(source, name)
 
 
 def read_backbone(source: str) -> tuple[BackboneConfig, dict[str, Tensor]]:
     vit: Vit
     if source == RADIO or source.endswith(".pth.tar") or Path(source, RADIO_FILE).exists():
         with torch.serialization.safe_globals([argparse.Namespace]):
-            file = torch.load(_find(source, RADIO_FILE), "cpu", weights_only=True)
+            file = torch.load(find(source, RADIO_FILE), "cpu", weights_only=True)
         weights = {
             ours + name.removeprefix(theirs): tensor
             for name, tensor in file.get("state_dict_ema", file.get("state_dict")).items()
@@ -82,7 +85,7 @@ def read_backbone(source: str) -> tuple[BackboneConfig, dict[str, Tensor]]:
         }
         family, vit = "radio", Radio(weights, RADIO_HEADS)
     else:
-        weights = load_file(_find(source, "model.safetensors"))
+        weights = load_file(find(source, "model.safetensors"))
         if "encoder.layer.0.mlp.fc1.bias" not in weights or "embeddings.register_tokens" in weights:
             raise SystemExit(
                 f"{source} is not RADIO v2.5-L, nor DINOv2 small, base or large without registers"
@@ -96,6 +99,6 @@ def read_backbone(source: str) -> tuple[BackboneConfig, dict[str, Tensor]]:
 
 
 def read_vae(source: str, device: torch.device) -> Vae:
-    weights = _find(source, "diffusion_pytorch_model.safetensors")
-    config = weights.with_name("config.json") if Path(source).exists() else _find(source, "config.json")
+    weights = find(source, VAE_FILE)
+    config = weights.with_name(VAE_CONFIG) if Path(source).exists() else find(source, VAE_CONFIG)
     return Vae(json.loads(config.read_bytes()), load_file(weights, str(device)))
