@@ -43,7 +43,7 @@ if get_option('manual')
 endif
 
 docs = get_option('datadir') / 'doc/gst-codi'
-install_data('README.md', 'LICENSE-APACHE', 'LICENSE-MIT', install_dir: docs)
+install_data('README.md', 'CHANGELOG.md', 'LICENSE-APACHE', 'LICENSE-MIT', install_dir: docs)
 install_data('weights/README.md', install_dir: docs / 'weights')
 foreach folder : ['deploy', 'docs', 'examples']
   install_subdir(folder, install_dir: docs, exclude_directories: '__pycache__')
