@@ -1,4 +1,4 @@
-//! What keeps a count's cost down leaves its result alone: windows, reuse, threads and sharing.
+//! Optimisations do not change a count's result: windows, reuse, threads and sharing.
 
 use std::{sync::LazyLock, thread, time::Duration};
 
@@ -132,7 +132,7 @@ fn a_slow_dusk_is_noticed() {
 }
 
 #[test]
-fn a_refresh_and_the_switch_count_it_all() {
+fn a_refresh_or_disabling_reuse_counts_the_whole_frame() {
     let floor = Floor::new((320, 240), 16.0, 80);
     let mut refreshed = camera(&floor, |options| options.refresh_period = 2 * SECOND);
     let mut whole = camera(&floor, |options| options.reuse = false);
@@ -157,15 +157,15 @@ fn streams_get_the_same_points_on_any_threads_and_nearly_so_in_full_precision() 
     };
     let [one, all, full] = thread::scope(|scope| {
         [(1, Precision::Auto), (0, Precision::Auto), (0, Precision::Full)]
-            .map(|own| scope.spawn(move || count(own)))
+            .map(|options| scope.spawn(move || count(options)))
             .map(|thread| thread.join().unwrap())
     });
     floor.assert_found(&one);
     assert_eq!(one, all);
     for point in &one {
-        let is_near = |own: &Point| {
-            (own.x - point.x).hypot(own.y - point.y) < 0.1
-                && (own.score - point.score).abs() < 0.005
+        let is_near = |other: &Point| {
+            (other.x - point.x).hypot(other.y - point.y) < 0.1
+                && (other.score - point.score).abs() < 0.005
         };
         assert!(full.iter().any(is_near), "{point:?} is not in {full:?}");
     }

@@ -56,9 +56,13 @@ fn every_frame_mode_takes_what_the_boxes_hold_now() {
             .unwrap()
             .points;
     assert_finds(&every_frame, SIZE, &DISCS[..7]);
-    let own = Exemplars::on_first_picture(EXEMPLARS.parse().unwrap());
+    let on_frame = Exemplars::on_first_picture(EXEMPLARS.parse().unwrap());
     assert_eq!(
-        Counter::new(&MODEL, own, &CountOptions::default()).unwrap().count(&blue).unwrap().points,
+        Counter::new(&MODEL, on_frame, &CountOptions::default())
+            .unwrap()
+            .count(&blue)
+            .unwrap()
+            .points,
         every_frame
     );
     assert_ne!(counter(EXEMPLARS, |_| {}).count(&blue).unwrap().points, every_frame);
@@ -94,7 +98,7 @@ fn sampling_depends_on_the_seed_alone() {
 }
 
 #[test]
-fn the_threshold_keeps_the_surest_points() {
+fn the_threshold_keeps_the_highest_scores() {
     let frame = picture(&scene(&DISCS));
     let all = counter(EXEMPLARS, |_| {}).count(&frame).unwrap().points;
     let surest = counter(EXEMPLARS, |options| options.threshold = Some(all[3].score))

@@ -50,7 +50,7 @@ fn swapping_the_exemplars_swaps_the_kind() {
 }
 
 #[test]
-fn a_negative_removes_its_like_wherever_they_are() {
+fn a_negative_removes_similar_objects_everywhere() {
     // The balls of the bottom row are green.
     let mixed = |discs: &[(f32, f32)]| {
         let mut image = scene(discs);

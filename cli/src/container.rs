@@ -1,4 +1,4 @@
-//! Tells that a video file is cut short, which GStreamer's demuxers take for an ordinary end.
+//! Detects a truncated video file, which GStreamer's demuxers treat as a normal end of stream.
 
 use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
@@ -7,15 +7,15 @@ use anyhow::{Result, ensure};
 const MATROSKA: [u8; 4] = [0x1a, 0x45, 0xdf, 0xa3];
 const MATROSKA_SEGMENT: [u8; 4] = [0x18, 0x53, 0x80, 0x67];
 /// A day of MP4 in fragments of a second has 172,800.
-const MOST_PARTS: usize = 1 << 20;
+const MAX_CHUNKS: usize = 1 << 20;
 
 type Header = [u8; 16];
 
-/// The parts at a file's top level. Other containers than MP4, Matroska and AVI have none here.
+/// The top-level chunks of an MP4, Matroska or AVI file. Empty for other containers.
 #[derive(Default)]
 pub struct Layout {
     length: u64,
-    /// Where the last part ends. Files that were written as streams state no more than a header.
+    /// Where the last chunk ends. Files that were written as streams state no more than a header.
     stated: u64,
     lacks_index: bool,
 }
@@ -23,8 +23,8 @@ pub struct Layout {
 impl Layout {
     pub fn of(path: &Path) -> Self {
         // Opening a pipe would wait for its writer, and take its bytes.
-        let regular = path.metadata().ok().filter(|own| own.is_file());
-        let opened = regular.and_then(|own| Some((File::open(path).ok()?, own.len())));
+        let regular = path.metadata().ok().filter(|metadata| metadata.is_file());
+        let opened = regular.and_then(|metadata| Some((File::open(path).ok()?, metadata.len())));
         opened.and_then(|(file, length)| Self::read(&file, length)).unwrap_or_default()
     }
 
@@ -33,27 +33,27 @@ impl Layout {
             let mut header = Header::default();
             file.read_exact_at(&mut header, offset).ok().map(|()| header)
         };
-        let (part_length, is_mp4): (fn(&Header) -> _, _) = match header_at(0)? {
+        let (chunk_length, is_mp4): (fn(&Header) -> _, _) = match header_at(0)? {
             header if header.starts_with(&MATROSKA) => (matroska_element, false),
             header if header.starts_with(b"RIFF") => (avi_chunk, false),
             header if &header[4..8] == b"ftyp" => (mp4_box, true),
             _ => return None,
         };
         let (mut stated, mut has_index, mut is_all_read) = (0, false, true);
-        for _ in 0..MOST_PARTS {
+        for _ in 0..MAX_CHUNKS {
             let Some(header) = header_at(stated) else { break };
             has_index |= &header[4..8] == b"moov";
-            let Some(part) = part_length(&header) else {
+            let Some(chunk) = chunk_length(&header) else {
                 // Until a recording is finished, its data has no length.
                 is_all_read = &header[4..8] == b"mdat";
                 break;
             };
-            stated = stated.saturating_add(part);
+            stated = stated.saturating_add(chunk);
         }
         Some(Self { length, stated, lacks_index: is_mp4 && is_all_read && !has_index })
     }
 
-    /// For before it is played: `decodebin` may lose the demuxer's error, and wait for ever.
+    /// Call this before playing: `decodebin` may lose the demuxer's error, and wait for ever.
     pub fn check_playable(&self) -> Result<()> {
         ensure!(
             !self.lacks_index,
@@ -73,7 +73,7 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-/// Phones and dashcams add trailers of their own, so only the standard's boxes are believed.
+/// Phones and dashcams append proprietary trailers, so only standard boxes are trusted.
 fn mp4_box(header: &Header) -> Option<u64> {
     let known = ["ftyp", "moov", "moof", "mdat", "free", "skip", "wide", "uuid", "sidx", "meta"];
     known.iter().find(|name| name.as_bytes() == &header[4..8])?;

@@ -55,7 +55,7 @@ fn name_of_copy(input: &Input) -> PathBuf {
     match input.is_picture() {
         true if has_image_extension(name) => name.to_owned(),
         true => name.with_extension("png"),
-        false if name.extension().is_some_and(|own| own == "webm") => name.to_owned(),
+        false if name.extension().is_some_and(|extension| extension == "webm") => name.to_owned(),
         // Added, so that a.mp4 does not replace an a.webm beside it.
         false => name.with_added_extension("webm"),
     }

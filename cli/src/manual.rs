@@ -31,7 +31,7 @@ pub fn man() -> Result<()> {
 
 fn section(command: &clap::Command, page: &mut Vec<u8>) -> io::Result<()> {
     if command.has_subcommands() {
-        return command.get_subcommands().try_for_each(|own| section(own, page));
+        return command.get_subcommands().try_for_each(|subcommand| section(subcommand, page));
     }
     let (man, mut text) = (Man::new(command.clone()), Vec::new());
     man.render_synopsis_section(&mut text)?;

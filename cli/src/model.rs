@@ -68,7 +68,7 @@ fn fetch(options: &ModelOptions, folder: Option<&Path>) -> Result<()> {
 }
 
 fn convert(options: &ModelOptions, path: &Path) -> Result<()> {
-    // So that a slip of the hand cannot replace the checkpoint or its configuration.
+    // So that a typing mistake cannot replace the checkpoint or its configuration.
     ensure!(
         path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors")),
         "the output {path:?} must end in .safetensors"

@@ -1,4 +1,4 @@
-//! Saves files. A file takes its name only when it is whole.
+//! Saves files atomically: each is written under a temporary name, then renamed.
 
 use std::{
     fs,

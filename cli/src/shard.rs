@@ -1,4 +1,4 @@
-//! Splits cameras among processes that know nothing of each other.
+//! Splits cameras among processes without coordination.
 
 use std::{fmt, str::FromStr};
 
@@ -16,11 +16,11 @@ pub struct Shard {
 impl Shard {
     pub const ALL: Self = Self { index: 0, count: 1 };
 
-    /// Each shard draws a lot for the camera, and the highest has it. So a new shard takes its
-    /// share from the others, and no camera moves between those. Releases must agree on the lots.
+    /// Rendezvous hashing: the shard with the highest hash has the camera, so adding a shard moves
+    /// cameras only to it. The hash must not change between releases.
     pub fn has(self, camera: &str) -> bool {
-        let lot = |shard: &u32| Sha256::digest(format!("{shard}/{camera}"));
-        (0..self.count).max_by_key(lot) == Some(self.index)
+        let hash = |shard: &u32| Sha256::digest(format!("{shard}/{camera}"));
+        (0..self.count).max_by_key(hash) == Some(self.index)
     }
 }
 
@@ -62,22 +62,22 @@ mod tests {
         for count in 1..8 {
             let cameras = (0..1000).map(|number| format!("camera {number}"));
             let moved: Vec<_> =
-                cameras.filter(|own| owner(own, count) != owner(own, count + 1)).collect();
-            assert!(moved.iter().all(|own| owner(own, count + 1) == count));
+                cameras.filter(|camera| owner(camera, count) != owner(camera, count + 1)).collect();
+            assert!(moved.iter().all(|camera| owner(camera, count + 1) == count));
             assert!(moved.len().abs_diff(1000 / (count as usize + 1)) < 50, "{}", moved.len());
         }
     }
 
     #[test]
-    fn the_lots_are_those_of_earlier_releases() {
-        assert_eq!(["north", "south", "east", "west"].map(|own| owner(own, 5)), [0, 1, 0, 1]);
+    fn the_assignment_is_that_of_earlier_releases() {
+        assert_eq!(["north", "south", "east", "west"].map(|camera| owner(camera, 5)), [0, 1, 0, 1]);
     }
 
     #[test]
     fn shards_count_from_zero() {
         assert_eq!(" 2 / 3".parse(), Ok(Shard { index: 2, count: 3 }));
         assert!(
-            ["3/3", "0/0", "1", "-1/2", "0/9999"].iter().all(|own| own.parse::<Shard>().is_err())
+            ["3/3", "0/0", "1", "-1/2", "0/9999"].iter().all(|text| text.parse::<Shard>().is_err())
         );
     }
 }

@@ -30,8 +30,8 @@ pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
     picture_in(&pull_frame(&pipeline, &sink, number)?)
 }
 
-/// The frame at `time`, or the last, and the video's length. Where it has none, as a camera has
-/// not, the first frame that comes.
+/// The frame at `time`, or the last frame, and the video's duration. A live source has no
+/// duration, and gives its next frame.
 pub fn frame_at(input: &Input, time: Duration) -> Result<(Picture, Option<Duration>)> {
     /// Some files end a little before the length that they state.
     const END_MARGINS: [u64; 4] = [1, 100, 1000, 10_000];
@@ -43,7 +43,9 @@ pub fn frame_at(input: &Input, time: Duration) -> Result<(Picture, Option<Durati
     let length = pipeline.query_duration::<ClockTime>().filter(|length| !length.is_zero());
     if let Some(length) = length.filter(|_| frame.is_ok() && !time.is_zero()) {
         let time = ClockTime::try_from(time)?;
-        for last in END_MARGINS.map(|own| length.saturating_sub(ClockTime::from_mseconds(own))) {
+        for last in
+            END_MARGINS.map(|margin| length.saturating_sub(ClockTime::from_mseconds(margin)))
+        {
             let flags = SeekFlags::FLUSH | SeekFlags::ACCURATE;
             pipeline.seek_simple(flags, time.min(last)).context("cannot seek in it")?;
             frame = pull_frame(&pipeline, &sink, 0);
@@ -76,7 +78,7 @@ fn pull_frame(pipeline: &Pipeline, sink: &AppSink, number: u64) -> Result<gst::S
     bail!("there is no frame {number}: it has {frames}, counted from 0")
 }
 
-/// Read as a file is, since GStreamer's decoders pass over the EXIF orientation.
+/// Decoded as a file, since GStreamer's decoders ignore the EXIF orientation.
 fn download(uri: &str) -> Result<Picture> {
     let pipeline = Pipeline::new(&format!("identity name=bytes ! {SINK}"))?;
     let source = gst::Element::make_from_uri(gst::URIType::Src, uri, None)?;

@@ -28,7 +28,7 @@ pub fn block_on<T>(task: impl Future<Output = Result<T>>) -> Result<T> {
     outcome
 }
 
-/// Serves `routes` from now on, and says where.
+/// Serves `routes` from now on, and returns the bound address.
 pub fn start(address: SocketAddr, routes: Router) -> Result<SocketAddr> {
     let listener = TcpListener::from_std(gstcodi::listen(address)?)?;
     let address = listener.local_addr()?;
@@ -50,7 +50,7 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 async fn guarded(address: SocketAddr, request: Request, next: Next) -> Response {
-    // A site could point a name of its own at loopback, and then read the answers.
+    // Prevents DNS rebinding: a site could point its name at loopback, and read the responses.
     let host = request.headers().get(header::HOST).map(|host| Authority::try_from(host.as_bytes()));
     let is_local = host.is_some_and(|host| host.is_ok_and(|host| is_loopback(host.host())));
     let mut response = match address.ip().is_loopback() && !is_local {
@@ -71,7 +71,7 @@ async fn guarded(address: SocketAddr, request: Request, next: Next) -> Response 
 
 fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|own: IpAddr| own.is_loopback())
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// An error that the page shows as it is.
@@ -89,7 +89,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// Runs `work` where it does not hold other requests up.
+/// Runs `work` on a blocking thread, so that other requests continue.
 pub async fn apart<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, Refusal> {

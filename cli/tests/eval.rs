@@ -1,26 +1,26 @@
 //! `codi eval`, on small sets in each published layout.
 
-mod desk;
+mod workdir;
 
 use std::{fs, process::Command};
 
-use desk::{
-    Desk, fails,
+use image::{RgbImage, imageops};
+use serde_json::{Value, json};
+use workdir::{
+    Workdir, fails,
     scene::{DISCS, scene},
     shared,
 };
-use image::{RgbImage, imageops};
-use serde_json::{Value, json};
 
 const PERFECT: &str = "MAE 0.00, RMSE 0.00, bias 0.00, precision 1.000, recall 1.000, F1 1.000";
 
-fn write(desk: &Desk, name: &str, bytes: impl AsRef<[u8]>) {
-    fs::create_dir_all(desk.path(name).parent().unwrap()).unwrap();
-    fs::write(desk.path(name), bytes).unwrap();
+fn write(dir: &Workdir, name: &str, bytes: impl AsRef<[u8]>) {
+    fs::create_dir_all(dir.path(name).parent().unwrap()).unwrap();
+    fs::write(dir.path(name), bytes).unwrap();
 }
 
-fn nine(desk: &Desk) -> Vec<u8> {
-    fs::read(desk.path("nine.png")).unwrap()
+fn nine(dir: &Workdir) -> Vec<u8> {
+    fs::read(dir.path("nine.png")).unwrap()
 }
 
 fn coco(file_name: &str, discs: &[(f32, f32)]) -> String {
@@ -35,44 +35,44 @@ fn coco(file_name: &str, discs: &[(f32, f32)]) -> String {
 
 #[test]
 fn fsc147_with_three_shots_and_one() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let corners = DISCS.map(|(x, y)| {
         [[-14., -14.], [-14., 14.], [14., 14.], [14., -14.]].map(|[dx, dy]| [x + dx, y + dy])
     });
     let labels = json!({"1.png": {"points": DISCS, "box_examples_coordinates": corners[..4]}});
-    write(&desk, "fsc/annotation_FSC147_384.json", format!("\u{feff}{labels}\r\n"));
+    write(&dir, "fsc/annotation_FSC147_384.json", format!("\u{feff}{labels}\r\n"));
     write(
-        &desk,
+        &dir,
         "fsc/Train_Test_Val_FSC_147.json",
         r#"{"train": ["2.png"], "val": [], "test": ["1.png"]}"#,
     );
-    write(&desk, "fsc/images_384_VarV2/1.png", nine(&desk));
+    write(&dir, "fsc/images_384_VarV2/1.png", nine(&dir));
     assert_eq!(
-        desk.succeeds("eval fsc --shots 3,1"),
+        dir.succeeds("eval fsc --shots 3,1"),
         format!("fsc/test, 3-shot: 1 images, {PERFECT}\nfsc/test, 1-shot: 1 images, {PERFECT}\n")
     );
-    fails(&mut desk.command("eval fsc --split train"), "lacks \"2.png\"");
-    fails(&mut desk.command("eval fsc --split dev"), "only test, train");
-    assert!(desk.succeeds("eval fsc --shots 0").contains(PERFECT));
+    fails(&mut dir.command("eval fsc --split train"), "lacks \"2.png\"");
+    fails(&mut dir.command("eval fsc --split dev"), "only test, train");
+    assert!(dir.succeeds("eval fsc --shots 0").contains(PERFECT));
 }
 
 #[test]
 fn fscd_lvis_is_read_from_its_counts_and_not_its_instances() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let boxes = DISCS.map(|(x, y)| [x - 14.0, y - 14.0, 28.0, 28.0]);
     let (image, labels) = (json!({"file_name": "1.png"}), json!({"points": DISCS, "boxes": boxes}));
     let counts = |images: &[&Value]| json!({"images": images, "annotations": [labels]}).to_string();
-    write(&desk, "lvis/annotations/count_test.json", counts(&[&image]));
-    write(&desk, "lvis/annotations/count_train.json", counts(&[&image, &image]));
-    write(&desk, "lvis/annotations/instances_test.json", coco("1.png", &DISCS[..4]));
-    write(&desk, "lvis/images/1.png", nine(&desk));
-    assert_eq!(desk.succeeds("eval lvis"), format!("lvis/test, 3-shot: 1 images, {PERFECT}\n"));
-    fails(&mut desk.command("eval lvis --split train"), "not one annotation for each image");
+    write(&dir, "lvis/annotations/count_test.json", counts(&[&image]));
+    write(&dir, "lvis/annotations/count_train.json", counts(&[&image, &image]));
+    write(&dir, "lvis/annotations/instances_test.json", coco("1.png", &DISCS[..4]));
+    write(&dir, "lvis/images/1.png", nine(&dir));
+    assert_eq!(dir.succeeds("eval lvis"), format!("lvis/test, 3-shot: 1 images, {PERFECT}\n"));
+    fails(&mut dir.command("eval lvis --split train"), "not one annotation for each image");
 }
 
 #[test]
 fn mcac_is_cropped_and_its_hidden_objects_dropped() {
-    let desk = Desk::new();
+    let dir = Workdir::new();
     let mut render = RgbImage::from_pixel(872, 772, [110; 3].into());
     imageops::replace(
         &mut render,
@@ -85,33 +85,33 @@ fn mcac_is_cropped_and_its_hidden_objects_dropped() {
     boxes.push([[600.0, 650.0]; 2]);
     let kind =
         json!({"occlusions_crop672": [0, 1, 2, 3, 4, 5, 6, 7, 69, 70], "bboxes_crop672": boxes});
-    write(&desk, "MCAC/val/77/info_with_occ_bbox.json", json!({"countables": [kind]}).to_string());
-    render.save(desk.path("MCAC/val/77/img.png")).unwrap();
-    assert_eq!(desk.succeeds("eval MCAC"), format!("MCAC/val, 3-shot: 1 images, {PERFECT}\n"));
+    write(&dir, "MCAC/val/77/info_with_occ_bbox.json", json!({"countables": [kind]}).to_string());
+    render.save(dir.path("MCAC/val/77/img.png")).unwrap();
+    assert_eq!(dir.succeeds("eval MCAC"), format!("MCAC/val, 3-shot: 1 images, {PERFECT}\n"));
 }
 
 #[test]
 fn coco_as_its_authors_and_as_roboflow_lay_it_out() {
-    let desk = Desk::new();
-    write(&desk, "a/annotations/instances_val2017.json", coco("1.png", &DISCS));
-    write(&desk, "a/val2017/1.png", nine(&desk));
-    write(&desk, "b/valid/_annotations.coco.json", coco("1.png", &DISCS));
-    write(&desk, "b/valid/1.png", nine(&desk));
+    let dir = Workdir::new();
+    write(&dir, "a/annotations/instances_val2017.json", coco("1.png", &DISCS));
+    write(&dir, "a/val2017/1.png", nine(&dir));
+    write(&dir, "b/valid/_annotations.coco.json", coco("1.png", &DISCS));
+    write(&dir, "b/valid/1.png", nine(&dir));
     assert_eq!(
-        desk.succeeds("eval a b --split VAL"),
+        dir.succeeds("eval a b --split VAL"),
         format!("a/val2017, 3-shot: 1 images, {PERFECT}\nb/valid, 3-shot: 1 images, {PERFECT}\n")
     );
 }
 
 #[test]
 fn seeds_noise_rows_and_the_page() {
-    let desk = Desk::new();
-    write(&desk, "set/annotations.json", coco("=1.png", &DISCS[..7]));
-    write(&desk, "set/images/=1.png", nine(&desk));
+    let dir = Workdir::new();
+    write(&dir, "set/annotations.json", coco("=1.png", &DISCS[..7]));
+    write(&dir, "set/images/=1.png", nine(&dir));
     let line =
-        desk.succeeds("eval set --seeds 2 --seed 5 --noise 0.05 --csv rows.csv --html page.html");
+        dir.succeeds("eval set --seeds 2 --seed 5 --noise 0.05 --csv rows.csv --html page.html");
     assert!(line.contains("MAE 2.00 ± 0.00") && line.contains("precision 0.778"), "{line}");
-    let rows = fs::read_to_string(desk.path("rows.csv")).unwrap();
+    let rows = fs::read_to_string(dir.path("rows.csv")).unwrap();
     let row = |seed| format!("set,'=1.png (<b>ball),3,{seed},7,9.0,2.0,9,7\n");
     assert_eq!(
         rows,
@@ -121,7 +121,7 @@ fn seeds_noise_rows_and_the_page() {
             row(6)
         )
     );
-    let page = fs::read_to_string(desk.path("page.html")).unwrap();
+    let page = fs::read_to_string(dir.path("page.html")).unwrap();
     assert!(
         page.contains("(&lt;b&gt;ball): counted 9, true 7") && page.contains("data:image/jpeg")
     );
@@ -129,15 +129,15 @@ fn seeds_noise_rows_and_the_page() {
 
 #[test]
 fn mistakes_are_named_before_any_work() {
-    let desk = Desk::new();
-    write(&desk, "set/annotations.json", coco("absent.png", &DISCS));
-    write(&desk, "cut/annotations.json", &coco("1.png", &DISCS)[..90]);
+    let dir = Workdir::new();
+    write(&dir, "set/annotations.json", coco("absent.png", &DISCS));
+    write(&dir, "cut/annotations.json", &coco("1.png", &DISCS)[..90]);
     write(
-        &desk,
+        &dir,
         "small.json",
         coco("nine.png", &DISCS).replace("\"file_name", "\"width\":64,\"height\":48,\"file_name"),
     );
-    write(&desk, "one.json", coco("nine.png", &DISCS));
+    write(&dir, "one.json", coco("nine.png", &DISCS));
     for (line, named) in [
         ("eval nowhere", "nowhere"),
         ("eval set/images", "cannot open"),
@@ -150,7 +150,7 @@ fn mistakes_are_named_before_any_work() {
         ("eval one.json --html no/page.html", "no/page.html"),
         ("eval one.json --noise 5", "from 0 to 0.4"),
     ] {
-        assert_eq!(fails(&mut desk.command(line), named), "");
+        assert_eq!(fails(&mut dir.command(line), named), "");
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the fuzz targets share: they reach the parsers as users do, through files.
+//! Helpers for the fuzz targets, which reach the parsers as users do, through files.
 
 use std::{
     fs,

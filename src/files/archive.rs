@@ -51,7 +51,7 @@ impl Stored {
     }
 }
 
-/// What layers get from an archive.
+/// Whether layers get real values or placeholders.
 #[derive(Clone, Copy)]
 pub(crate) enum Reading<'a> {
     /// Zeros that take no memory, to check names and shapes at no cost.
@@ -62,7 +62,7 @@ pub(crate) enum Reading<'a> {
 pub(crate) struct Archive {
     pub path: PathBuf,
     pub tensors: BTreeMap<String, Stored>,
-    /// What the file has in front of these names.
+    /// The prefix that these names have in the file.
     prefix: String,
     file: Arc<Mutex<File>>,
     used: Mutex<BTreeSet<String>>,

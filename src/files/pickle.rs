@@ -11,18 +11,18 @@ pub(super) type Id = usize;
 pub(super) enum Object<'a> {
     Int(i64),
     Text(&'a str),
-    /// A class or function, by its own name without the module's.
+    /// A class or function, by its name without the module.
     Global(&'a str),
     /// A tuple, list or set.
     Sequence(Vec<Id>),
-    /// Keys and values in turn.
+    /// Alternating keys and values.
     Dict(Vec<Id>),
     Call {
         function: Id,
         arguments: Id,
     },
     Persistent(Id),
-    /// What no tensor needs: None, floats, bytes.
+    /// Values that no tensor needs: None, floats, bytes.
     Other,
 }
 
@@ -151,7 +151,7 @@ impl<'a> Machine<'a> {
         Some(self.take(BYTES)?.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 
-    /// Bytes that follow their own length.
+    /// Length-prefixed bytes.
     fn sized<const BYTES: usize>(&mut self) -> Option<&'a [u8]> {
         self.number::<BYTES>().and_then(|length| self.take(length as usize))
     }
@@ -171,8 +171,10 @@ impl<'a> Machine<'a> {
     }
 
     fn extend(&mut self, items: Vec<Id>) -> Option<()> {
-        if let Object::Sequence(own) | Object::Dict(own) = &mut self.objects[*self.stack.last()?] {
-            own.extend(items);
+        if let Object::Sequence(existing) | Object::Dict(existing) =
+            &mut self.objects[*self.stack.last()?]
+        {
+            existing.extend(items);
         }
         Some(())
     }

@@ -1,4 +1,4 @@
-//! Safetensors files that are too large to hold whole.
+//! Reads and writes safetensors files one tensor at a time.
 
 use std::{
     collections::HashMap,

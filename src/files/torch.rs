@@ -23,7 +23,7 @@ use crate::{Error, Result};
 /// The paper's checkpoints need a quarter of a MiB.
 const MAX_PICKLE_BYTES: u64 = 8 << 20;
 const MAX_RANK: usize = 8;
-/// A pickle can repeat one long name for a few bytes a time.
+/// A pickle can repeat one long name at a cost of a few bytes each time.
 const MAX_NAME_BYTES: usize = 512;
 const MAX_TENSORS: usize = 100_000;
 

@@ -16,7 +16,7 @@ type Hint = fn(&str, std::ops::Range<usize>) -> Option<&'static str>;
 pub struct Mistake {
     /// From 1.
     pub line: usize,
-    /// In words for the file's author.
+    /// A message for the user.
     pub cause: String,
 }
 

@@ -1,4 +1,4 @@
-//! Small files that people write, and the keys, names and paths in them.
+//! Reads small configuration files, and the keys, names and paths in them.
 //!
 //! The project's other crates share this. It is no part of the public interface.
 
@@ -29,7 +29,7 @@ pub fn read(path: &Path) -> io::Result<String> {
     }
 }
 
-/// A key or a choice, however it was typed.
+/// The canonical spelling of a key or an enumerated value.
 pub fn normalised(word: &str) -> String {
     match word.trim().to_lowercase().replace(['_', ' '], "-") {
         word if word == "color" => "colour".into(),

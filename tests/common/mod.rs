@@ -30,7 +30,7 @@ pub const TILES: [(f32, f32); 8] = [
     (298.0, 75.0),
     (205.0, 170.0),
 ];
-/// Round the first three discs.
+/// Around the first three discs.
 pub const EXEMPLARS: &str = "46,76,28,28;136,46,28,28;236,36,28,28";
 
 /// Shaded orange balls on a grainy grey floor.

@@ -52,7 +52,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, request):
-    """Opens a page that must raise no error. With CODI_SCREENSHOTS, that folder gets its last look."""
+    """Opens a page that must raise no error. CODI_SCREENSHOTS names a folder for a final screenshot."""
     pages, errors = [], []
 
     def open_page(url, width=1280, height=760, **options):

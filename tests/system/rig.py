@@ -67,7 +67,7 @@ class Broker:
         path = {"PATH": os.environ["PATH"] + ":/usr/sbin"}
         spawn("mosquitto", "-c", "mosquitto.conf", env=path, stderr=subprocess.DEVNULL)
         self.client, subscribed = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), []
-        self.client.on_message = lambda *own: self.messages.append((own[2].topic, own[2].payload.decode()))
+        self.client.on_message = lambda *args: self.messages.append((args[2].topic, args[2].payload.decode()))
         self.client.on_subscribe = lambda *_: subscribed.append(True)
         eventually(lambda: self.client.connect("127.0.0.1", port) == 0)
         self.client.subscribe("codi/#", 1)
@@ -75,7 +75,7 @@ class Broker:
         eventually(lambda: subscribed)
 
     def history(self, topic):
-        return [payload for own, payload in list(self.messages) if own == f"codi/{topic}"]
+        return [payload for name, payload in list(self.messages) if name == f"codi/{topic}"]
 
     def last(self, topic):
         return self.history(topic)[-1]

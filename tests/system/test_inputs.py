@@ -20,7 +20,7 @@ PARKED = np.array([(59 + 58 * bay, y) for y, bays in ROWS.items() for bay in bay
 
 
 @pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
+def in_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -41,7 +41,9 @@ def ffmpeg(source, options, name):
 
 
 def assert_finds(result, cars=PARKED):
-    points = np.array([(own["x"] / result["width"], own["y"] / result["height"]) for own in result["points"]])
+    points = np.array(
+        [(point["x"] / result["width"], point["y"] / result["height"]) for point in result["points"]]
+    )
     assert len(points) == len(cars), result["source"]
     assert np.abs(points[:, None] - cars).max(2).min(0).max() < 0.04, result["source"]
 
@@ -63,7 +65,7 @@ def test_pictures_of_every_kind(count):
     for name in (rotated := ["exif.jpg", "exif.png", "exif.tiff", "exif.webp"]):
         turned.save(name, exif=exif)
     results = count(*SCENE, *pictures, *rotated)
-    assert [own["source"] for own in results] == [*pictures, *rotated]
+    assert [result["source"] for result in results] == [*pictures, *rotated]
     for result in results:
         assert_finds(result)
 
@@ -120,8 +122,8 @@ def test_portrait_video_and_its_rotation_tag(count):
 
     # The matrix of the track's header, since ffmpeg's option for it differs between releases.
     upright, clockwise = (
-        np.array([*own[:2], 0, *own[2:], 0, 0, 0, 1 << 14], ">i4") << 16
-        for own in ([1, 0, 0, 1], [0, 1, -1, 0])
+        np.array([*matrix[:2], 0, *matrix[2:], 0, 0, 0, 1 << 14], ">i4") << 16
+        for matrix in ([1, 0, 0, 1], [0, 1, -1, 0])
     )
     with open("portrait.mp4", "r+b") as file:
         file.seek(file.read().rindex(upright.astype(">i4").tobytes()))
@@ -134,13 +136,18 @@ def test_interlaced_video_counts_a_moving_car_once(count):
     results = count(
         "fields.ts", "--exemplars", (EXAMPLES / "lot.boxes").read_text(), "--inference-interval", 17
     )
-    assert [own["count"] for own in results] == [CARS, CARS + 1]
+    assert [result["count"] for result in results] == [CARS, CARS + 1]
 
 
 def test_a_variable_rate_follows_the_timestamps(count):
     ffmpeg(STILL, f"-frames:v 6 {H264} -vf setpts=N*N*5 -vsync vfr", "variable.mkv")
     results = count(*SCENE, "variable.mkv", "--inference-period", 10**9)
-    assert [(own["frame"], own["pts"] / 1e9) for own in results] == [(0, 0), (3, 1.8), (4, 3.2), (5, 5)]
+    assert [(result["frame"], result["pts"] / 1e9) for result in results] == [
+        (0, 0),
+        (3, 1.8),
+        (4, 3.2),
+        (5, 5),
+    ]
 
 
 def test_sound_that_outlasts_the_picture_is_no_fault(count):
@@ -151,7 +158,7 @@ def test_sound_that_outlasts_the_picture_is_no_fault(count):
 def test_the_smallest_and_too_large_frames(count):
     ffmpeg(STILL, f"-frames:v 2 {H264} -vf scale=16:16", "tiny.mp4")
     results = count("tiny.mp4", "--exemplars", "2,2,4,4", "--output", "copy.mp4")
-    assert [(own["width"], own["count"]) for own in results] == [(16, len(results[0]["points"]))] * 2
+    assert [(result["width"], result["count"]) for result in results] == [(16, len(results[0]["points"]))] * 2
     assert not count(ffmpeg(STILL, f"-frames:v 1 {H264} -vf scale=8194:16", "wide.mp4"), fails_with="8192")
 
 

@@ -17,7 +17,9 @@ def building(codi):
     if "libcuda" in output("ldd", codi):
         pytest.skip("a build for the CPU would replace the one under test")
     # A command that is installed already must not stand in for the new one.
-    path = [own for own in os.get_exec_path() if not os.path.exists(f"{own}/codi") or "cargo" in own]
+    path = [
+        folder for folder in os.get_exec_path() if not os.path.exists(f"{folder}/codi") or "cargo" in folder
+    ]
     return os.environ | {"CARGO_TARGET_DIR": str(codi.parents[1]), "PATH": os.pathsep.join(path)}
 
 

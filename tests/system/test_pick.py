@@ -83,10 +83,12 @@ def test_a_scene_is_drawn_with_the_mouse_and_runs_as_shown(pick, visit, codi, tm
     page.get_by_label("Capacity").fill("10")
     page.get_by_label("Class name").fill("car")
     expect(page.locator("#summary")).to_have_text("3 of 10 free")
-    page.get_by_label("Threshold").evaluate("own => { own.min = own.max = own.value = 1; own.oninput() }")
+    page.get_by_label("Threshold").evaluate(
+        "slider => { slider.min = slider.max = slider.value = 1; slider.oninput() }"
+    )
     await_count(page, 0)
     press(page, "Undo")
-    page.get_by_label("Threshold").evaluate("own => { own.min = 0.05; own.max = 0.95 }")
+    page.get_by_label("Threshold").evaluate("slider => { slider.min = 0.05; slider.max = 0.95 }")
     press(page, "Not this")
     drag(page, 300, 160, 50, 40)
     press(page, "Move")
@@ -121,7 +123,9 @@ def test_fingers_draw_and_pinch(pick, visit, tmp_path):
 
     def swipe(*fingers):
         for kind, stop in [("touchStart", 0), ("touchMove", 1)]:
-            points = [{"x": own[stop][0], "y": own[stop][1], "id": i} for i, own in enumerate(fingers)]
+            points = [
+                {"x": finger[stop][0], "y": finger[stop][1], "id": i} for i, finger in enumerate(fingers)
+            ]
             screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
         screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 

@@ -19,8 +19,8 @@ def count(codi, *flags):
 
 def test_a_scene_file_of_version_1(codi):
     result = count(codi, "--scene-file", "scene-1.toml")
-    assert [(own["name"], own["count"]) for own in result["classes"]] == [("car", 7), ("line", 0)]
-    zones = [(own["name"], own["count"], own["capacity"]) for own in result["zones"]]
+    assert [(entry["name"], entry["count"]) for entry in result["classes"]] == [("car", 7), ("line", 0)]
+    zones = [(zone["name"], zone["count"], zone["capacity"]) for zone in result["zones"]]
     assert zones == [("north row", 6, 10), ("space 1", 1, 1), ("space 2", 0, 1)]
 
 

@@ -38,7 +38,7 @@ def parser() -> argparse.ArgumentParser:
     run = argparse.ArgumentParser(add_help=False, parents=[common])
     run.add_argument("--run", type=Path, default=Path("runs/small"), help="the working folder")
     start = argparse.ArgumentParser(add_help=False)
-    start.add_argument("--start-from", type=Path, metavar="WEIGHTS", help="a weights file to go on from")
+    start.add_argument("--start-from", type=Path, metavar="WEIGHTS", help="a weights file to continue from")
     data = argparse.ArgumentParser(add_help=False)
     data.add_argument("--data", type=Path, required=True, help="a folder of COCO-format sets")
     data.add_argument("--without", nargs="+", default=[], metavar="SET", help="sets to leave out")
@@ -67,7 +67,9 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("export", parents=[run, canvas], help="write the weights file")
     command.add_argument("--threshold", type=float, required=True, help="as `validate` suggests")
     command.add_argument("output", type=Path)
-    command = commands.add_parser("check", parents=[common, data], help="see that the exemplars decide")
+    command = commands.add_parser(
+        "check", parents=[common, data], help="test that the exemplars select the kind"
+    )
     command.add_argument("weights", type=Path)
     command.add_argument("--trials", type=positive, default=40, help="of each check")
     command = commands.add_parser("stages", parents=[common], help="write tensors for the Rust tests")
@@ -123,7 +125,7 @@ def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
         options.start_from and export.load(options.start_from),
     )
     schedule = loop.Schedule(options.steps, options.rate, options.seed, options.stop_at, options.compile)
-    backbone = backbone_of(options.run, start and start.head)
+    backbone = backbone_of(options.run, start.head if start else None)
     torch.manual_seed(options.seed)
     if not options.finder:
         train.train_head(

@@ -1,4 +1,4 @@
-"""What the data and the models share."""
+"""The array type and box helpers that the data and model code share."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A file takes its name only when it is whole, so that a run can be stopped at any moment."""
+"""Atomic file writes, so that a run can be stopped at any moment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from pathlib import Path
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """Where to write. That becomes `path` unless the writing fails."""
+    """A temporary path, which is renamed to `path` if the block succeeds."""
     draft = path.with_suffix(".partial")
     yield draft
     draft.replace(path)

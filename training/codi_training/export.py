@@ -52,7 +52,7 @@ def export(model: Model, path: Path) -> None:
 
 def write_weights(tensors: dict[str, Tensor], description: dict[str, Any], path: Path) -> None:
     if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
-        raise SystemExit(f"the tensor {broken[0]} has values that are not numbers: the run has diverged")
+        raise SystemExit(f"the tensor {broken[0]} has NaN or infinite values: the run has diverged")
     path.parent.mkdir(parents=True, exist_ok=True)
     with draft_of(path) as draft:
         save_file(tensors, draft, {METADATA_KEY: json.dumps(description)})

@@ -30,9 +30,9 @@ def crops_of(frames: list[Picture], side: float, seed: list[int], count: int) ->
         # Every other crop has objects, however many of the frames are empty.
         frame = (pool := frames if index % 2 else labelled)[rng.integers(len(pool))]
         like = frame if frame.shown else labelled[rng.integers(len(labelled))]
-        own_side, stretch = side * log_uniform(rng, 0.7, 1.35), log_uniform(rng, 0.92, 1.08)
-        crop = crop_picture(frame, rng, like.boxes[KIND], own_side, stretch)
-        pixels = degrade(crop.pixels, rng, own_side) if rng.random() < DEGRADED_SHARE else crop.pixels.copy()
+        crop_side, stretch = side * log_uniform(rng, 0.7, 1.35), log_uniform(rng, 0.92, 1.08)
+        crop = crop_picture(frame, rng, like.boxes[KIND], crop_side, stretch)
+        pixels = degrade(crop.pixels, rng, crop_side) if rng.random() < DEGRADED_SHARE else crop.pixels.copy()
         yield Crop(pixels, crop.labels)
 
 
@@ -50,8 +50,8 @@ def fine_tune(model: export.Model, frames: list[Picture], steps: int, seed: int,
         batches, checkpoint = Batches(cache.Cache(folder), dtype), folder / "head.pt"
         train.train_head(model.head, batches, loop.Schedule(steps, RATE, seed), checkpoint)
         loop.trained(model.head, checkpoint)
-        # Of thresholds that do equally well, the first is the nearest to the model's own.
-        thresholds = sorted(validate.THRESHOLDS, key=lambda own: abs(own - model.threshold))
+        # Ties go to the threshold nearest the model's current one.
+        thresholds = sorted(validate.THRESHOLDS, key=lambda value: abs(value - model.threshold))
         after = validate.Errors(predictor, scored, thresholds)
     best = int(after.relative.argmin())
     model.threshold = thresholds[best]

@@ -1,4 +1,4 @@
-"""Kinds of value that the commands' flags take."""
+"""Argument types for the commands' flags."""
 
 import argparse
 from pathlib import Path
@@ -17,5 +17,5 @@ def share(text: str) -> float:
 
 
 def source(text: str) -> str:
-    """A path that holds in any working folder, or a repository on the hub."""
+    """An absolute path, or a repository on the hub."""
     return str(Path(text).resolve()) if Path(text).exists() else text

@@ -17,7 +17,7 @@ from codi_training.optimiser import optimisers
 
 PEAK_RATE = 3e-3
 WARM_UP_STEPS = 60
-MOST_WARM_UP = 0.1
+MAX_WARM_UP_SHARE = 0.1
 DECAY_SHARE = 0.7
 # The moving average of the weights spans about this share of a run.
 AVERAGED_SHARE = 0.04
@@ -33,12 +33,14 @@ class Schedule:
     seed: int = 0
     stop_at: int | None = None
     compiled: bool = False
-    largest_gradient: float = 2.0
+    max_gradient_norm: float = 2.0
 
     def rate(self, step: int) -> float:
         """Warm-up, a plateau, then a line down to zero."""
         falling = (self.steps - step) / (self.steps * DECAY_SHARE)
-        return self.peak_rate * min((step + 1) / min(WARM_UP_STEPS, MOST_WARM_UP * self.steps), 1.0, falling)
+        return self.peak_rate * min(
+            (step + 1) / min(WARM_UP_STEPS, MAX_WARM_UP_SHARE * self.steps), 1.0, falling
+        )
 
 
 def run(
@@ -46,20 +48,20 @@ def run(
     loss_of: Callable[[Generator], Tensor],
     schedule: Schedule,
     checkpoint: Path,
-    updaters: Sequence[torch.optim.Optimizer] | None = None,
+    optimiser_list: Sequence[torch.optim.Optimizer] | None = None,
 ) -> list[float]:
-    """Goes on from `checkpoint` if it exists, and returns the losses."""
+    """Resumes from `checkpoint` if it exists, and returns the losses."""
     decay = 1 - min(1 / (AVERAGED_SHARE * schedule.steps), 1)
     average = AveragedModel(network.train(), multi_avg_fn=get_ema_multi_avg_fn(decay))
-    updaters = updaters or optimisers(network)
+    optimiser_list = optimiser_list or optimisers(network)
     first = 0
     if checkpoint.exists():
         state = torch.load(checkpoint)
         first = state["step"]
         network.load_state_dict(state["network"])
         average.load_state_dict(state["average"])
-        for updater, saved in zip(updaters, state["optimisers"], strict=True):
-            updater.load_state_dict(saved)
+        for optimiser, saved in zip(optimiser_list, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
 
     last = min(schedule.stop_at or schedule.steps, schedule.steps)
     losses = []
@@ -72,10 +74,10 @@ def run(
             raise SystemExit(f"the loss is not a number at step {step + 1}: try a lower --rate")
         network.zero_grad()
         torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), schedule.largest_gradient)
-        for updater in updaters:
-            updater.param_groups[0]["lr"] = schedule.rate(step)
-            updater.step()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), schedule.max_gradient_norm)
+        for optimiser in optimiser_list:
+            optimiser.param_groups[0]["lr"] = schedule.rate(step)
+            optimiser.step()
         average.update_parameters(network)
         losses.append(loss.item())
         progress.set_postfix(loss=f"{np.mean(losses[-SAVE_EVERY:]):.4f}", refresh=False)
@@ -84,7 +86,7 @@ def run(
                 "step": step + 1,
                 "network": network.state_dict(),
                 "average": average.state_dict(),
-                "optimisers": [updater.state_dict() for updater in updaters],
+                "optimisers": [optimiser.state_dict() for optimiser in optimiser_list],
             }
             with draft_of(checkpoint) as draft:
                 torch.save(state, draft)

@@ -1,4 +1,4 @@
-"""What training minimises, for the head and for the finder."""
+"""The losses of the head and the finder."""
 
 import torch
 import torch.nn.functional as F

@@ -27,7 +27,7 @@ class Muon(torch.optim.Optimizer):
 
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         for group in self.param_groups:
-            for parameter in (own for own in group["params"] if own.grad is not None):
+            for parameter in (p for p in group["params"] if p.grad is not None):
                 velocity = self.state[parameter].setdefault("velocity", torch.zeros_like(parameter))
                 velocity.lerp_(parameter.grad, 1 - MOMENTUM)
                 update = _orthogonalised(parameter.grad.lerp(velocity, MOMENTUM).flatten(1))

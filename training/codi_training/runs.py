@@ -10,8 +10,11 @@ LOSSES = "losses.csv"
 
 
 def check_settings(options: Namespace, free: tuple[str, ...]) -> None:
-    """Only the flags in `free` may change once a run has left anything that it would use again."""
-    if (options.run / SETTINGS).exists() and {own.name for own in options.run.iterdir()} - {SETTINGS, LOSSES}:
+    """Only the flags in `free` may change once a run has saved any state."""
+    if (options.run / SETTINGS).exists() and {path.name for path in options.run.iterdir()} - {
+        SETTINGS,
+        LOSSES,
+    }:
         earlier = json.loads((options.run / SETTINGS).read_bytes())
         given = json.loads(json.dumps(vars(options), default=str))
         if changed := [n for n, value in given.items() if n not in free and value != earlier.get(n)]:

@@ -18,11 +18,11 @@ from codi_training.model.counter import CanvasRule, draw_canvas, locate
 from codi_training.model.small import Head
 
 THRESHOLDS = (0.3, 0.33, 0.36, 0.39, 0.42, 0.45, 0.48, 0.51, 0.55, 0.6)
-FAINTEST = 0.1
+MIN_SCORE = 0.1
 PICTURES_PER_SET = 24
 REGION_MARGIN = 7.0
 MIN_OBJECTS = 3
-# Errors are shares of a picture's count plus this, so that a few objects do not weigh the most.
+# Errors are shares of a picture's count plus this, so that sparse pictures do not dominate.
 COUNT_FLOOR = 10
 
 
@@ -44,7 +44,7 @@ def quartiles(boxes: Array) -> Array:
 
 
 class Predictor:
-    """Keeps each canvas's backbone features in `folder`, since they outlast any head."""
+    """Keeps each canvas's backbone features in `folder`, since they do not depend on the head."""
 
     def __init__(self, head: Head, rule: CanvasRule, steps: int, folder: Path, dtype: torch.dtype) -> None:
         self.head, self.rule, self.steps, self.folder = head, rule, steps, folder
@@ -65,7 +65,7 @@ class Predictor:
         width, height = picture.size()
         size = self.rule.size(width, height, examples)
         features, scale = self.features(picture, size), np.array(size) / [width, height]
-        (points,) = locate(self.head, features, examples, scale, self.steps, FAINTEST)
+        (points,) = locate(self.head, features, examples, scale, self.steps, MIN_SCORE)
         return points[[in_region(point, picture.region) for point in points]]
 
 
@@ -92,7 +92,7 @@ class Errors:
     def __str__(self) -> str:
         lines = [f"{'set':20} pictures  count" + "".join(f"{t:7.2f}" for t in self.thresholds)]
         for name in dict.fromkeys(self.sets):
-            own = self.sets == name
-            errors = "".join(f"{error:7.2f}" for error in self.absolute[own].mean(0))
-            lines.append(f"{name:20} {own.sum():8} {self.counts[own].mean():6.1f}{errors}")
+            rows = self.sets == name
+            errors = "".join(f"{error:7.2f}" for error in self.absolute[rows].mean(0))
+            lines.append(f"{name:20} {rows.sum():8} {self.counts[rows].mean():6.1f}{errors}")
         return "\n".join([*lines, f"{'relative error':36}" + "".join(f"{e:7.3f}" for e in self.relative)])

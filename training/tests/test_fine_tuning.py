@@ -15,7 +15,7 @@ from codi_training.data.frames import KIND, read_frames
 
 
 @pytest.fixture
-def own(data, tmp_path):
+def labelled(data, tmp_path):
     """Three frames, of which the last has no boxes, and a way to save their labels again."""
     folder = shutil.copytree(data / "discs", tmp_path / "my camera")
     labels = json.loads((folder / "annotations.json").read_text())
@@ -28,8 +28,8 @@ def boxes(path, category=None):
     return [frame.boxes[KIND].tolist() for frame in read_frames(path, category)]
 
 
-def test_labels_are_read_as_tools_save_them(own):
-    folder, labels = own
+def test_labels_are_read_as_tools_save_them(labelled):
+    folder, labels = labelled
     clean = boxes(folder)
     assert list(map(len, clean)) == [9, 9, 0]
     for row in labels["annotations"]:
@@ -46,14 +46,14 @@ def test_labels_are_read_as_tools_save_them(own):
         boxes(folder / "images", "cars")
 
 
-def test_sixteen_bit_frames_keep_their_greys_and_a_cut_one_is_named(own):
-    path = own[0] / "images/0.png"
+def test_sixteen_bit_frames_keep_their_greys_and_a_cut_one_is_named(labelled):
+    path = labelled[0] / "images/0.png"
     grey = np.array(Image.open(path).convert("L"))
     Image.fromarray(grey.astype(np.uint16) * 257).save(path)
-    assert (read_frames(own[0], None)[0].pixels() == grey[..., None]).all()
+    assert (read_frames(labelled[0], None)[0].pixels() == grey[..., None]).all()
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(SystemExit, match=r"0\.png cannot be read"):
-        read_frames(own[0], None)
+        read_frames(labelled[0], None)
 
 
 @pytest.mark.parametrize(
@@ -73,18 +73,18 @@ def test_sixteen_bit_frames_keep_their_greys_and_a_cut_one_is_named(own):
         (lambda labels: labels["images"][1].update(file_name="annotations.json"), "cannot identify image"),
     ],
 )
-def test_mistakes_in_the_labels_are_named(own, change, named):
-    folder, labels = own
+def test_mistakes_in_the_labels_are_named(labelled, change, named):
+    folder, labels = labelled
     change(labels)
     (folder / "annotations.json").write_text(json.dumps(labels))
     with pytest.raises(SystemExit, match=named):
         boxes(folder)
 
 
-def test_the_command_writes_a_model_that_codi_counts_with(own, codi, tmp_path, monkeypatch):
+def test_the_command_writes_a_model_that_codi_counts_with(labelled, codi, tmp_path, monkeypatch):
     output = tmp_path / "mine.safetensors"
     monkeypatch.setattr(cache, "SHARD_CROPS", 6)
-    monkeypatch.setattr(sys, "argv", ["", "fine-tune", str(own[0]), str(output), "--steps=2"])
+    monkeypatch.setattr(sys, "argv", ["", "fine-tune", str(labelled[0]), str(output), "--steps=2"])
     command.main()
     with pytest.raises(SystemExit, match="exists already"):
         command.main()
@@ -92,8 +92,8 @@ def test_the_command_writes_a_model_that_codi_counts_with(own, codi, tmp_path, m
     before, after = export.load(export.BUNDLED), export.load(output)
     assert not torch.equal(before.head.projection.weight, after.head.projection.weight)
     torch.testing.assert_close(after.finder.state_dict(), before.finder.state_dict())
-    line = [codi, "count", "--json", own[0] / "images/0.png", f"--model={output}"]
+    line = [codi, "count", "--json", labelled[0] / "images/0.png", f"--model={output}"]
     points = json.loads(subprocess.run(line, check=True, capture_output=True).stdout)["points"]
-    centres = np.reshape(boxes(own[0])[0], (-1, 2, 2)).mean(1)
+    centres = np.reshape(boxes(labelled[0])[0], (-1, 2, 2)).mean(1)
     assert len(points) == len(centres)
     assert all(np.hypot(*(centres - [point["x"], point["y"]]).T).min() < 6 for point in points)

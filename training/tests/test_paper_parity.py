@@ -50,8 +50,8 @@ def test_a_target_is_the_authors_but_does_not_wrap_round(fixtures):
     [("fewshot/model000150.pt", (32, 32, 64)), ("refless/model000050.pt", (32, 32, 32))],
 )
 def test_loss_and_gradients(fixtures, checkpoint, widths):
-    own = load_file((fixtures / checkpoint).with_name("stages.safetensors"))
-    stages = load_file(fixtures / "fewshot/stages.safetensors") | own
+    specific = load_file((fixtures / checkpoint).with_name("stages.safetensors"))
+    stages = load_file(fixtures / "fewshot/stages.safetensors") | specific
     file = torch.load(fixtures / checkpoint, CPU, weights_only=True)
     design = Design(unet_config(widths, 12, 8, 24), 128, RADIO)
     design = design.reference_less() if "embeddings" in file["model"] else design
@@ -77,7 +77,9 @@ def test_loss_and_gradients(fixtures, checkpoint, widths):
     gradients = {name_in_files(name): p.grad for name, p in model.named_parameters() if p.grad is not None}
     norms = torch.stack([gradients.get(f"unet.{name}", torch.zeros(1)).norm() for name in file["model"]])
     close(norms, stages["train.grad_norms"], 1e-3 * stages["train.grad_norms"].max().item())
-    whole = {key.removeprefix("train.grad."): t for key, t in own.items() if key.startswith("train.grad.")}
+    whole = {
+        key.removeprefix("train.grad."): t for key, t in specific.items() if key.startswith("train.grad.")
+    }
     assert len(whole) >= 2
     for name, expected in whole.items():
         actual = gradients[name.replace("model.", "unet.", 1)].reshape(expected.shape)

@@ -118,12 +118,12 @@ def test_rust_takes_the_backbone_from_nvidias_file_when_a_checkpoint_lacks_it(
     (tmp_path / "config.yaml").write_bytes(whole.with_name("config.yaml").read_bytes())
     flags = [*EXEMPLAR, "--vae", fixtures / "vae"]
     assert frozen.RADIO_FILE in subprocess.check_output([codi, "model", "info", bare], text=True)
-    with_own, with_nvidias = (
+    with_embedded, with_nvidias = (
         count(codi, data, whole, *flags),
         count(codi, data, bare, *flags, "--backbone", nvidia_file),
     )
     # NVIDIA's file rounds the pixel statistics to f16.
-    assert with_nvidias["points"][0] == pytest.approx(with_own["points"][0], abs=0.01)
+    assert with_nvidias["points"][0] == pytest.approx(with_embedded["points"][0], abs=0.01)
 
 
 def test_labels_follow_the_picture_through_tiling_and_flips(data):

@@ -43,8 +43,8 @@ def test_a_trained_finder_is_exported_and_loads_back(batches, tmp_path):
     loaded = export.load(path)
     assert (loaded.rule, loaded.threshold) == (model.rule, 0.45)
     assert path.stat().st_size < 10_000_000
-    for own, saved in [(model.head, loaded.head), (model.finder, loaded.finder)]:
-        torch.testing.assert_close(saved.state_dict(), own.state_dict(), rtol=1e-3, atol=1e-4)
+    for network, saved in [(model.head, loaded.head), (model.finder, loaded.finder)]:
+        torch.testing.assert_close(saved.state_dict(), network.state_dict(), rtol=1e-3, atol=1e-4)
 
 
 def test_the_bundled_weights_count_held_out_discs(data, tmp_path):

@@ -34,8 +34,8 @@ def test_urm_matches_the_reference(fixtures, zero_shot):
     expected = {"zeroshot.density": output.densities[-1]}
     if not zero_shot:
         expected = {"density": output.densities[-1], "vision": output.vision, "language": output.language}
-    for name, own in expected.items():
-        torch.testing.assert_close(own, stages[name], rtol=0, atol=1e-4)
+    for name, tensor in expected.items():
+        torch.testing.assert_close(tensor, stages[name], rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(("image_size", "zero_shot"), [(512, False), (96, True)])
@@ -49,8 +49,8 @@ def test_the_command_counts_with_urm_as_pytorch_does(fixtures, codi, tmp_path, i
     last = model.regression_head.convs[-1]
     for _ in range(2):
         total = model(*inputs).densities[-1].sum()
-        for own in last.parameters():
-            own *= 40.3 / total if total > 0 else -1
+        for parameter in last.parameters():
+            parameter *= 40.3 / total if total > 0 else -1
     expected = model(*inputs).densities[-1].sum().item()
 
     def run(*arguments):
@@ -62,7 +62,7 @@ def test_the_command_counts_with_urm_as_pytorch_does(fixtures, codi, tmp_path, i
     else:
         optimiser = torch.optim.AdamW(model.parameters())
         checkpoint = {"epoch": 3, "optimizer": optimiser.state_dict(), "best_val_ae": torch.tensor(9.0)}
-        tensors = {f"module.{name}": own for name, own in model.with_backbone(resnet).items()}
+        tensors = {f"module.{name}": tensor for name, tensor in model.with_backbone(resnet).items()}
         torch.save(checkpoint | {"model": tensors}, tmp_path / "urm.pt")
         run("model", "convert", "urm.pt", "urm.safetensors")
         files = ["urm.pt", "urm.safetensors"]
@@ -80,7 +80,9 @@ def test_broken_weights_and_idle_settings_are_refused(codi, tmp_path, bias, flag
     tensors = Urm(Config(32, 8, head_width=4)).with_backbone(Resnet())
     tensors["regression_head.regressor.3.bias"].fill_(bias)
     description = json.dumps({"format": "urm", "version": 1, "image_size": 32})
-    save_file({name: own.clone() for name, own in tensors.items()}, tmp_path / "urm", {"codi": description})
+    save_file(
+        {name: tensor.clone() for name, tensor in tensors.items()}, tmp_path / "urm", {"codi": description}
+    )
     Image.new("RGB", (WIDTH, HEIGHT)).save(tmp_path / "a.png")
     command = [codi, "count", "a.png", "--model", "urm", "--exemplars", EXEMPLARS, *flags]
     outcome = subprocess.run(command, cwd=tmp_path, check=False, capture_output=True, text=True)

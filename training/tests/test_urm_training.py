@@ -57,19 +57,19 @@ def test_urm_targets_and_the_released_loss_match_the_reference(fixtures):
     target = torch.stack([density(points, boxes, 64) for points, boxes in labels])
     torch.testing.assert_close(target, stages["train.target"], rtol=0, atol=1e-6)
     output = reduced(fixtures)([stages[f"layer{n}"].float() for n in (2, 3, 4)], stages["boxes"], True)
-    lessons = stages["train.teacher_vision"], stages["train.teacher_language"]
+    teacher_vectors = stages["train.teacher_vision"], stages["train.teacher_language"]
     main, *auxiliary, vision, language = stages["train.terms"].tolist()
     counting = main + 0.3 * sum(auxiliary)
     for taught, alpha, expected in [
-        (lessons, 0.9, stages["train.loss"].item()),
-        (lessons, 0, counting + vision),
-        (lessons, 1, counting + language),
+        (teacher_vectors, 0.9, stages["train.loss"].item()),
+        (teacher_vectors, 0, counting + vision),
+        (teacher_vectors, 1, counting + language),
         (None, 0.9, counting),
     ]:
         assert released_loss(output, target, taught, alpha).item() == pytest.approx(expected, rel=1e-4)
 
 
-def test_the_papers_loss_weighs_pictures_alike_and_ignores_a_lessons_length():
+def test_the_papers_loss_weighs_pictures_alike_and_ignores_a_teacher_vectors_length():
     target, across, down = torch.tensor([2.0, 8.0]).view(2, 1, 1, 1), *torch.eye(2)[:, None]
     output = Output([target + 2], across, across)
     assert paper_loss(output, target, None, 0.9) == (4 / 2 + 4 / 8) / 4
@@ -78,8 +78,8 @@ def test_the_papers_loss_weighs_pictures_alike_and_ignores_a_lessons_length():
 
 def test_each_object_has_a_unit_of_density_under_its_box(batch):
     assert batch.density.sum((1, 2, 3)).tolist() == pytest.approx([9, 9])
-    for own, boxes in zip(batch.density, batch.exemplars.round().int(), strict=True):
-        assert all(own[0, y1:y2, x1:x2].sum() > 0.95 for x1, y1, x2, y2 in boxes)
+    for target, boxes in zip(batch.density, batch.exemplars.round().int(), strict=True):
+        assert all(target[0, y1:y2, x1:x2].sum() > 0.95 for x1, y1, x2, y2 in boxes)
 
 
 def test_clip_pools_its_own_patches_where_they_match_the_name(teachers, batch):

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::stream::Timing;
 
-/// The process's use of the machine, from a moment on.
+/// The process's CPU time and peak memory since a starting point.
 pub struct Usage {
     start: Instant,
     cpu_time: Duration,

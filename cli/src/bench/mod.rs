@@ -16,8 +16,8 @@ use stream::Stream;
 
 use crate::{args, input::Input, pipeline::Pipeline};
 
-/// Frames past these are not decoded: the first ones come round again.
-const MOST_FRAME_BYTES: usize = 1 << 30;
+/// Decoding stops at this size, and the decoded frames are repeated.
+const MAX_FRAME_BYTES: usize = 1 << 30;
 
 pub fn run(args: &args::Bench) -> Result<()> {
     let options = args.subject.count_options(&args.inference);
@@ -58,16 +58,16 @@ pub fn run(args: &args::Bench) -> Result<()> {
 }
 
 /// In I420, as from a camera.
-fn decode(input: &Input, most: usize) -> Result<Vec<gst::Sample>> {
+fn decode(input: &Input, max_frames: usize) -> Result<Vec<gst::Sample>> {
     let ending = "video/x-raw,format=I420 ! appsink name=sink sync=false max-buffers=1";
     let pipeline = Pipeline::decoding(&input.uri()?, ending)?;
     let (sink, mut frames, mut bytes) = (pipeline.element("sink")?, Vec::new(), 0);
     pipeline.play()?;
-    while frames.len() < most
-        && bytes < MOST_FRAME_BYTES
+    while frames.len() < max_frames
+        && bytes < MAX_FRAME_BYTES
         && let Some(sample) = pipeline.pull(&sink)?
     {
-        // A copy, since a decoder has only so many buffers to lend.
+        // A copy, since a decoder's buffer pool is limited.
         let (caps, frame) = sample.caps_owned().zip(sample.buffer()).context("a frame is empty")?;
         frames.push(gst::Sample::builder().buffer(&frame.copy_deep()?).caps(&caps).build());
         bytes += frame.size();

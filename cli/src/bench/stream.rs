@@ -55,7 +55,7 @@ impl<'a> Stream<'a> {
         let _ = self.source.push_buffer(frame);
         let counted = self.pipeline.pull(&self.sink)?.context("the counter gave no frame")?;
         let time = start.elapsed();
-        let count = counted.buffer().and_then(Count::of_buffer).and_then(|own| own.report.count);
+        let count = counted.buffer().and_then(Count::of_buffer).and_then(|meta| meta.report.count);
         Ok(Timing { count, time })
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
-    Fine,
+    Pass,
     /// Only some uses need it.
     Optional,
     Missing,
@@ -17,13 +17,13 @@ pub struct Finding {
 }
 
 impl Verdict {
-    pub fn that(self, fact: impl ToString) -> Finding {
+    pub fn finding(self, fact: impl ToString) -> Finding {
         Finding { verdict: self, fact: fact.to_string(), remedy: None }
     }
 }
 
 impl Finding {
-    pub fn so(self, remedy: impl ToString) -> Self {
+    pub fn with_remedy(self, remedy: impl ToString) -> Self {
         Self { remedy: Some(remedy.to_string()), ..self }
     }
 }
@@ -31,7 +31,7 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let mark = match self.verdict {
-            Verdict::Fine => "ok",
+            Verdict::Pass => "ok",
             Verdict::Optional => "note",
             Verdict::Missing => "MISSING",
         };

@@ -1,13 +1,13 @@
-//! GStreamer's own elements, the installed plugin and the overlay's font.
+//! Checks GStreamer's stock elements, the installed plugin and the overlay's font.
 
 use pangocairo::pango::{FontDescription, prelude::*};
 
 use super::finding::{
     Finding,
-    Verdict::{self, Fine, Missing, Optional},
+    Verdict::{self, Missing, Optional, Pass},
 };
 
-/// Elements, of which "a|b" is either, and the end of their Debian package's name.
+/// Element names ("a|b" means either), and the suffix of their Debian package's name.
 type Elements = &'static [(&'static str, &'static str)];
 
 const NEEDS: [(&str, Verdict, Elements); 8] = [
@@ -43,10 +43,10 @@ const NEEDS: [(&str, Verdict, Elements); 8] = [
 /// Must run before the built-in elements are registered, which would hide the installed plugin.
 pub fn findings() -> Vec<Finding> {
     if let Err(error) = gst::init() {
-        return vec![Missing.that(format!("GStreamer does not start: {error}"))];
+        return vec![Missing.finding(format!("GStreamer does not start: {error}"))];
     }
     let version =
-        Fine.that(format!("codi {} on {}", env!("CARGO_PKG_VERSION"), gst::version_string()));
+        Pass.finding(format!("codi {} on {}", env!("CARGO_PKG_VERSION"), gst::version_string()));
     [version].into_iter().chain(NEEDS.map(elements)).chain([font(), tools(), plugin()]).collect()
 }
 
@@ -64,50 +64,53 @@ fn elements((purpose, verdict, wanted): (&str, Verdict, Elements)) -> Finding {
         names.extend(absent.into_iter().flat_map(|any| any.split('|').next()));
     }
     match names.is_empty() {
-        true => Fine.that(purpose),
+        true => Pass.finding(purpose),
         false => verdict
-            .that(format!("{purpose}: GStreamer lacks {}", names.join(", ")))
-            .so(install(&packages.join(" "))),
+            .finding(format!("{purpose}: GStreamer lacks {}", names.join(", ")))
+            .with_remedy(install(&packages.join(" "))),
     }
 }
 
 fn font() -> Finding {
     let fonts = pangocairo::FontMap::default();
     match fonts.load_font(&fonts.create_context(), &FontDescription::from_string("Sans 12")) {
-        Some(_) => Fine.that("A font for the overlay"),
+        Some(_) => Pass.finding("A font for the overlay"),
         None => Optional
-            .that("There is no font, so the overlay draws boxes in place of numbers")
-            .so(install("fonts-dejavu-core")),
+            .finding("There is no font, so the overlay draws boxes in place of numbers")
+            .with_remedy(install("fonts-dejavu-core")),
     }
 }
 
 fn tools() -> Finding {
     match gst::glib::find_program_in_path("gst-launch-1.0") {
-        Some(path) => Fine.that(path.display()),
-        None => {
-            Optional.that("gst-launch-1.0 is not on the PATH").so(install("gstreamer1.0-tools"))
-        }
+        Some(path) => Pass.finding(path.display()),
+        None => Optional
+            .finding("gst-launch-1.0 is not on the PATH")
+            .with_remedy(install("gstreamer1.0-tools")),
     }
 }
 
 fn plugin() -> Finding {
     let is_ours =
-        |file: &std::path::PathBuf| file.file_stem().is_some_and(|own| own == "libgstcodi");
+        |file: &std::path::PathBuf| file.file_stem().is_some_and(|stem| stem == "libgstcodi");
     let mut plugins = gst::Registry::get().plugins().into_iter();
-    let Some((file, plugin)) = plugins.find_map(|own| Some((own.filename().filter(is_ours)?, own)))
+    let Some((file, plugin)) =
+        plugins.find_map(|found| Some((found.filename().filter(is_ours)?, found)))
     else {
         return Optional
-            .that("GStreamer does not find the plugin. Pipelines need it; the codi command does not")
-            .so("Install it with meson or the .deb, or add libgstcodi.so's folder to GST_PLUGIN_PATH");
+            .finding("GStreamer does not find the plugin. Pipelines need it; the codi command does not")
+            .with_remedy("Install it with meson or the .deb, or add libgstcodi.so's folder to GST_PLUGIN_PATH");
     };
     let (file, version) = (file.display(), plugin.version());
     if plugin.plugin_flags().contains(gst::PluginFlags::BLACKLISTED) {
-        Optional.that(format!("The plugin {file} does not load")).so(format!(
-            "`gst-inspect-1.0 {file}` says why. Once that is mended, delete ~/.cache/gstreamer-1.0"
+        Optional.finding(format!("The plugin {file} does not load")).with_remedy(format!(
+            "`gst-inspect-1.0 {file}` says why. Once that is fixed, delete ~/.cache/gstreamer-1.0"
         ))
     } else if version != env!("CARGO_PKG_VERSION") {
-        Optional.that(format!("The plugin {file} is version {version}")).so("Install it again")
+        Optional
+            .finding(format!("The plugin {file} is version {version}"))
+            .with_remedy("Install it again")
     } else {
-        Fine.that(format!("The plugin, {file}"))
+        Pass.finding(format!("The plugin, {file}"))
     }
 }

@@ -18,6 +18,6 @@ pub fn run(args: &args::Doctor) -> Result<()> {
         writeln!(io::stdout(), "{finding}")?;
         failures += usize::from(finding.verdict == Verdict::Missing);
     }
-    ensure!(failures == 0, "mend what is marked MISSING: counting needs it");
+    ensure!(failures == 0, "fix what is marked MISSING: counting needs it");
     Ok(())
 }

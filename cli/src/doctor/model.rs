@@ -6,41 +6,41 @@ use codi::{Device, Model, ModelOptions};
 
 use super::finding::{
     Finding,
-    Verdict::{Fine, Missing, Optional},
+    Verdict::{Missing, Optional, Pass},
 };
 
 /// Downloads nothing.
 pub fn findings(options: &ModelOptions) -> Vec<Finding> {
     let parts = match Model::info(options) {
         Ok(info) => info.parts,
-        Err(error) => return vec![Missing.that(error)],
+        Err(error) => return vec![Missing.finding(error)],
     };
     let absent: Vec<_> =
-        parts.iter().filter(|own| own.needs_download()).map(|own| &*own.name).collect();
+        parts.iter().filter(|part| part.needs_download()).map(|part| &*part.name).collect();
     if !absent.is_empty() {
         let fact = format!("Not on this machine yet: {}", absent.join(", "));
         let remedy = "The first count downloads that, as does `codi model fetch`. With no network, \
                       run `codi model fetch --output FOLDER` elsewhere";
-        return vec![Missing.that(fact).so(remedy)];
+        return vec![Missing.finding(fact).with_remedy(remedy)];
     }
     match Model::load(options) {
         Ok(model) => {
             let (name, device) = (&options.model, model.device());
-            let loads =
-                Fine.that(format!("{name} loads, and runs on {device} in {}", model.arithmetic()));
+            let loads = Pass
+                .finding(format!("{name} loads, and runs on {device} in {}", model.arithmetic()));
             let wants_gpu = options.device == Device::Auto && device == Device::Cpu;
             [loads].into_iter().chain(idle_gpu().filter(|_| wants_gpu)).collect()
         }
-        Err(error) => vec![Missing.that(error)],
+        Err(error) => vec![Missing.finding(error)],
     }
 }
 
 fn idle_gpu() -> Option<Finding> {
     if cfg!(feature = "cuda") {
         let fact = "This build has CUDA, but finds no GPU that it can use";
-        return Some(Optional.that(fact).so("`codi doctor --device cuda` says why"));
+        return Some(Optional.finding(fact).with_remedy("`codi doctor --device cuda` says why"));
     }
     let fact = "There is an NVIDIA GPU, but this build has no CUDA";
     let remedy = "Build with meson's -Dcuda=true, or cargo's --features cuda";
-    Path::new("/dev/nvidiactl").exists().then(|| Optional.that(fact).so(remedy))
+    Path::new("/dev/nvidiactl").exists().then(|| Optional.finding(fact).with_remedy(remedy))
 }

@@ -8,12 +8,12 @@ use super::sets::{Polygon, Sample};
 /// A point this near to a labelled region, in pixels, is in it.
 const REGION_MARGIN: f64 = 7.0;
 
-/// How one sample went.
+/// The result for one sample.
 pub struct Outcome {
     pub predicted: f64,
-    /// Those in the sample's region, each with whether it has an object of its own.
+    /// The points in the sample's region, each with whether it matches an object.
     pub points: Vec<(Point, bool)>,
-    /// For each labelled object.
+    /// Whether each labelled object is matched.
     pub found: Vec<bool>,
 }
 

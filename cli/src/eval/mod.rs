@@ -18,7 +18,7 @@ use rows::Rows;
 use sets::{Sample, Split};
 use trial::Trial;
 
-const USUAL_SHOTS: usize = 3;
+const DEFAULT_SHOTS: usize = 3;
 
 /// One split with one number of exemplars.
 struct Run<'a> {
@@ -53,9 +53,10 @@ pub fn run(args: &args::Eval) -> Result<()> {
     let splits = read_splits(args, shots.iter().copied().max().unwrap_or(0))?;
     for (path, extension) in [(&args.csv, "csv"), (&args.html, "html")] {
         let Some(path) = path else { continue };
-        let is_named_so = path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
+        let has_extension =
+            path.extension().is_some_and(|actual| actual.eq_ignore_ascii_case(extension));
         ensure!(
-            is_named_so || !path.exists(),
+            has_extension || !path.exists(),
             "{path:?} exists and is not a .{extension} file, so it is kept"
         );
         output::draft(path)?;
@@ -83,14 +84,14 @@ fn shots_for(info: &ModelInfo, wanted: &[usize]) -> Result<Vec<usize>> {
         !(info.needs_exemplars && wanted.contains(&0)),
         "--shots 0 takes a reference-less model, and this one needs exemplars"
     );
-    let usual = if info.takes_exemplars { USUAL_SHOTS } else { 0 };
-    Ok(if wanted.is_empty() { vec![usual] } else { wanted.into() })
+    let default = if info.takes_exemplars { DEFAULT_SHOTS } else { 0 };
+    Ok(if wanted.is_empty() { vec![default] } else { wanted.into() })
 }
 
-fn read_splits(args: &args::Eval, most_shots: usize) -> Result<Vec<Split>> {
+fn read_splits(args: &args::Eval, max_shots: usize) -> Result<Vec<Split>> {
     let check = |sample: &Sample| -> Result<()> {
-        let boxes = Boxes::new(sample.exemplars.iter().copied().take(most_shots))?;
-        ensure!(most_shots == 0 || !boxes.is_empty(), "it has no exemplar");
+        let boxes = Boxes::new(sample.exemplars.iter().copied().take(max_shots))?;
+        ensure!(max_shots == 0 || !boxes.is_empty(), "it has no exemplar");
         let picture = sample.picture()?;
         Exemplars::on(boxes, sample.exemplar_image.as_ref().map_or(Ok(picture), Picture::open)?)?;
         Ok(())
@@ -104,10 +105,11 @@ fn read_splits(args: &args::Eval, most_shots: usize) -> Result<Vec<Split>> {
             bar.wrap_iter(samples.iter()).try_for_each(|sample| {
                 check(sample).with_context(|| format!("{name}: {}", sample.name))
             })?;
-            let short = samples.iter().filter(|sample| sample.exemplars.len() < most_shots).count();
-            if short > 0 {
+            let incomplete =
+                samples.iter().filter(|sample| sample.exemplars.len() < max_shots).count();
+            if incomplete > 0 {
                 printer::complain(&anyhow!(
-                    "{name}: {short} images have fewer than {most_shots} exemplars, and give all of theirs"
+                    "{name}: {incomplete} images have fewer than {max_shots} exemplars, and use all that they have"
                 ));
             }
             splits.push(Split { name, samples });

@@ -1,4 +1,4 @@
-//! The HTML report: one file that needs no other.
+//! The HTML report: one self-contained file.
 
 use anyhow::Result;
 use base64::prelude::*;
@@ -61,13 +61,13 @@ fn worst<'a>(run: &'a Run) -> Vec<(&'a Sample, &'a Outcome)> {
 
 /// Predicted against true counts. The axes are logarithmic, since a few images hold thousands.
 fn plot(run: &Run) -> Markup {
-    let most =
+    let max_count =
         run.outcomes.iter().map(|o| o.predicted.max(o.found.len() as f64)).fold(5.0, f64::max);
-    let place = |count: f64| (PLOT_SIDE * count.ln_1p() / most.ln_1p()).round();
+    let place = |count: f64| (PLOT_SIDE * count.ln_1p() / max_count.ln_1p()).round();
     let ticks = (0..7).flat_map(|power| [1.0, 2.0, 5.0].map(|step| step * 10f64.powi(power)));
     html! {
         svg.plot viewBox="-60 -15 480 465" role="img" aria-label="Predicted against true counts" {
-            @for tick in [0.0].into_iter().chain(ticks).filter(|&tick| tick <= most) {
+            @for tick in [0.0].into_iter().chain(ticks).filter(|&tick| tick <= max_count) {
                 @let (x, y) = (place(tick), PLOT_SIDE - place(tick));
                 path.grid d={ "M" (x) " 0V" (PLOT_SIDE) "M0 " (y) "H" (PLOT_SIDE) } {}
                 text x=(x) y=(PLOT_SIDE + 18.0) { (tick) }

@@ -1,5 +1,5 @@
-//! A scene as the page edits it. It is written over the file's own text, so that comments and
-//! whatever was not touched stay as they were.
+//! A scene as the page edits it. Edits are applied to the file's text, so that comments and
+//! unchanged entries are preserved.
 
 use anyhow::Result;
 use codi::{
@@ -30,7 +30,7 @@ pub struct Draft {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Entry {
-    /// Which of the file's tables it was.
+    /// The index of its table in the file.
     origin: Option<usize>,
     #[serde(flatten)]
     fields: Map<String, Value>,
@@ -63,14 +63,15 @@ impl Draft {
         let lists = self.lists().into_iter().zip(before.lists());
         for ((name, keys), (entries, before)) in TABLES.into_iter().zip(lists) {
             let name = &spelling(&document, name);
-            let old = document.remove(name).and_then(|own| own.into_array_of_tables().ok());
+            let old = document.remove(name).and_then(|item| item.into_array_of_tables().ok());
             let table = |entry: &Entry| {
                 let origin = |index| Some((old.as_ref()?.get(index)?.clone(), before.get(index)?));
                 let (mut table, before) = entry.origin.and_then(origin).unzip();
                 let table = table.get_or_insert_default();
                 for key in keys {
-                    let shown = |own: Option<toml_edit::Value>| own.map(|own| own.to_string());
-                    if shown(entry.get(key)) != shown(before.and_then(|own| own.get(key))) {
+                    let shown =
+                        |value: Option<toml_edit::Value>| value.map(|value| value.to_string());
+                    if shown(entry.get(key)) != shown(before.and_then(|old| old.get(key))) {
                         set(table, key, entry.get(key));
                     }
                 }
@@ -89,7 +90,7 @@ fn entry(origin: usize, table: &Value, keys: &[&str]) -> Result<Entry> {
             None => continue,
             Some(Value::String(text)) if key.ends_with("exemplars") => {
                 let boxes: Boxes = text.parse()?;
-                boxes.iter().map(|own| json!([own.x, own.y, own.width, own.height])).collect()
+                boxes.iter().map(|rect| json!([rect.x, rect.y, rect.width, rect.height])).collect()
             }
             Some(value) => value.clone(),
         };
@@ -103,7 +104,7 @@ pub fn spelling(table: &Table, key: &str) -> String {
     table.iter().map(|(name, _)| name).find(|name| normalised(name) == key).unwrap_or(key).into()
 }
 
-/// Keeps the key's spelling, and the comments round its value.
+/// Keeps the key's spelling, and the comments around its value.
 pub fn set(table: &mut Table, key: &str, value: Option<toml_edit::Value>) {
     let name = &spelling(table, key);
     match (table.get_mut(name).and_then(Item::as_value_mut), value) {

@@ -1,4 +1,4 @@
-//! What the page can ask for.
+//! Handles the page's requests.
 
 use std::{sync::Mutex, time::Duration};
 
@@ -18,9 +18,9 @@ use crate::{args, input::Input, lock};
 #[derive(Deserialize)]
 pub struct Request {
     draft: Draft,
-    /// The one on show.
+    /// The displayed frame.
     frame: FrameId,
-    /// Of the file, when the page last knew it.
+    /// The revision of the file that the page has.
     #[serde(default)]
     revision: u64,
 }
@@ -30,10 +30,10 @@ pub struct Editor {
     file: Mutex<SceneFile>,
     model: Model,
     options: CountOptions,
-    /// Of the latest count, which the next one ends.
+    /// Cancels the running count when the next one starts.
     interrupt: Mutex<Interrupt>,
-    /// What the page needs and never changes.
-    facts: Value,
+    /// The page's constant settings.
+    config: Value,
 }
 
 impl Editor {
@@ -48,27 +48,27 @@ impl Editor {
         let frames = Frames::open(input, file.exemplar_image()).context(name.clone())?;
         file.place_on(&frames);
         let model = Model::load(&model_options)?;
-        let facts = json!({
+        let config = json!({
             "input": name,
             "file": path,
             "size": frames.size,
-            "duration": frames.duration.map(|own| own.as_secs_f64()),
+            "duration": frames.duration.map(|duration| duration.as_secs_f64()),
             "isStill": frames.input.is_picture(),
             "spaces": file.imported_spaces,
             "threshold": threshold,
-            "colours": ClassCount::COLOURS.iter().map(|own| format!("#{own:06x}")).collect::<Vec<_>>(),
+            "colours": ClassCount::COLOURS.iter().map(|colour| format!("#{colour:06x}")).collect::<Vec<_>>(),
             "command": launch::line(&frames.input, path, &args.inference)?,
         });
-        Ok(Self { frames, file: file.into(), model, options, interrupt: Mutex::default(), facts })
+        Ok(Self { frames, file: file.into(), model, options, interrupt: Mutex::default(), config })
     }
 
     pub fn start(&self) -> Value {
         let file = lock(&self.file);
         let frame = file.draft.picture.unwrap_or(Frames::FIRST);
-        json!({"facts": self.facts, "draft": file.draft, "frame": frame, "exists": file.exists(), "revision": file.revision})
+        json!({"config": self.config, "draft": file.draft, "frame": frame, "exists": file.exists(), "revision": file.revision})
     }
 
-    /// The exemplar image of a draft that has none is the frame on show.
+    /// The exemplar image of a draft that has none is the displayed frame.
     fn picture(&self, Request { draft, frame, .. }: &Request) -> Result<Picture> {
         draft.picture.map_or_else(|| self.frames.get(*frame), |id| self.frames.keep(id))
     }

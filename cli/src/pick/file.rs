@@ -26,7 +26,7 @@ pub struct SceneFile {
     on_disk: Option<String>,
     /// As it was last read or written.
     pub draft: Draft,
-    /// How often it has been saved.
+    /// The number of saves.
     pub revision: u64,
     /// The outlines from its `parking-json`, which are shown but not edited.
     pub imported_spaces: Vec<Vec<[f32; 2]>>,
@@ -71,18 +71,18 @@ impl SceneFile {
         draft.written_over(self.opened.as_ref().map_or(NEW, |(text, _)| text))
     }
 
-    /// What `draft` would be if it were saved.
+    /// The scene that saving `draft` would give.
     pub fn scene(&self, draft: &Draft, picture: Picture) -> Result<Scene> {
         let text = self.document(draft)?.to_string();
         Scene::from_toml(&text, &self.path, picture).map_err(|error| match error {
-            // The line is of a text that nobody has seen.
+            // The line number refers to generated text, which the user cannot see.
             codi::Error::Scene { cause, .. } => anyhow!(cause),
             error => error.into(),
         })
     }
 
-    /// The image comes first, under a name that no file has, so the scene on disk is whole and has
-    /// its own picture at every moment. Returns the image's path.
+    /// The image is written first, under a new name, so the scene on disk always matches its
+    /// image. Returns the image's path.
     pub fn save(&mut self, draft: Draft, picture: &Picture) -> Result<String> {
         ensure!(
             read(&self.path)?.is_none_or(|text| Some(text) == self.on_disk),
@@ -99,8 +99,9 @@ impl SceneFile {
         output::save(&path, |file| Ok(file.write_all(text.as_bytes())?))?;
         (self.on_disk, self.draft) = (Some(text), draft);
         self.revision += 1;
-        let image =
-            document.get(&draft::spelling(&document, EXEMPLAR_IMAGE)).and_then(|own| own.as_str());
+        let image = document
+            .get(&draft::spelling(&document, EXEMPLAR_IMAGE))
+            .and_then(|item| item.as_str());
         Ok(image.unwrap_or_default().into())
     }
 
@@ -109,7 +110,7 @@ impl SceneFile {
         if let Some(name) = self.images.get(&id).filter(|name| exists(name)) {
             return Ok(name.clone());
         }
-        // A scene file reads a backslash as a folder's end, and trims names.
+        // A scene file reads a backslash as a path separator, and trims names.
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy().replace('\\', "-");
         let mut names = (1..).map(|number| match number {
             1 => format!("{}.png", stem.trim()),

@@ -8,19 +8,19 @@ use image::{ImageFormat, imageops};
 
 use crate::{input::Input, lock, output, still};
 
-/// Beside those that boxes have been drawn on, which an undo may come back to.
-const RECENT: usize = 8;
+/// Frames with boxes are kept as well, since an undo may return to them.
+const MAX_RECENT: usize = 8;
 
 pub type FrameId = usize;
 
 pub struct Frames {
     pub input: Input,
-    /// Of a video that can be sought in.
+    /// Set for a seekable video.
     pub duration: Option<Duration>,
-    /// Every frame is brought to it: that of the scene's exemplar image, whose pixels its boxes
-    /// and zones are in.
+    /// Every frame is resized to this: the size of the exemplar image, which boxes and zones
+    /// refer to.
     pub size: [u32; 2],
-    /// With whether each is kept for good.
+    /// Each frame, and whether it is exempt from eviction.
     held: Mutex<BTreeMap<FrameId, (Picture, bool)>>,
 }
 
@@ -31,10 +31,10 @@ impl Frames {
     pub fn open(input: Input, exemplar_image: Option<&Path>) -> Result<Self> {
         let (first, duration) = still::frame_at(&input, Duration::ZERO)?;
         let drawn_on = exemplar_image.map(Picture::open).transpose()?;
-        let model = drawn_on.as_ref().unwrap_or(&first);
-        let size = [model.width(), model.height()];
+        let reference = drawn_on.as_ref().unwrap_or(&first);
+        let size = [reference.width(), reference.height()];
         let mut held = BTreeMap::from([(Self::FIRST, (resized(first, size)?, true))]);
-        held.extend(drawn_on.map(|own| (Self::EXEMPLAR_IMAGE, (own, true))));
+        held.extend(drawn_on.map(|picture| (Self::EXEMPLAR_IMAGE, (picture, true))));
         Ok(Self { input, duration, size, held: held.into() })
     }
 
@@ -43,7 +43,7 @@ impl Frames {
         let (picture, _) = still::frame_at(&self.input, Duration::try_from_secs_f64(seconds)?)?;
         let (picture, mut held) = (resized(picture, self.size)?, lock(&self.held));
         let id = held.last_key_value().map_or(0, |(id, _)| id + 1);
-        held.retain(|own, (_, is_kept)| *is_kept || own + RECENT > id);
+        held.retain(|older, (_, is_kept)| *is_kept || older + MAX_RECENT > id);
         held.insert(id, (picture, false));
         Ok(id)
     }

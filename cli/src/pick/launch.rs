@@ -13,7 +13,7 @@ pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<St
     };
     let scene_file = std::path::absolute(scene_file)?;
     let mut settings = vec![argument("scene-file", &scene_file.to_string_lossy())];
-    settings.extend(unusual_settings(inference)?);
+    settings.extend(changed_settings(inference)?);
     let freeze = if input.is_picture() { " ! imagefreeze" } else { "" };
     Ok(format!(
         "gst-launch-1.0 uridecodebin {uri} ! videoconvert ! videoflip video-direction=auto ! videoconvert \
@@ -23,20 +23,21 @@ pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<St
 }
 
 /// The flags that were given, as properties.
-fn unusual_settings(inference: &Inference) -> Result<Vec<String>> {
+fn changed_settings(inference: &Inference) -> Result<Vec<String>> {
     pipeline::init()?;
     let make = || gst::ElementFactory::make("codicount").name("counter").build();
-    let (usual, own) = (make()?, make()?);
-    properties::set_inference(&own, inference);
+    let (default, configured) = (make()?, make()?);
+    properties::set_inference(&configured, inference);
     let text = |element: &gst::Element, name| {
         let value = element.property_value(name);
         value.get::<Option<String>>().unwrap_or_else(|_| value.serialize().ok().map(Into::into))
     };
-    let properties = own.list_properties();
-    let names = properties.iter().filter(|property| property.owner_type() == own.type_());
-    let unusual =
-        names.map(glib::ParamSpec::name).filter(|&name| text(&own, name) != text(&usual, name));
-    Ok(unusual.filter_map(|name| Some(argument(name, &text(&own, name)?))).collect())
+    let properties = configured.list_properties();
+    let names = properties.iter().filter(|property| property.owner_type() == configured.type_());
+    let changed = names
+        .map(glib::ParamSpec::name)
+        .filter(|&name| text(&configured, name) != text(&default, name));
+    Ok(changed.filter_map(|name| Some(argument(name, &text(&configured, name)?))).collect())
 }
 
 /// Quoted twice where that is needed: for `gst-launch-1.0`, and then for the shell.

@@ -60,18 +60,18 @@ pub fn run(args: &args::Pick) -> Result<()> {
 }
 
 fn routes(root: &str) -> Router<Arc<Editor>> {
-    type Own = State<Arc<Editor>>;
-    let start = async |State(editor): Own| apart(move || Ok(editor.start())).await.map(Json);
-    let take = async |State(editor): Own, Json(seconds)| {
+    type Shared = State<Arc<Editor>>;
+    let start = async |State(editor): Shared| apart(move || Ok(editor.start())).await.map(Json);
+    let take = async |State(editor): Shared, Json(seconds)| {
         apart(move || editor.frames.take(seconds)).await.map(Json)
     };
-    let frame = async |State(editor): Own, Path(id)| {
+    let frame = async |State(editor): Shared, Path(id)| {
         apart(move || editor.frames.jpeg(id)).await.map(web::jpeg)
     };
-    let count = async |State(editor): Own, Json(request)| {
+    let count = async |State(editor): Shared, Json(request)| {
         apart(move || editor.count(&request)).await.map(Json)
     };
-    let save = async |State(editor): Own, Json(request)| {
+    let save = async |State(editor): Shared, Json(request)| {
         apart(move || editor.save(request)).await.map(Json)
     };
     Router::new()

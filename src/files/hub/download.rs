@@ -113,7 +113,7 @@ impl<'a> Download<'a> {
         outcome.or_else(|failure| check_interrupt().and(Err(failure)))
     }
 
-    /// The network is on a thread of its own, so that an interrupt need not wait for a timeout.
+    /// The request runs on a separate thread, so that an interrupt need not wait for a timeout.
     fn request(&self, client: &Client) -> Result<Messages, Failure> {
         check_interrupt()?;
         let (client, url) = (client.clone(), self.file.url_at(&self.settings.endpoint));

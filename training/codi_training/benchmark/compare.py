@@ -1,4 +1,4 @@
-"""Has each runtime count the same frame in turn, so that all meet the same machine."""
+"""Times the runtimes on one frame, interleaved so that all see the same machine load."""
 
 import csv
 import json
@@ -26,7 +26,7 @@ from codi_training.model.backbone import Backbone
 from codi_training.model.counter import peaks
 from codi_training.validate import in_region
 
-# In each turn, after one that warms up.
+# Timed counts in each round, after one warm-up.
 COUNTS = {"cpu": 3, "cuda": 100}
 
 
@@ -62,7 +62,7 @@ class Task:
 
 
 class Pipeline:
-    """What a program would put round a runtime: OpenCV before it, and the peaks after."""
+    """Pre-processing with OpenCV, and peak finding, around a runtime."""
 
     def __init__(self, task: Task) -> None:
         model = export.load(task.weights)
@@ -120,10 +120,10 @@ def compare(task: Task, rounds: int) -> None:
             others |= runtimes.onnx_runtimes(pipeline.network, pipeline.canvas, task.threads, Path(folder))
     ours = {f"gst-codi {precision}": precision for precision in ("half", "full")}
     timers: dict[str, Callable[[], float]] = {
-        name: partial(task.time_codi, own) for name, own in ours.items()
+        name: partial(task.time_codi, precision) for name, precision in ours.items()
     }
     timers |= {name: partial(pipeline.time, runtime) for name, runtime in others.items()}
-    scorers = {name: partial(task.score_codi, own) for name, own in ours.items()}
+    scorers = {name: partial(task.score_codi, precision) for name, precision in ours.items()}
     scorers |= {name: partial(pipeline.score, runtime) for name, runtime in others.items()}
 
     turns, rates = [], []

@@ -1,4 +1,4 @@
-"""codi-small as one function of a canvas, with all that does not depend on it done beforehand."""
+"""codi-small as one function of a canvas, with the exemplar activations precomputed."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""The same network in PyTorch and in ONNX Runtime, and what the machine can do at best."""
+"""The same network in PyTorch and in ONNX Runtime, and the machine's peak matrix multiplication rate."""
 
 import timeit
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 Runtime = Callable[[Tensor], Tensor]
 """From a canvas on the host to its scores there."""
 
-# The first with an attention operator.
+# The first opset with an attention operator.
 OPSET = 23
 PRODUCT_SIDE = 1536
 PRODUCTS = 20
@@ -49,7 +49,7 @@ def _session(path: Path, threads: int) -> Runtime:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # Else its threads would go on spinning in the others' turns.
+    # Otherwise its threads spin while the other runtimes are timed.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session: Any = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
@@ -58,14 +58,14 @@ def _session(path: Path, threads: int) -> Runtime:
 
 @torch.no_grad()
 def operations(network: nn.Module, canvas: Tensor) -> int:
-    """The floating-point operations of the network's products."""
+    """The floating-point operations of the network's matrix multiplications."""
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         network(canvas)
     return int(counter.get_total_flops())
 
 
 def product_rates() -> list[float]:
-    """Operations a second of a bare f32 product on one thread, in NumPy and in PyTorch."""
+    """FLOP/s of an f32 matrix multiplication on one thread, in NumPy and in PyTorch."""
     from threadpoolctl import threadpool_limits
 
     square = np.ones((PRODUCT_SIDE, PRODUCT_SIDE), np.float32)

@@ -19,11 +19,12 @@ from codi_training.model.diffusion import PURE_NOISE
 from codi_training.model.pooling import zoomed
 from codi_training.model.small import Exemplars
 
-OWN_EXEMPLARS = 9
+# The rows of a batch. Anchors are counted with exemplars from the same crop.
+ANCHORS = 9
 BORROWED_EXEMPLARS = 3
 VACATED = 2
 LACKING_THE_KIND = 2
-BATCH = OWN_EXEMPLARS + BORROWED_EXEMPLARS + VACATED + LACKING_THE_KIND
+BATCH = ANCHORS + BORROWED_EXEMPLARS + VACATED + LACKING_THE_KIND
 EXEMPLARS = 3
 PURE_NOISE_SHARE = 0.85
 NUMEROUS = 0.4
@@ -45,7 +46,7 @@ class Batches:
         self.anchors = [i for i, row in enumerate(self.labels) if any(map(len, row.boxes.values()))]
         self.anchors += [i for i in self.anchors if self.labels[i].origin != ORIGIN] * (real_weight - 1)
         self.real = [i for i, row in enumerate(self.labels) if row.origin != ORIGIN]
-        # Not the composites whose photograph has vehicles that are not labelled.
+        # Excludes composites whose background has unlabelled vehicles.
         self.every = [
             i for i, row in enumerate(self.labels) if row.origin != ORIGIN or VEHICLE not in row.shown
         ]
@@ -55,13 +56,13 @@ class Batches:
                 self.labelled_for[kind].append(crop)
 
     def draw(self, rng: Generator) -> Batch:
-        crops = [_pick(rng, self.anchors) for _ in range(OWN_EXEMPLARS)]
+        crops = [_pick(rng, self.anchors) for _ in range(ANCHORS)]
         kinds = [self._kind(rng, crop) for crop in crops]
         objects = [self.labels[crop].boxes[kind] for crop, kind in zip(crops, kinds, strict=True)]
         boxes = [_exemplars(rng, rows) for rows in objects]
-        source = [*range(OWN_EXEMPLARS), *range(BATCH - OWN_EXEMPLARS)]
+        source = [*range(ANCHORS), *range(BATCH - ANCHORS)]
         backgrounds = {}
-        for slot in source[OWN_EXEMPLARS:]:
+        for slot in source[ANCHORS:]:
             anchor, kind = crops[slot], kinds[slot]
             background = background_of(objects[slot], self.labels[anchor].known)
             if slot < BORROWED_EXEMPLARS:
@@ -79,9 +80,9 @@ class Batches:
             features[row], objects[row] = vacate(rng, features[row], objects[row], background)
             known[row] = np.ones_like(known[row])
 
-        # Below the middle of the schedule the latent all but shows the answer.
-        noisy = (PURE_NOISE * rng.beta(2.0, 1.6, OWN_EXEMPLARS)).astype(int)
-        timesteps = np.where(rng.random(OWN_EXEMPLARS) < PURE_NOISE_SHARE, PURE_NOISE, noisy)
+        # Below the middle of the schedule the latent nearly reveals the target.
+        noisy = (PURE_NOISE * rng.beta(2.0, 1.6, ANCHORS)).astype(int)
+        timesteps = np.where(rng.random(ANCHORS) < PURE_NOISE_SHARE, PURE_NOISE, noisy)
         return Batch(
             features,
             Exemplars.from_boxes(source, boxes, CELLS // 2, CELLS // 2),
@@ -96,8 +97,8 @@ class Batches:
         ]
         features, objects, known = self.cache.features(crops, self.dtype), [], []
         for row, labels in enumerate(self.labels[crop] for crop in crops):
-            most = max(map(len, labels.boxes.values()))
-            objects.append(np.concatenate([b for b in labels.boxes.values() if len(b) >= NUMEROUS * most]))
+            largest = max(map(len, labels.boxes.values()))
+            objects.append(np.concatenate([b for b in labels.boxes.values() if len(b) >= NUMEROUS * largest]))
             known.append(labels.known)
             background = background_of(np.concatenate([*labels.boxes.values()]), labels.known)
             if row < VACATED and background.mean() >= MIN_BACKGROUND:
@@ -123,7 +124,7 @@ class Batches:
     def _lacking(self, rng: Generator, anchor: int, kind: str) -> int:
         """A crop without `kind`; the anchor itself if none is found."""
         labels = self.labels[anchor]
-        # A composite's own kinds are named for it alone; `shown` has what they were cut from.
+        # A composite's kinds have unique names; `shown` lists the sources of their cut-outs.
         absent = labels.shown if labels.origin == ORIGIN else {kind}
         for _ in range(20):
             real = kind == VEHICLE or rng.random() < 0.6

@@ -105,7 +105,7 @@ def fill(
             features.append(steps.round_().clamp_(-127, 127).to(torch.int8).numpy())
             labels.append(crop.labels)
         np.save(path.with_suffix(".npy"), np.stack(features))
-        # The labels come last and at once: they mark the shard as whole.
+        # The labels are written last and atomically: they mark the shard as complete.
         with draft_of(path) as draft:
             draft.write_bytes(pickle.dumps(labels))
 
@@ -117,7 +117,7 @@ def statistics(folder: Path) -> tuple[Tensor, Tensor]:
 
 
 class Cache:
-    """The whole shards of a folder, mapped from disk."""
+    """The complete shards of a folder, mapped from disk."""
 
     def __init__(self, folder: Path) -> None:
         paths = sorted(folder.glob("*.labels"))

@@ -1,4 +1,4 @@
-"""What light and cheap cameras do to a picture."""
+"""Augmentations that imitate poor light, weather and cheap cameras."""
 
 import cv2
 import numpy as np
@@ -7,8 +7,8 @@ from numpy.random import Generator
 from codi_training.arrays import Array
 from codi_training.data.crops import log_uniform
 
-# Blur leaves an object at least so many pixels a side.
-LEAST_DETAIL = 8
+# Blur keeps at least this many pixels of detail across an object.
+MIN_DETAIL = 8
 
 
 def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Array:
@@ -53,7 +53,7 @@ def degrade(pixels: Array, rng: Generator, object_side: float) -> Array:
     if rng.random() < 0.08:
         image += (rng.uniform(0.4, 0.8) - image) * rng.uniform(0.2, 0.55)
     blur = log_uniform(rng, 1.3, 4.2) if rng.random() < 0.45 else 1
-    small = round(side / np.clip(object_side / LEAST_DETAIL, 1, blur))
+    small = round(side / np.clip(object_side / MIN_DETAIL, 1, blur))
     image = np.asarray(cv2.resize(image, (small, small), interpolation=cv2.INTER_AREA), np.float32)
     if rng.random() < 0.3:
         image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0.005, 0.03)

@@ -14,12 +14,12 @@ from codi_training.data.stage import Stage
 
 ORIGIN = "composite"
 BACKGROUND_SETS = frozenset({CUT_OUT_SET, "acpds", "aerial-cars", "coco-multi"})
-MOST_EXTRUDED = 120
+MAX_EXTRUDED = 120
 
 
 class Compositor:
     def __init__(self, pictures: list[Picture], held_out: bool = False) -> None:
-        """With `held_out`, it takes only cut-outs that training never does."""
+        """With `held_out`, it uses only the cut-outs that are held out from training."""
         weighted = [(sprites.stamps(held_out), 0.5), (sprites.emoji(held_out), 0.5)]
         if not held_out:
             weighted = [
@@ -72,17 +72,17 @@ class Compositor:
         shares = rng.dirichlet([3.0] + [1.2] * (len(kinds) - 1)).cumsum()[:-1]
         draws = places[:, rng.integers(2)] / SIDE if rng.random() < 0.4 else rng.random(len(places))
         placed = [kinds[index] for index in np.searchsorted(shares, draws)]
-        gloom = np.linspace(rng.uniform(0.55, 1) if is_deep else 1, 1, len(places))
+        brightness = np.linspace(rng.uniform(0.55, 1) if is_deep else 1, 1, len(places))
         objects = [kind.instance(rng, zoom) for kind, zoom in zip(placed, places[:, 2], strict=True)]
-        if len(places) < MOST_EXTRUDED and rng.random() < 0.12:
+        if len(places) < MAX_EXTRUDED and rng.random() < 0.12:
             _draw_bodies(rng, stage, objects, places, main.side)
-        for sprite, place, light in zip(objects, places, gloom, strict=True):
+        for sprite, place, light in zip(objects, places, brightness, strict=True):
             sprite[..., :3] *= light
             stage.add_object(sprite, place[:2])
 
         seen = [(kind, box) for kind, box in zip(placed, stage.boxes(), strict=True) if box]
         boxes = {
-            kind.name: np.array([box for own, box in seen if own is kind], np.float32).reshape(-1, 4)
+            kind.name: np.array([box for drawn, box in seen if drawn is kind], np.float32).reshape(-1, 4)
             for kind in kinds
         }
         labels = Labels(ORIGIN, boxes, shown | {kind.source for kind in kinds}, np.ones((CELLS, CELLS), bool))
@@ -125,7 +125,7 @@ def _draw_sockets(rng: Generator, stage: Stage, places: Array, side: float) -> N
 
 
 def _draw_bodies(rng: Generator, stage: Stage, ends: list[Array], places: Array, side: float) -> None:
-    """Draws each object out into a rod, of which only the end is to be counted."""
+    """Extrudes each object into a rod. Only its end is labelled."""
     angle, length = rng.uniform(0, 2 * np.pi), side * log_uniform(rng, 0.3, 4)
     direction = np.array([np.cos(angle), np.sin(angle)])
     for index in np.argsort(places[:, :2] @ direction):

@@ -16,7 +16,7 @@ CELLS = SIDE // CELL
 MIN_VISIBLE = 0.5
 NO_BOXES = np.zeros((0, 4), np.float32)
 DISGUISED_SHARE = 0.3
-# These crops are the emptiest of some tries, since no set has pictures of an empty lot.
+# These crops are the emptiest of several candidates, since no set shows an empty lot.
 VACANT_SHARE, VACANT_TRIES = 0.2, 16
 SEEN_FROM_ABOVE = frozenset(
     {"aerial-cars", "bbbc039-nuclei", "coins", "mushrooms", "rebar", "screws-washers"}
@@ -67,7 +67,7 @@ def covered_patches(boxes: Array) -> Array:
 
 def varied_crop(picture: Picture, rng: Generator) -> Crop:
     boxes = picture.boxes[str(rng.choice(sorted(picture.boxes)))]
-    # Few sets have many objects, so each has to stand for more kinds than its own.
+    # Few sets have many objects, so they are varied to stand in for other kinds.
     is_disguised = VEHICLE not in picture.boxes and rng.random() < DISGUISED_SHARE
     stretch = log_uniform(rng, 0.72, 1.39) if is_disguised else log_uniform(rng, 0.87, 1.15)
     crop = crop_picture(picture, rng, boxes, object_side(rng), stretch)
@@ -77,7 +77,7 @@ def varied_crop(picture: Picture, rng: Generator) -> Crop:
 
 
 def crop_picture(picture: Picture, rng: Generator, boxes: Array, side: float, stretch: float) -> Crop:
-    """Mostly round one of `boxes`, which get about `side` pixels a side."""
+    """Usually around one of `boxes`, which are scaled to about `side` pixels a side."""
     pixels = picture.pixels()
     size = np.array(pixels.shape[1::-1])
     scale = min(side / sides(rng.choice(boxes, 3)).mean(), 4.0)

@@ -17,12 +17,15 @@ FILE_NAMES = (
     "annotations/instances_default.json",
     "result.json",
 )
-KIND = "own"
+KIND = "target"
 
 
 def read_frames(path: Path, category: str | None) -> list[Picture]:
     """`path` is a COCO file or its folder. A frame without boxes is taken to show none of the kind."""
-    file = next((own for own in [path, *(path / name for name in FILE_NAMES)] if own.is_file()), None)
+    file = next(
+        (candidate for candidate in [path, *(path / name for name in FILE_NAMES)] if candidate.is_file()),
+        None,
+    )
     if not file:
         raise SystemExit(f"{path} is neither a COCO file nor a folder with {' or '.join(FILE_NAMES)}")
     try:
@@ -55,7 +58,8 @@ def _frames(file: Path, labels: dict[str, Any], category: str | None) -> list[Pi
             boxes={KIND: np.array(boxes[_id(image["id"])], np.float32).reshape(-1, 4)},
             shown={KIND} if boxes[_id(image["id"])] else set(),
             outlines=[],
-            region=[np.array(own, np.float32).reshape(-1, 2) for own in image.get("region") or []] or None,
+            region=[np.array(polygon, np.float32).reshape(-1, 2) for polygon in image.get("region") or []]
+            or None,
             held_out=False,
         )
         for image in labels["images"]
@@ -76,7 +80,7 @@ def _corners(annotation: dict[str, Any], image: str) -> list[float]:
     if min(width, height) < 1:
         raise ValueError(f"{box} has no area: its numbers must be pixels")
     if _id(annotation.get("iscrowd")).lower() in ("1", "true"):
-        raise ValueError(f"{box} is round a crowd: each object needs a box of its own")
+        raise ValueError(f"{box} is around a crowd: each object needs a separate box")
     return [x, y, x + width, y + height]
 
 
@@ -84,7 +88,7 @@ def _categories(labels: dict[str, Any], wanted: str | None) -> set[str]:
     """The ids of the categories that `wanted` lists between commas, or of the only one in use."""
     names = {_id(entry["id"]): str(entry["name"]).strip() for entry in labels.get("categories", [])}
     used = {
-        own: names.get(own, own) for own in (_id(row.get("category_id")) for row in labels["annotations"])
+        key: names.get(key, key) for key in (_id(row.get("category_id")) for row in labels["annotations"])
     }
     listed = ", ".join(sorted(set(used.values())))
     if not (wanted and wanted.strip(" ,")):
@@ -94,7 +98,7 @@ def _categories(labels: dict[str, Any], wanted: str | None) -> set[str]:
     asked = {name.strip().casefold() for name in wanted.split(",") if name.strip()}
     if unknown := asked - {name.casefold() for name in used.values()}:
         raise ValueError(f"it has no box of {', '.join(sorted(unknown))}, only of {listed}")
-    return {own for own, name in used.items() if name.casefold() in asked}
+    return {key for key, name in used.items() if name.casefold() in asked}
 
 
 def _id(value: object) -> str:
@@ -106,7 +110,7 @@ def _find(file: Path, file_name: str) -> Path:
     name, folder = Path(file_name.strip().replace("\\", "/")), file.parent
     beside = folder.parent / "images"
     folders = [folder / "images", folder, beside, beside / file.stem.removeprefix("instances_")]
-    for path in (own / part for part in (name, name.name) for own in folders):
+    for path in (folder / part for part in (name, name.name) for folder in folders):
         if path.is_file():
             return path
     raise ValueError(f"its image {file_name} is neither beside it nor in an images folder")
@@ -118,7 +122,7 @@ def _check(frame: Picture, image: dict[str, Any]) -> None:
     except OSError as error:
         raise ValueError(f"{frame.path.name} cannot be read: {error}") from error
     stated = tuple(
-        round(float(image.get(key) or own)) for key, own in zip(("width", "height"), size, strict=True)
+        round(float(image.get(key) or actual)) for key, actual in zip(("width", "height"), size, strict=True)
     )
     if stated != size:
         raise ValueError(

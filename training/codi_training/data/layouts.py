@@ -61,7 +61,7 @@ def _candidates(rng: Generator, kind: Kind, count: int) -> Array:
 
 
 def _apart(candidates: Array, gap: float) -> Array:
-    """Those that keep `gap`, times their zoom, from the ones before."""
+    """The places that are at least `gap`, times their zoom, from all earlier ones."""
     kept: list[Array] = []
     while len(candidates) and len(kept) < MAX_OBJECTS:
         kept.append(first := candidates[0])

@@ -115,7 +115,7 @@ def _lvis(root: Path) -> Iterator[Sample]:
     ids = {image["file_name"]: image["id"] for image in instances["images"]}
     for image, labels in zip(counts["images"], counts["annotations"], strict=True):
         kinds = _by("category_id", of_image[ids.get(image["file_name"])])
-        kind, objects = max(kinds.items(), key=lambda own: len(own[1]), default=(None, []))
+        kind, objects = max(kinds.items(), key=lambda item: len(item[1]), default=(None, []))
         examples = _corners([{"bbox": box} for box in labels["boxes"][:EXEMPLARS]])
         path, points = root / "images" / image["file_name"], _rows(labels["points"], 2)
         yield Sample(path, points, _corners(objects), examples, names.get(kind, UNNAMED))

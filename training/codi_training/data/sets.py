@@ -61,7 +61,7 @@ def read_pixels(path: Path) -> Array:
     if upright.mode.startswith("I"):
         # As the library reads them: by the bits in use, and transparency on grey.
         levels = np.array(upright)
-        bits = next((own for own in (8, 10, 12, 14) if (levels >> own > 0).mean() <= HOT_PIXELS), 16)
+        bits = next((depth for depth in (8, 10, 12, 14) if (levels >> depth > 0).mean() <= HOT_PIXELS), 16)
         upright = Image.fromarray((levels >> bits - 8).clip(0, 255).astype(np.uint8))
     elif upright.has_transparency_data:
         upright = Image.alpha_composite(Image.new("RGBA", upright.size, "grey"), upright.convert("RGBA"))

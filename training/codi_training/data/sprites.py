@@ -112,7 +112,7 @@ def round_things(pictures: list[Picture]) -> Family:
 
 
 def boxed(pictures: list[Picture]) -> Family:
-    """Objects that have only a box, parted from their surroundings by GrabCut."""
+    """Objects that have only a box, segmented by GrabCut."""
     side, margin = 96, 12
 
     def cut(picture: Picture, box: Array) -> Array:

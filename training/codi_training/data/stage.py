@@ -1,4 +1,4 @@
-"""Paints cut-outs over one another, and keeps track of what is left to see of each."""
+"""Paints cut-outs over one another, and records the visible part of each."""
 
 import cv2
 import numpy as np
@@ -26,11 +26,11 @@ class Stage:
         self.placed.append((window, inside) if is_in_view else None)
 
     def add_scenery(self, sprite: Array, centre: Array) -> None:
-        """What hides objects, but is none."""
+        """An occluder that is not counted."""
         self._paint(sprite, centre, -1)
 
     def boxes(self) -> list[list[int] | None]:
-        """Round what shows of each object, if that is enough to count it."""
+        """Each object's visible part, or None if too little is visible."""
         return [place and self._box(index, *place) for index, place in enumerate(self.placed)]
 
     def _box(self, index: int, window: tuple[slice, slice], area: int) -> list[int] | None:

@@ -58,7 +58,7 @@ def targets(boxes: Array, known: Array) -> Array:
         share = np.minimum(NOMINAL_SIGMA / np.sqrt(sigmas.prod(1)), 1.0)
         owner = np.where(heat > CORE, nearest + 1, 0)
         weight = np.where(owner, share[nearest], weight)
-    # Between a weight for each crop and a weight for each object.
+    # A compromise between weighting crops equally and weighting objects equally.
     scale = (len(boxes) + 4) ** -0.6
     maps = [heat, occupied, weight * scale, height, width, owner, (weight > 0) * scale]
     return np.stack(maps).astype(np.float32)

@@ -31,7 +31,7 @@ def unmask_backgrounds(cache: Cache) -> None:
     partial = [crop for crop, labels in enumerate(cache.labels) if not labels.known.all()]
     if not partial:
         return
-    teaching = [
+    training = [
         crop
         for crop, labels in enumerate(cache.labels)
         if labels.origin != ORIGIN and (VEHICLE in labels.boxes or VEHICLE not in labels.shown)
@@ -39,7 +39,7 @@ def unmask_backgrounds(cache: Cache) -> None:
     inputs = len(cache.statistics[0]) + 1
     gram, moment = RIDGE * torch.eye(inputs), torch.zeros(inputs)
     rng = np.random.default_rng(0)
-    for crop in teaching[:PROBE_CROPS]:
+    for crop in training[:PROBE_CROPS]:
         vehicle, background = _examples(cache.labels[crop])
         used = vehicle | (background & (rng.random(background.shape) < 0.15))
         rows = torch.nn.functional.pad(cache.features([crop])[0][torch.from_numpy(used)], (0, 1), value=1)
@@ -47,7 +47,7 @@ def unmask_backgrounds(cache: Cache) -> None:
         moment += rows[vehicle[used]].sum(0)
     probe = torch.linalg.solve(gram, moment)
     for crop in partial:
-        doubtful = (cache.features([crop])[0] @ probe[:-1] + probe[-1] > MAYBE_VEHICLE).numpy()
-        cells = doubtful.astype(np.uint8).repeat(2, 0).repeat(2, 1)
+        uncertain = (cache.features([crop])[0] @ probe[:-1] + probe[-1] > MAYBE_VEHICLE).numpy()
+        cells = uncertain.astype(np.uint8).repeat(2, 0).repeat(2, 1)
         labels = cache.labels[crop]
         labels.known = labels.known | (cv2.dilate(cells, np.ones((3, 3), np.uint8)) == 0)

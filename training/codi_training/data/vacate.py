@@ -14,8 +14,8 @@ from codi_training.model.pooling import zoomed
 
 MARGIN = 1.3
 MIN_BACKGROUND = 0.25
-MOST_STAYING = 3
-# Some objects stay in the others, so that the seams do not give away an empty picture.
+MAX_STAYING = 3
+# The other crops keep some objects, so that seams alone do not indicate an empty picture.
 EMPTIED_SHARE = 0.65
 
 
@@ -27,12 +27,12 @@ def background_of(boxes: Array, known: Array) -> Array:
 
 def vacate(rng: Generator, features: Tensor, boxes: Array, background: Array) -> tuple[Tensor, Array]:
     """The features with shifted background over the objects, and the boxes of those that stay."""
-    count = 0 if rng.random() < EMPTIED_SHARE else rng.integers(1, MOST_STAYING + 1)
+    count = 0 if rng.random() < EMPTIED_SHARE else rng.integers(1, MAX_STAYING + 1)
     staying = rng.permutation(boxes)[:count]
-    own = np.arange(background.size).reshape(background.shape)
-    donors = np.where(background, own, -1)
-    source = np.where(covered_patches(zoomed(staying, MARGIN)), own, donors)
+    indices = np.arange(background.size).reshape(background.shape)
+    donors = np.where(background, indices, -1)
+    source = np.where(covered_patches(zoomed(staying, MARGIN)), indices, donors)
     while (source < 0).any():
-        shifted = np.roll(donors, rng.integers(len(own), size=2), (0, 1))
+        shifted = np.roll(donors, rng.integers(len(indices), size=2), (0, 1))
         source = np.where(source < 0, shifted, source)
     return features.flatten(0, 1)[torch.from_numpy(source)], staying

@@ -40,7 +40,8 @@ class BackboneSpec:
     @staticmethod
     def from_description(description: dict[str, Any]) -> "BackboneSpec":
         values = {field.name: description[field.name] for field in fields(BackboneSpec)}
-        spec = BackboneSpec(**values | {"taps": tuple(values["taps"])})
+        values["taps"] = tuple(values["taps"])
+        spec = BackboneSpec(**values)
         checks = {key: re.fullmatch(pattern, values[key], re.ASCII) for key, pattern in _PATTERNS.items()}
         if invalid := [key for key, match in checks.items() if not match]:
             raise ValueError(f"its backbone's {invalid[0]} is invalid")

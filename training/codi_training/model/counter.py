@@ -13,9 +13,9 @@ from codi_training.model.backbone import PATCH
 from codi_training.model.diffusion import kept_timesteps, step_back
 from codi_training.model.small import LATENT, UNET, Exemplars, Head, cells_to_map
 
-MOST_PIXELS = 4096 * 2304
-# Objects shrink to this share of `exemplar_side`, before a canvas grows past `max_patches`.
-SMALLEST_SIDE = 0.65
+MAX_PIXELS = 4096 * 2304
+# Objects shrink to this share of `exemplar_side` before a canvas grows past `max_patches`.
+MIN_SIDE_SHARE = 0.65
 CELL = PATCH // 2
 CANVAS_MULTIPLE = PATCH * 2 ** (len(UNET.widths) - 1)
 
@@ -29,10 +29,10 @@ class CanvasRule:
     def size(self, width: int, height: int, boxes: Array) -> tuple[int, int]:
         """The canvas width and height for a picture with these exemplars."""
         patches = width * height * (self.exemplar_side * (1 / sides(boxes)).mean() / PATCH) ** 2
-        most = max(
-            self.max_patches, min(patches * SMALLEST_SIDE**2, min(width * height, MOST_PIXELS) / PATCH**2)
+        limit = max(
+            self.max_patches, min(patches * MIN_SIDE_SHARE**2, min(width * height, MAX_PIXELS) / PATCH**2)
         )
-        patches = min(max(patches, self.min_patches), most)
+        patches = min(max(patches, self.min_patches), limit)
         scale = PATCH * (patches / (width * height)) ** 0.5 / CANVAS_MULTIPLE
         columns, rows = (max(int(extent * scale + 0.5), 1) for extent in (width, height))
         return columns * CANVAS_MULTIPLE, rows * CANVAS_MULTIPLE
@@ -92,4 +92,4 @@ def locate(
     generator = torch.Generator().manual_seed(0)
     noise = (torch.randn(1, rows, columns, LATENT, generator=generator) for _ in range(steps))
     scores = sample(head, head.condition(features, exemplars), exemplars, steps, noise)
-    return [peaks(own, threshold) / [*scale, 1] for own in scores]
+    return [peaks(heat, threshold) / [*scale, 1] for heat in scores]

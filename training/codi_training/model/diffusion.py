@@ -31,13 +31,13 @@ def add_noise(clean: Tensor, timesteps: Tensor, noise: Tensor) -> Tensor:
 
 
 def step_back(
-    latent: Tensor, clean: Tensor, doubt: Tensor, timestep: int, earlier: int, noise: Tensor
+    latent: Tensor, clean: Tensor, clean_variance: Tensor, timestep: int, earlier: int, noise: Tensor
 ) -> Tensor:
-    """Samples the latent at `earlier`, given the clean latent's mean and variance (`doubt`)."""
+    """Samples the latent at `earlier`, given the clean latent's mean and variance."""
     share, next_share = ALPHA_BAR[timestep].item(), ALPHA_BAR[earlier].item()
     beta = 1 - share / next_share
     clean_factor = beta * next_share**0.5 / (1 - share)
     latent_factor = (1 - next_share) * (1 - beta) ** 0.5 / (1 - share)
-    variance = beta * (1 - next_share) / (1 - share) + clean_factor**2 * doubt
+    variance = beta * (1 - next_share) / (1 - share) + clean_factor**2 * clean_variance
     result: Tensor = clean_factor * clean + latent_factor * latent + variance.sqrt() * noise
     return result

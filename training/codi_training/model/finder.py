@@ -26,11 +26,11 @@ class Finder(nn.Module):
     def starting_from(head: Head) -> "Finder":
         """With the head's weights, wherever they have the same use."""
         finder, known = Finder(head.backbone), head.state_dict()
-        own = finder.state_dict()
-        own |= {name: t for name, t in known.items() if name in own and t.shape == own[name].shape}
+        state = finder.state_dict()
+        state |= {name: t for name, t in known.items() if name in state and t.shape == state[name].shape}
         first = "unet.input_blocks.0.0.weight"
-        own[first] = known[first][:, LATENT : LATENT + PROJECTED]
-        finder.load_state_dict(own)
+        state[first] = known[first][:, LATENT : LATENT + PROJECTED]
+        finder.load_state_dict(state)
         return finder
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:

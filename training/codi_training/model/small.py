@@ -14,8 +14,8 @@ from codi_training.model.unet import Unet, UnetConfig
 
 LATENT = 4
 PROJECTED = 64
-# Each exemplar is pooled whole, at its centre, with its rim, and with all that is near it. The last
-# tells how alike things are in any case.
+# Each exemplar is pooled whole, at its centre, with its rim, and with its surroundings. The last
+# gives a baseline similarity.
 PROBES = (1.0, 1 / 3, 1.6, 5.0)
 SIMILARITIES_PER_TAP = len(PROBES) * 3
 SIMILARITY_GAIN = 2.0
@@ -49,11 +49,11 @@ class Exemplars:
     def from_boxes(source: list[int], boxes: list[Array], rows: int, columns: int) -> "Exemplars":
         """`boxes[source[i]]` are the exemplars of picture i, in canvas pixels."""
         weights = [
-            torch.stack([box_weights(zoomed(own / PATCH, zoom), rows, columns) for zoom in PROBES])
-            for own in boxes
+            torch.stack([box_weights(zoomed(group / PATCH, zoom), rows, columns) for zoom in PROBES])
+            for group in boxes
         ]
-        weights = [F.normalize(own, 1, -1) for own in weights]
-        corners = torch.stack([torch.from_numpy(own).float() for own in boxes])
+        weights = [F.normalize(group, 1, -1) for group in weights]
+        corners = torch.stack([torch.from_numpy(group).float() for group in boxes])
         sizes = ((corners[..., 2:] - corners[..., :2]).flip(-1) / NOMINAL_SIDE).log()
         return Exemplars(torch.tensor(source), torch.stack(weights)[source], sizes[source])
 
@@ -122,7 +122,7 @@ class Head(nn.Module):
 
 
 def project(layer: nn.Linear, features: Tensor) -> Tensor:
-    """Training drops whole channels, so as not to lean on the classes that it has seen."""
+    """Training drops whole channels, to avoid overfitting to the training classes."""
     if not layer.training:
         return F.linear(features, layer.weight, layer.bias)
     kept = F.dropout(layer.weight.new_ones(len(features), layer.in_features, 1), 0.2)
@@ -136,7 +136,7 @@ def probes(units: list[Tensor], exemplars: Exemplars) -> list[Tensor]:
 
 
 def similarity(units: list[Tensor], probes: list[Tensor]) -> Tensor:
-    """For each tap and probe: mean and largest cosine, and the mean over the exemplar's own."""
+    """For each tap and probe: mean and largest cosine, and the mean divided by self-similarity."""
     maps = []
     for unit, prototypes in zip(units, probes, strict=True):
         length = prototypes.norm(dim=-1).clamp(min=1e-6)[:, None]

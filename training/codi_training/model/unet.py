@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 TIME_RATIO = 4
-# Up to this many keys, the fused attention's backward pass is slower than plain products.
+# Up to this many keys, the fused attention's backward pass is slower than plain matrix multiplications.
 FEW_KEYS = 32
 QUERY_STD = (2 / 3) ** 0.5
 

@@ -16,7 +16,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class Vit(ABC):
-    """`dtype` is that of the products; the residual stream stays in f32."""
+    """`dtype` is that of the matrix multiplications; the residual stream stays in f32."""
 
     patch: int
     width: int
@@ -28,7 +28,7 @@ class Vit(ABC):
     def __init__(self, weights: dict[str, Tensor], heads: int, dtype: torch.dtype = torch.float32) -> None:
         self.heads, self.dtype = heads, dtype
         self.weights = {name: tensor.float() for name, tensor in weights.items()}
-        self.products = {name: tensor.to(dtype) for name, tensor in self.weights.items()}
+        self.cast_weights = {name: tensor.to(dtype) for name, tensor in self.weights.items()}
 
     @property
     def depth(self) -> int:
@@ -90,7 +90,7 @@ class Vit(ABC):
         return F.layer_norm(tokens, (self.width,), weight, bias, NORM_EPS).to(self.dtype)
 
     def _linear(self, tokens: Tensor, name: str) -> Tensor:
-        return F.linear(tokens, self.products[f"{name}.weight"], self.products[f"{name}.bias"])
+        return F.linear(tokens, self.cast_weights[f"{name}.weight"], self.cast_weights[f"{name}.bias"])
 
 
 def _grid(positions: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Which patches attend to which: on a large canvas, each block of them sees the blocks round it."""
+"""Windowed attention: on a large canvas, each block of patches attends to the blocks around it."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -7,14 +7,14 @@ from itertools import groupby
 @dataclass(frozen=True)
 class Neighbourhood:
     whole_up_to: int
-    """On a canvas of up to so many patches, every one sees every other."""
+    """Up to this many patches, attention is global."""
     block: int
-    """The most patches on a side of a block."""
+    """The maximum side of a block, in patches."""
     window: int
     """Blocks on a side of a window. At the canvas's edge it slides inwards."""
 
     def runs(self, length: int) -> list[tuple[slice, slice]]:
-        """Along an axis of so many patches: runs of queries, each with the keys that it sees."""
+        """Along one axis: ranges of queries, each with its range of keys."""
         count = -(-length // self.block)
         size = min(self.window, count)
         edges = [index * length // count for index in range(count + 1)]

@@ -15,7 +15,7 @@ from codi_training.paper.model import GROUPS, Denoiser, Design, unet_config
 from codi_training.paper.train import Recipe, Trainer, process_group
 from codi_training.runs import CHECKPOINT, check_settings, save_settings, settings_of
 
-# These may change when a run is resumed; the others make it what it is.
+# These may change when a run is resumed; the others must stay the same.
 FREE_SETTINGS = ("command", "run", "micro_batch", "workers", "stop_at")
 MAX_LEVELS = 4
 MAX_IMAGE_SIZE = 1024

@@ -16,7 +16,7 @@ from codi_training.model.diffusion import TIMESTEPS
 from codi_training.paper.frozen import CELL
 from codi_training.paper.model import LATENT
 
-TILING_CHANCE = 0.5
+TILING_PROBABILITY = 0.5
 # Only pictures whose boxes are wider and higher than this share of the canvas are tiled.
 TILING_SIDE = 50 / 512
 BLUR_SIGMA = 0.5
@@ -28,7 +28,7 @@ def augmented(sample: Sample, side: int, rng: Generator) -> Canvas:
     size, boxes = np.array(whole.pixels.shape[:0:-1]), np.vstack([whole.boxes, sample.boxes])
     canvas = whole.resized(side)
     large = len(boxes) and ((boxes[:, 2:] - boxes[:, :2]).mean(0) > TILING_SIDE * size).all()
-    if large and rng.random() < TILING_CHANCE:
+    if large and rng.random() < TILING_PROBABILITY:
         canvas = canvas.tiled(rng)
     return canvas.mirrored() if rng.random() < 0.5 else canvas
 

@@ -53,5 +53,7 @@ def read(path: Path) -> tuple[Design, dict[str, Tensor], dict[str, Tensor]]:
     backbone = description["backbone"] | {"taps": tuple(description["backbone"]["taps"])}
     unet = UnetConfig.from_description(description["unet"])
     tensors = load_file(path)
-    own = {name.removeprefix(BACKBONE): t for name, t in tensors.items() if name.startswith(BACKBONE)}
-    return Design(unet, description["image_size"], BackboneConfig(**backbone)), tensors, own
+    backbone_tensors = {
+        name.removeprefix(BACKBONE): t for name, t in tensors.items() if name.startswith(BACKBONE)
+    }
+    return Design(unet, description["image_size"], BackboneConfig(**backbone)), tensors, backbone_tensors

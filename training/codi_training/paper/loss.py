@@ -11,13 +11,13 @@ from codi_training.model.diffusion import ALPHA_BAR
 BOUND_WEIGHT = 0.001
 HALF_BIN = 1 / 255
 EDGE = 0.999
-LEAST_CHANCE = 1e-12
+MIN_PROBABILITY = 1e-12
 
 _EARLIER = F.pad(ALPHA_BAR[:-1], (1, 0), value=1.0)
 _BETA = 1 - ALPHA_BAR / _EARLIER
-_LEAST_VARIANCE = _BETA * (1 - _EARLIER) / (1 - ALPHA_BAR)
+_MIN_VARIANCE = _BETA * (1 - _EARLIER) / (1 - ALPHA_BAR)
 # It is zero at the first step, which has no logarithm.
-_LEAST_VARIANCE[0] = _LEAST_VARIANCE[1]
+_MIN_VARIANCE[0] = _MIN_VARIANCE[1]
 _CLEAN_FACTOR = _BETA * _EARLIER.sqrt() / (1 - ALPHA_BAR)
 _LATENT_FACTOR = (1 - _EARLIER) * (1 - _BETA).sqrt() / (1 - ALPHA_BAR)
 
@@ -35,9 +35,9 @@ def hybrid_loss(output: Tensor, clean: Tensor, noise: Tensor, timesteps: Tensor)
     # Only the variance learns from the bound.
     latent = signal * clean + spread * noise
     estimate = signal * latent - spread * velocity.detach()
-    log_least = at(_LEAST_VARIANCE.log())
-    log_variance = torch.lerp(log_least, at(_BETA.log()), (control + 1) / 2)
-    excess, miss = log_variance - log_least, at(_CLEAN_FACTOR) * (clean - estimate)
+    log_min = at(_MIN_VARIANCE.log())
+    log_variance = torch.lerp(log_min, at(_BETA.log()), (control + 1) / 2)
+    excess, miss = log_variance - log_min, at(_CLEAN_FACTOR) * (clean - estimate)
     divergence = (excess + (-excess).expm1() + miss.square() * (-log_variance).exp()) / 2
     mean = at(_CLEAN_FACTOR) * estimate + at(_LATENT_FACTOR) * latent
     bound = torch.where(timesteps.view(-1, 1, 1, 1) == 0, _surprise(clean, mean, log_variance), divergence)
@@ -45,7 +45,7 @@ def hybrid_loss(output: Tensor, clean: Tensor, noise: Tensor, timesteps: Tensor)
 
 
 def _surprise(clean: Tensor, mean: Tensor, log_variance: Tensor) -> Tensor:
-    """The negative log-chance of the 8-bit bin that holds `clean`."""
+    """The negative log-probability of the 8-bit bin that holds `clean`."""
 
     def below(offset: float) -> Tensor:
         x = (clean - mean + offset) * (-log_variance / 2).exp()
@@ -53,4 +53,4 @@ def _surprise(clean: Tensor, mean: Tensor, log_variance: Tensor) -> Tensor:
 
     upper = torch.where(clean > EDGE, 1.0, below(HALF_BIN))
     lower = torch.where(clean < -EDGE, 0.0, below(-HALF_BIN))
-    return -(upper - lower).clamp(min=LEAST_CHANCE).log()
+    return -(upper - lower).clamp(min=MIN_PROBABILITY).log()

@@ -71,7 +71,7 @@ class Denoiser(nn.Module):
     def forward(self, features: Tensor, boxes: Tensor, latent: Tensor, timesteps: Tensor) -> Tensor:
         """The velocity, then the variance control. `boxes` are corners on the canvas."""
         _, rows, columns, _ = features.shape
-        weights = torch.stack([box_weights(own / CELL, rows, columns) for own in boxes.cpu().numpy()])
+        weights = torch.stack([box_weights(corners / CELL, rows, columns) for corners in boxes.cpu().numpy()])
         weights = weights.to(features.device)
         shapes = None if self.shape is None else self.shape((boxes[..., 2:] - boxes[..., :2]).flip(-1))
         inputs = torch.cat([latent, self.projection(features)], -1)
@@ -81,8 +81,8 @@ class Denoiser(nn.Module):
 
     def load_stored(self, tensors: dict[str, Tensor]) -> None:
         """From tensors named as in a weights file. What adaptation adds may be missing."""
-        own = self.state_dict()
-        for name, tensor in own.items():
+        state = self.state_dict()
+        for name, tensor in state.items():
             if (stored := name_in_files(name)) in tensors:
                 tensor.copy_(tensors[stored].reshape(tensor.shape))
             elif not _is_adapted(name):

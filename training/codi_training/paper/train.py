@@ -78,7 +78,7 @@ class Trainer:
         self.step = 0
 
     def run(self, examples: Examples, recipe: Recipe, folder: Path, stop_at: int | None) -> None:
-        """Goes on from the checkpoint in `folder`, if there is one."""
+        """Resumes from the checkpoint in `folder`, if there is one."""
         if recipe.batch % self.processes:
             raise SystemExit(f"a batch of {recipe.batch} cannot be shared by {self.processes} processes")
         if (folder / CHECKPOINT).exists():

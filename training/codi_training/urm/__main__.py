@@ -29,7 +29,7 @@ FREE_SETTINGS = ("command", "run", "stop_at")
 POOL = "pool"
 EPOCHS = 150
 WEIGHT_DECAY = 0.02
-LARGEST_GRADIENT = 0.1
+MAX_GRADIENT_NORM = 0.1
 SIDE_STEP = 32
 MAX_IMAGE_SIZE = MAX_WIDTH = 1024
 
@@ -99,7 +99,9 @@ def train(options: argparse.Namespace) -> list[float]:
     config, device = config_of(options), "cuda" if torch.cuda.is_available() else "cpu"
     samples = [sample for root in options.sets for sample in read_set(Path(root))]
     prompts = Prompts(options.descriptions and Path(options.descriptions))
-    if options.descriptions and (plain := {own.kind for own in samples if not prompts.describes(own.kind)}):
+    if options.descriptions and (
+        plain := {sample.kind for sample in samples if not prompts.describes(sample.kind)}
+    ):
         print(f"These classes have no descriptions, so only the templates: {', '.join(sorted(plain))}")
     if teachers := teachers_of(options.teacher, prompts, device):
         config = replace(config, vision_width=teachers.widths[0], language_width=teachers.widths[1])
@@ -117,17 +119,17 @@ def train(options: argparse.Namespace) -> list[float]:
         with torch.autocast(device, torch.bfloat16, enabled=options.bf16):
             batch = batches.draw(rng, options.batch)
             output = model(batch.maps, batch.exemplars, options.released_loss)
-            return objective(output, batch.density, batch.lessons, options.alpha)
+            return objective(output, batch.density, batch.teacher_vectors, options.alpha)
 
     steps = options.steps or math.ceil(EPOCHS * len(samples) / options.batch)
     schedule = loop.Schedule(
-        steps, options.rate, options.seed, options.stop_at, largest_gradient=LARGEST_GRADIENT
+        steps, options.rate, options.seed, options.stop_at, max_gradient_norm=MAX_GRADIENT_NORM
     )
     options.teacher_widths = config.vision_width, config.language_width
     save_settings(options)
     adam = torch.optim.AdamW(model.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    updaters = optimisers(model) if options.quick else [adam]
-    return loop.run(model, loss, schedule, options.run / CHECKPOINT, updaters)
+    optimiser_list = optimisers(model) if options.quick else [adam]
+    return loop.run(model, loss, schedule, options.run / CHECKPOINT, optimiser_list)
 
 
 def export(run: Path, output: Path) -> None:

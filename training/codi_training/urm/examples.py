@@ -19,9 +19,9 @@ BLUR_SHARE = 1 / 8
 BLUR_REACH = 4
 CROP_SHARE, COMPOSITE_SHARE = 0.75, 0.75
 # As in FSC147.
-FEWEST_OBJECTS = 7
-# Crops have few crowds of small objects, unless some whose objects have so many pixels a side are tiled.
-TILED_CHANCE, SMALLEST_TILED = 0.3, 18
+MIN_OBJECTS = 7
+# Crops rarely show crowds of small objects, so some with objects above this size are tiled.
+TILING_PROBABILITY, MIN_TILED_SIDE = 0.3, 18
 JITTER_CHANCE = 0.4
 JITTER, HUE_JITTER = 0.4, 0.1
 
@@ -42,7 +42,9 @@ def density(points: Array, exemplars: Array, side: int) -> Tensor:
     dots = np.zeros((side, side))
     np.add.at(dots, tuple(points.clip(0, side - 1).astype(int).T[::-1]), 1)
     deviations = np.maximum((exemplars[:, 2:] - exemplars[:, :2]).mean(0) * BLUR_SHARE, 1e-3)
-    across, down = (cv2.getGaussianKernel(2 * int(BLUR_REACH * own + 0.5) + 1, own) for own in deviations)
+    across, down = (
+        cv2.getGaussianKernel(2 * int(BLUR_REACH * sigma + 0.5) + 1, sigma) for sigma in deviations
+    )
     blurred = cv2.sepFilter2D(dots, -1, across, down, borderType=cv2.BORDER_REFLECT)
     return torch.from_numpy(blurred).float()[None]
 
@@ -67,10 +69,10 @@ class Examples:
     def draw(self, rng: Generator, count: int) -> Batch:
         canvases, kinds = zip(*(self._augmented(rng) for _ in range(count)), strict=True)
         return Batch(
-            torch.stack([own.pixels for own in canvases]),
-            torch.tensor(np.stack([own.boxes[:EXEMPLARS] for own in canvases])).float(),
-            torch.stack([density(own.points, own.boxes[:EXEMPLARS], self.side) for own in canvases]),
-            [own.boxes for own in canvases],
+            torch.stack([canvas.pixels for canvas in canvases]),
+            torch.tensor(np.stack([canvas.boxes[:EXEMPLARS] for canvas in canvases])).float(),
+            torch.stack([density(canvas.points, canvas.boxes[:EXEMPLARS], self.side) for canvas in canvases]),
+            [canvas.boxes for canvas in canvases],
             list(kinds),
         )
 
@@ -91,10 +93,10 @@ class Examples:
 def _crop(source: CropSource, rng: Generator) -> tuple[Canvas, str]:
     while True:
         crop = source.single(rng)
-        kind, boxes = max(crop.labels.boxes.items(), key=lambda own: len(own[1]))
-        if len(boxes) >= FEWEST_OBJECTS:
+        kind, boxes = max(crop.labels.boxes.items(), key=lambda item: len(item[1]))
+        if len(boxes) >= MIN_OBJECTS:
             boxes, pixels = rng.permutation(boxes), torch.from_numpy(crop.pixels).permute(2, 0, 1) / 255
             canvas = Canvas(pixels, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes)
-            if rng.random() < TILED_CHANCE and (boxes[:, 2:] - boxes[:, :2]).mean() > SMALLEST_TILED:
+            if rng.random() < TILING_PROBABILITY and (boxes[:, 2:] - boxes[:, :2]).mean() > MIN_TILED_SIDE:
                 canvas = canvas.tiled(rng)
             return canvas, UNNAMED if crop.labels.origin == ORIGIN else kind

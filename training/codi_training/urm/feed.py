@@ -1,4 +1,4 @@
-"""Batches as the frozen networks leave them: the ResNet's maps, and the teachers' vectors."""
+"""The frozen networks' outputs for a batch: the ResNet's maps, and the teachers' vectors."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from codi_training.urm.examples import Batch, Examples
-from codi_training.urm.loss import Lessons
+from codi_training.urm.loss import TeacherVectors
 from codi_training.urm.resnet import Resnet
 from codi_training.urm.teachers import Teachers
 
@@ -16,7 +16,7 @@ class Encoded:
     maps: list[Tensor]
     exemplars: Tensor
     density: Tensor
-    lessons: Lessons | None
+    teacher_vectors: TeacherVectors | None
 
 
 class Feed:
@@ -29,7 +29,7 @@ class Feed:
 
     def encoded(self, batch: Batch) -> Encoded:
         pixels, exemplars, density = (
-            own.to(self.device) for own in (batch.pixels, batch.exemplars, batch.density)
+            tensor.to(self.device) for tensor in (batch.pixels, batch.exemplars, batch.density)
         )
-        lessons = self.teachers(batch) if self.teachers else None
-        return Encoded(self.resnet(pixels), exemplars, density, lessons)
+        teacher_vectors = self.teachers(batch) if self.teachers else None
+        return Encoded(self.resnet(pixels), exemplars, density, teacher_vectors)

@@ -27,7 +27,7 @@ def enlarged(maps: Tensor, side: int) -> Tensor:
 
 
 class Cross(nn.Module):
-    """A stream reads from a memory. An adapting layer has other names, and may look at exemplars first."""
+    """Cross-attention to a memory. An adapting layer has other names, and may attend to exemplars."""
 
     def __init__(self, width: int, dropout: float, adapts: bool = False, looks: bool = False) -> None:
         super().__init__()
@@ -78,7 +78,7 @@ class DensityHead(nn.Module):
         ]
         self.convs = [*stages, last := nn.Conv2d(first // 4, 1, 1)]
         self.regressor = nn.ModuleList(
-            [*(nn.ModuleDict({"layer": nn.Sequential(own)}) for own in stages), last]
+            [*(nn.ModuleDict({"layer": nn.Sequential(stage)}) for stage in stages), last]
         )
         for conv in self.convs:
             nn.init.normal_(conv.weight, std=HEAD_STD)
@@ -86,7 +86,7 @@ class DensityHead(nn.Module):
 
     @torch.no_grad()
     def divide(self, divisor: float) -> None:
-        """Divides every density that it will give."""
+        """Divides the output density by a constant."""
         for parameter in self.convs[-1].parameters():
             parameter.div_(divisor)
 
@@ -96,5 +96,5 @@ class DensityHead(nn.Module):
         x, (*stages, last) = cells.mT.unflatten(2, (side, side)), self.convs
         for index, stage in enumerate(stages):
             x = F.leaky_relu(stage(enlarged(x, side << index)))
-        # The last enlargement comes after the product, where there is only one channel.
+        # The last enlargement comes after the projection, where there is only one channel.
         return F.leaky_relu(enlarged(last(x), 8 * side))

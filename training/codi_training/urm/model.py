@@ -73,7 +73,7 @@ class Extractor(nn.Module):
             tokens, appearance = start.expand(batch, -1, -1, -1), None
         else:
             side = round(cells**0.5)
-            weights = [box_weights(_bins(own / CELL), side, side) for own in boxes.cpu().numpy()]
+            weights = [box_weights(_bins(corners / CELL), side, side) for corners in boxes.cpu().numpy()]
             tokens, appearance = (
                 start(boxes[..., 2:] - boxes[..., :2]),
                 torch.stack(weights).to(image[0]) @ image[0],
@@ -125,8 +125,8 @@ class Urm(nn.Module):
     def forward(self, maps: list[Tensor], boxes: Tensor, auxiliary: bool = False) -> Output:
         """From the ResNet's maps, and (batch, 3, 4) corners in canvas pixels."""
         side, weights = self.config.image_size // CELL, self.input_proj.weight.split(WIDTHS, 1)
-        # Projected before they are enlarged, which comes to the same.
-        parts = [enlarged(F.conv2d(own, weight), side) for own, weight in zip(maps, weights, strict=True)]
+        # Projected before they are enlarged, which is equivalent and cheaper.
+        parts = [enlarged(F.conv2d(level, weight), side) for level, weight in zip(maps, weights, strict=True)]
         cells = torch.stack(parts).sum(0).flatten(2).mT + self.input_proj.get_parameter("bias")
         places = grid_code(side, self.config.width).to(cells)
         prompts = self.ope((cells, places), boxes), self.prompt_encoder.get_parameter("prompt_pos_emb")[:, 0]
@@ -139,7 +139,7 @@ class Urm(nn.Module):
         universal = F.dropout(
             torch.cat(starts)[:, 0].expand(len(cells), -1, -1), self.config.dropout, self.training
         )
-        gather, spread = (own.children() for own in self.UniversalPromptAttn.values())
+        gather, spread = (stage.children() for stage in self.UniversalPromptAttn.values())
         for layer in gather:
             universal = layer((universal, self.tri_prompts_pos_emb[:, 0]), (cells, places))
         densities = []
@@ -155,7 +155,7 @@ class Urm(nn.Module):
 
     @torch.no_grad()
     def start_quickly(self) -> None:
-        """Lets the picture reach the density from the first step, which the authors' start takes long to."""
+        """An initialisation under which the density depends on the picture from the first step."""
         for name, parameter in self.named_parameters():
             if name.endswith(("linear2.weight", "out_proj.weight")):
                 parameter.mul_(QUICK_BRANCH_GAIN)
@@ -166,13 +166,15 @@ class Urm(nn.Module):
 
     @torch.no_grad()
     def absorb(self, mean: Tensor, deviation: Tensor) -> None:
-        """After training on standardised maps, makes it take the ResNet's own."""
+        """Folds the standardisation into the weights, so that the model takes raw ResNet maps."""
         self.input_proj.weight.div_(deviation[:, None, None])
         self.input_proj.get_parameter("bias").sub_(self.input_proj.weight[..., 0, 0] @ mean)
 
     def with_backbone(self, resnet: Resnet) -> dict[str, Tensor]:
         """Every tensor of a checkpoint."""
-        return self.state_dict() | {f"backbone.backbone.{name}": own for name, own in resnet.tensors.items()}
+        return self.state_dict() | {
+            f"backbone.backbone.{name}": tensor for name, tensor in resnet.tensors.items()
+        }
 
     def export(self, resnet: Resnet, path: Path) -> None:
         description = {"format": FORMAT, "version": VERSION, "image_size": self.config.image_size}

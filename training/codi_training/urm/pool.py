@@ -14,8 +14,8 @@ from codi_training.urm.feed import Encoded, Feed
 from codi_training.urm.resnet import WIDTHS
 
 MEASURED_PICTURES = 48
-# A channel that seldom fires is not scaled up as if it were the only one.
-LEAST_DEVIATION = 0.3
+# A floor on the deviation, so that rarely active channels are not amplified.
+MIN_DEVIATION = 0.3
 STATISTICS = "statistics.safetensors"
 MAPS = [f"map.{level}" for level in range(len(WIDTHS))]
 
@@ -29,19 +29,19 @@ class Pool:
         if not (folder / STATISTICS).exists():
             _save(self._measure(), folder / STATISTICS)
         self.mean, self.deviation = (
-            own.to(feed.device)[:, None, None].split(WIDTHS) for own in statistics(folder)
+            values.to(feed.device)[:, None, None].split(WIDTHS) for values in statistics(folder)
         )
 
     def draw(self, rng: Generator, count: int) -> Encoded:
         pictures = [self.picture(index) for index in rng.integers(self.size, size=count).tolist()]
 
         def stacked(name: str) -> Tensor:
-            return torch.cat([own[name] for own in pictures]).float()
+            return torch.cat([picture[name] for picture in pictures]).float()
 
-        objects = [own["objects"] for own in pictures]
+        objects = [picture["objects"] for picture in pictures]
         return Encoded(
             [(stacked(name) - a) / b for name, a, b in zip(MAPS, self.mean, self.deviation, strict=True)],
-            torch.stack([own[np.resize(rng.permutation(len(own)), EXEMPLARS)] for own in objects]),
+            torch.stack([boxes[np.resize(rng.permutation(len(boxes)), EXEMPLARS)] for boxes in objects]),
             stacked("density"),
             (stacked("vision"), stacked("language")) if self.feed.teachers else None,
         )
@@ -50,17 +50,17 @@ class Pool:
         if not (path := self.folder / f"{index}.safetensors").exists():
             batch = self.feed.examples.draw(np.random.default_rng([self.seed, index, 1]), 1)
             encoded = self.feed.encoded(batch)
-            tensors = {name: own.half() for name, own in zip(MAPS, encoded.maps, strict=True)}
-            tensors |= dict(zip(("vision", "language"), encoded.lessons or (), strict=False))
+            tensors = {name: level.half() for name, level in zip(MAPS, encoded.maps, strict=True)}
+            tensors |= dict(zip(("vision", "language"), encoded.teacher_vectors or (), strict=False))
             objects = torch.tensor(batch.objects[0], dtype=torch.float32)
             _save(tensors | {"density": encoded.density, "objects": objects}, path)
         return load_file(path, self.feed.device)
 
     def _measure(self) -> dict[str, Tensor]:
         pictures = [self.picture(index) for index in range(min(self.size, MEASURED_PICTURES))]
-        levels = (torch.cat([own[name] for own in pictures]).float() for name in MAPS)
+        levels = (torch.cat([picture[name] for picture in pictures]).float() for name in MAPS)
         deviations, means = zip(*(torch.std_mean(level, (0, 2, 3)) for level in levels), strict=True)
-        floored = [own + LEAST_DEVIATION * own.mean() for own in deviations]
+        floored = [deviation + MIN_DEVIATION * deviation.mean() for deviation in deviations]
         return {"mean": torch.cat(means), "deviation": torch.cat(floored)}
 
 
@@ -72,4 +72,4 @@ def statistics(folder: Path) -> tuple[Tensor, Tensor]:
 
 def _save(tensors: dict[str, Tensor], path: Path) -> None:
     with draft_of(path) as draft:
-        save_file({name: own.contiguous() for name, own in tensors.items()}, draft)
+        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft)

@@ -24,7 +24,9 @@ class Prompts:
         known = read_json(path) if path else {}
         if not isinstance(known, dict) or not all(map(_is_sentences, known.values())):
             raise SystemExit(f"{path} must be a JSON object with a list of sentences for each class name")
-        self.descriptions: dict[str, list[str]] = {_plain(kind): own for kind, own in known.items()}
+        self.descriptions: dict[str, list[str]] = {
+            _plain(kind): sentences for kind, sentences in known.items()
+        }
 
     def describes(self, kind: str) -> bool:
         return _plain(kind) in self.descriptions

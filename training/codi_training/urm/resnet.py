@@ -22,13 +22,13 @@ def standardised(pixels: Tensor) -> Tensor:
 class Resnet:
     def __init__(self, device: str = "cpu") -> None:
         tensors = load_file(hf_hub_download(REPOSITORY, "model.safetensors"), device)
-        self.tensors = {name: own for name, own in tensors.items() if not name.startswith("fc.")}
+        self.tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith("fc.")}
 
     def _conv(self, x: Tensor, conv: str, norm: str, stride: int = 1) -> Tensor:
         weight, *statistics = (
             self.tensors[name]
             for name in [f"{conv}.weight"]
-            + [f"{norm}.{own}" for own in ("running_mean", "running_var", "weight", "bias")]
+            + [f"{norm}.{key}" for key in ("running_mean", "running_var", "weight", "bias")]
         )
         mean, variance, gain, bias = statistics
         return F.batch_norm(
@@ -55,9 +55,10 @@ class Resnet:
 def write_stages(path: str) -> None:
     """The weights, a picture whose sides do not halve evenly, and its maps."""
     resnet, pixels = Resnet(), torch.rand(1, 3, 75, 100, generator=torch.Generator().manual_seed(0))
-    maps = {"pixels": pixels} | {f"map.{index}": own for index, own in enumerate(resnet(pixels))}
+    maps = {"pixels": pixels} | {f"map.{index}": level for index, level in enumerate(resnet(pixels))}
     save_file(
-        resnet.tensors | {name: own[0].permute(1, 2, 0).contiguous() for name, own in maps.items()}, path
+        resnet.tensors | {name: tensor[0].permute(1, 2, 0).contiguous() for name, tensor in maps.items()},
+        path,
     )
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from codi_training.model.pooling import box_weights
 from codi_training.urm.examples import Batch
-from codi_training.urm.loss import Lessons
+from codi_training.urm.loss import TeacherVectors
 from codi_training.urm.prompts import Prompts
 from codi_training.urm.resnet import standardised
 
@@ -32,9 +32,9 @@ class Teachers(ABC):
         self.sentences: dict[str, Tensor] = {}
 
     @torch.no_grad()
-    def __call__(self, batch: Batch) -> Lessons:
+    def __call__(self, batch: Batch) -> TeacherVectors:
         counts = batch.density.sum((1, 2, 3)).round().int().tolist()
-        language = torch.stack([self._language(*own) for own in zip(batch.kinds, counts, strict=True)])
+        language = torch.stack([self._language(*pair) for pair in zip(batch.kinds, counts, strict=True)])
         return self._vision(batch, language), language
 
     def _language(self, kind: str, count: int) -> Tensor:
@@ -81,7 +81,7 @@ class Clip(Teachers):
             x = layer(x, None)
         alone = x + last.self_attn.out_proj(last.self_attn.v_proj(last.layer_norm1(x)))
         ends = last(x, None), alone + last.mlp(last.layer_norm2(alone))
-        usual, local = (self.model.visual_projection(vision.post_layernorm(own[:, 1:])) for own in ends)
+        usual, local = (self.model.visual_projection(vision.post_layernorm(tokens[:, 1:])) for tokens in ends)
         return usual, local
 
     def _vision(self, batch: Batch, language: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ class Pair(Teachers):
 
     def __init__(self, vision: str, language: str, prompts: Prompts, device: str) -> None:
         super().__init__(language, prompts, device)
-        self.vision, self.language = (_load("AutoModel", own).to(device) for own in (vision, language))
+        self.vision, self.language = (_load("AutoModel", source).to(device) for source in (vision, language))
         if not hasattr(self.vision.config, "patch_size"):
             raise SystemExit(f"{vision} is not a vision transformer: name the vision teacher first")
         self.widths = self.vision.config.hidden_size, self.language.config.hidden_size

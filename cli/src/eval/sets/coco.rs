@@ -10,13 +10,13 @@ use codi::Rect;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Offer, Polygon, Sample, covers_a_pixel, entries, read_json, rect};
+use super::{Polygon, Sample, SplitReader, covers_a_pixel, entries, read_json, rect};
 use crate::printer::complain;
 
 /// The second is Roboflow's.
 const FILE_NAMES: [&str; 2] = ["annotations.json", "_annotations.coco.json"];
 /// Where an image names no exemplars, a kind needs this many objects to be a sample.
-const FEWEST_OBJECTS: usize = 3;
+const MIN_OBJECTS: usize = 3;
 
 #[derive(Deserialize)]
 struct Labels {
@@ -77,7 +77,7 @@ impl TryFrom<Value> for Number {
     fn try_from(value: Value) -> Result<Self, String> {
         let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
         number
-            .filter(|own| own.is_finite())
+            .filter(|number| number.is_finite())
             .map(Self)
             .ok_or_else(|| format!("{value} is not a number"))
     }
@@ -88,24 +88,24 @@ struct Bbox([Number; 4]);
 
 impl Bbox {
     fn rect(&self) -> Rect {
-        rect(&self.0.map(|own| own.0))
+        rect(&self.0.map(|number| number.0))
     }
 }
 
-pub fn offers(root: &Path) -> Vec<Offer<'static>> {
-    let offer =
-        |name: &str, file: PathBuf| -> Offer { (name.into(), Box::new(move || read(&file))) };
+pub fn split_readers(root: &Path) -> Vec<SplitReader<'static>> {
+    let reader =
+        |name: &str, file: PathBuf| -> SplitReader { (name.into(), Box::new(move || read(&file))) };
     let file_in =
         |folder: &Path| FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
     if let Some(file) = root.is_file().then(|| root.into()).or_else(|| file_in(root)) {
-        return vec![offer("", file)];
+        return vec![reader("", file)];
     }
     let in_folders = entries(root)
         .into_iter()
-        .filter_map(|(name, folder)| Some(offer(&name, file_in(&folder)?)));
+        .filter_map(|(name, folder)| Some(reader(&name, file_in(&folder)?)));
     let official = entries(&root.join("annotations")).into_iter();
     in_folders
-        .chain(official.filter_map(|(name, file)| Some(offer(official_split(&name)?, file))))
+        .chain(official.filter_map(|(name, file)| Some(reader(official_split(&name)?, file))))
         .collect()
 }
 
@@ -184,7 +184,7 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
     }
     if left_out > 0 {
         complain(&anyhow!(
-            "{file:?}: {left_out} images are left out, with no {FEWEST_OBJECTS} boxes of one kind"
+            "{file:?}: {left_out} images are left out, with no {MIN_OBJECTS} boxes of one kind"
         ));
     }
     Ok(samples)
@@ -197,6 +197,6 @@ fn at_quartiles(objects: &[Rect]) -> Option<Vec<Rect>> {
     let quartiles = [2, 1, 3].map(|quarter| quarter * sorted.len() / 4);
     let mut others: Vec<_> = (0..sorted.len()).filter(|index| !quartiles.contains(index)).collect();
     others.sort_by_key(|index| index.abs_diff(quartiles[0]));
-    (sorted.len() >= FEWEST_OBJECTS)
+    (sorted.len() >= MIN_OBJECTS)
         .then(|| quartiles.into_iter().chain(others).map(|index| sorted[index]).collect())
 }

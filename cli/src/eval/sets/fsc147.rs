@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::{Offer, Sample, between, read_json};
+use super::{Sample, SplitReader, between, read_json};
 
 pub const ANNOTATIONS: &str = "annotation_FSC147_384.json";
 const SPLITS: &str = "Train_Test_Val_FSC_147.json";
@@ -17,15 +17,15 @@ struct Labels {
     box_examples_coordinates: Vec<[[f64; 2]; 4]>,
 }
 
-pub fn offers(root: &Path) -> Result<Vec<Offer<'_>>> {
+pub fn split_readers(root: &Path) -> Result<Vec<SplitReader<'_>>> {
     if !root.join(ANNOTATIONS).exists() {
         return Ok(Vec::new());
     }
     let splits: BTreeMap<String, Vec<String>> = read_json(&root.join(SPLITS))?;
-    let offer = |(split, names): (String, Vec<String>)| -> Offer {
+    let reader = |(split, names): (String, Vec<String>)| -> SplitReader {
         (split, Box::new(move || read(root, &names)))
     };
-    Ok(splits.into_iter().filter(|(_, names)| !names.is_empty()).map(offer).collect())
+    Ok(splits.into_iter().filter(|(_, names)| !names.is_empty()).map(reader).collect())
 }
 
 fn read(root: &Path, names: &[String]) -> Result<Vec<Sample>> {

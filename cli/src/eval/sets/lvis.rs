@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Offer, Sample, entries, read_json, rect};
+use super::{Sample, SplitReader, entries, read_json, rect};
 
 #[derive(Deserialize)]
 struct Labels {
@@ -25,12 +25,12 @@ struct Annotation {
     boxes: Vec<[f64; 4]>,
 }
 
-pub fn offers(root: &Path) -> Vec<Offer<'_>> {
-    let offer = |(name, file): (String, PathBuf)| -> Option<Offer> {
+pub fn split_readers(root: &Path) -> Vec<SplitReader<'_>> {
+    let reader = |(name, file): (String, PathBuf)| -> Option<SplitReader> {
         let split = name.strip_prefix("count_")?.strip_suffix(".json")?;
         Some((split.into(), Box::new(move || read(root, &file))))
     };
-    entries(&root.join("annotations")).into_iter().filter_map(offer).collect()
+    entries(&root.join("annotations")).into_iter().filter_map(reader).collect()
 }
 
 fn read(root: &Path, file: &Path) -> Result<Vec<Sample>> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Offer, Sample, between, covers_a_pixel, entries, read_json};
+use super::{Sample, SplitReader, between, covers_a_pixel, entries, read_json};
 
 pub const ANNOTATIONS: &str = "info_with_occ_bbox.json";
 const CROP: u32 = 672;
@@ -24,12 +24,14 @@ struct Kind {
     bboxes_crop672: Vec<[[f64; 2]; 2]>,
 }
 
-pub fn offers(root: &Path) -> Vec<Offer<'static>> {
+pub fn split_readers(root: &Path) -> Vec<SplitReader<'static>> {
     let is_split =
         |folder: &Path| entries(folder).iter().any(|(_, scene)| scene.join(ANNOTATIONS).exists());
     let splits = if is_split(root) { vec![(String::new(), root.into())] } else { entries(root) };
     let splits = splits.into_iter().filter(|(_, folder)| is_split(folder));
-    splits.map(|(name, folder)| -> Offer { (name, Box::new(move || read(&folder))) }).collect()
+    splits
+        .map(|(name, folder)| -> SplitReader { (name, Box::new(move || read(&folder))) })
+        .collect()
 }
 
 fn read(split: &Path) -> Result<Vec<Sample>> {

@@ -36,9 +36,9 @@ pub struct Sample {
     pub crop: Option<u32>,
     /// The best first.
     pub exemplars: Vec<Rect>,
-    /// Where that is not `image` itself.
+    /// The picture that the exemplars are on, if it is not `image`.
     pub exemplar_image: Option<PathBuf>,
-    /// Whether missing exemplars are made up with all-zero boxes.
+    /// Whether missing exemplars are padded with all-zero boxes.
     pub pads_exemplars: bool,
     pub objects: Vec<Rect>,
     /// Objects outside these are unlabelled.
@@ -86,43 +86,53 @@ impl Sample {
 }
 
 /// A split's name, which is empty for a set without any, and how to read it.
-type Offer<'a> = (String, Box<dyn Fn() -> Result<Vec<Sample>> + 'a>);
+type SplitReader<'a> = (String, Box<dyn Fn() -> Result<Vec<Sample>> + 'a>);
 
 /// The `wanted` splits, or else those for validation and test. None of them is empty.
 pub fn read(root: &Path, wanted: &[String]) -> Result<Vec<Split>> {
     let absolute =
         fs::canonicalize(root).with_context(|| format!("cannot open the set {root:?}"))?;
-    let mut offers = fsc147::offers(root)?;
-    offers.extend(mcac::offers(root));
+    let mut split_readers = fsc147::split_readers(root)?;
+    split_readers.extend(mcac::split_readers(root));
     // FSCD-LVIS has COCO-format files too, without its exemplars.
-    let lvis = lvis::offers(root);
-    offers.extend(if lvis.is_empty() { coco::offers(root) } else { lvis });
+    let lvis = lvis::split_readers(root);
+    split_readers.extend(if lvis.is_empty() { coco::split_readers(root) } else { lvis });
     ensure!(
-        !offers.is_empty(),
+        !split_readers.is_empty(),
         "{root:?} is not a set: it has no {}, no SPLIT/ID/{} and no COCO-format annotations",
         fsc147::ANNOTATIONS,
         mcac::ANNOTATIONS
     );
     let set = absolute.file_name().unwrap_or_default().to_string_lossy();
-    let split = |(name, read): &Offer| {
+    let split = |(name, read): &SplitReader| {
         let (name, samples) =
             (if name.is_empty() { set.to_string() } else { format!("{set}/{name}") }, read()?);
         ensure!(!samples.is_empty(), "{name} has no labelled image");
         Ok(Split { name, samples })
     };
-    choose(&offers, wanted).with_context(|| format!("{root:?}"))?.into_iter().map(split).collect()
+    choose(&split_readers, wanted)
+        .with_context(|| format!("{root:?}"))?
+        .into_iter()
+        .map(split)
+        .collect()
 }
 
-fn choose<'a, 'b>(offers: &'a [Offer<'b>], wanted: &[String]) -> Result<Vec<&'a Offer<'b>>> {
+fn choose<'a, 'b>(
+    split_readers: &'a [SplitReader<'b>],
+    wanted: &[String],
+) -> Result<Vec<&'a SplitReader<'b>>> {
     // "val" also stands for Roboflow's "valid" and COCO's "val2017".
     let family =
         |name: &str| name.to_lowercase().trim_end_matches(char::is_numeric).replace("valid", "val");
     let named = |wanted: &str| {
-        let exact = offers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        exact.or_else(|| offers.iter().find(|(name, _)| family(name) == wanted.to_lowercase()))
+        let exact = split_readers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        exact.or_else(|| {
+            split_readers.iter().find(|(name, _)| family(name) == wanted.to_lowercase())
+        })
     };
-    let names = || offers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-    match (offers, wanted) {
+    let names =
+        || split_readers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    match (split_readers, wanted) {
         ([only], []) => Ok(vec![only]),
         ([(name, _)], _) if name.is_empty() => bail!("it has no splits: leave --split out"),
         (_, []) => match ["val", "test"].into_iter().filter_map(named).collect::<Vec<_>>() {

@@ -1,8 +1,8 @@
 // Turns the mouse, a pen and fingers into edits.
 
-// A pointer that stays within so many pixels has tapped.
-const TAP_REACH = 5;
-const SMALLEST_BOX = 3;
+// A pointer that moves at most this many pixels is a tap.
+const MAX_TAP_DISTANCE = 5;
+const MIN_BOX_SIDE = 3;
 const pointers = new Map();
 let gesture = null;
 
@@ -13,13 +13,13 @@ function onStage(event) {
 
 function onFrame([x, y]) {
   const at = [(x - view.x) / view.scale, (y - view.y) / view.scale];
-  return at.map((value, axis) => Math.round(Math.min(Math.max(value, 0), facts.size[axis])));
+  return at.map((value, axis) => Math.round(Math.min(Math.max(value, 0), config.size[axis])));
 }
 
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const middle = (a, b) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
 const boxBetween = (a, b) => [Math.min(a[0], b[0]), Math.min(a[1], b[1]), Math.abs(a[0] - b[0]), Math.abs(a[1] - b[1])];
-const isLargeEnough = (box) => Math.min(box[2], box[3]) >= SMALLEST_BOX;
+const isLargeEnough = (box) => Math.min(box[2], box[3]) >= MIN_BOX_SIDE;
 
 function select(place) {
   state.selected = place ?? null;
@@ -29,7 +29,7 @@ function select(place) {
 
 function addBox(box) {
   const boxes = state.draft.class[state.activeClass][state.tool];
-  if (boxes.length === MOST_BOXES) return tell(`A class takes ${MOST_BOXES} such boxes.`, "bad");
+  if (boxes.length === MAX_BOXES) return notify(`A class takes ${MAX_BOXES} such boxes.`, "bad");
   edit((draft) => {
     draft.picture = state.frame;
     boxes.push(box);
@@ -64,9 +64,9 @@ function reshaping(origin, { place, corner }) {
   const drag = (at) => {
     // No further out of the frame than it was.
     const shift = onFrame(at).map((value, axis) => {
-      const places = corners.filter((_, index) => (corner ?? index) === index).map((own) => own[axis]);
-      const [least, most] = [Math.min(-Math.min(...places), 0), Math.max(facts.size[axis] - Math.max(...places), 0)];
-      return Math.min(Math.max(value - onFrame(origin)[axis], least), most);
+      const places = corners.filter((_, index) => (corner ?? index) === index).map((point) => point[axis]);
+      const [low, high] = [Math.min(-Math.min(...places), 0), Math.max(config.size[axis] - Math.max(...places), 0)];
+      return Math.min(Math.max(value - onFrame(origin)[axis], low), high);
     });
     const moved = corners.map(([x, y], index) => ((corner ?? index) === index ? [x + shift[0], y + shift[1]] : [x, y]));
     if (place.owner === undefined) return edit(() => (listOf(place)[place.index].points = moved), run);
@@ -99,8 +99,8 @@ stage.onpointerdown = (event) => {
   pointers.set(event.pointerId, origin);
   document.activeElement?.blur();
   // A second finger turns whatever the first began into a pinch.
-  const own = pointers.size > 1 || event.button > 0 ? panning : gestureAt(origin, event.target);
-  gesture = { ...own, origin, hasMoved: pointers.size > 1 };
+  const handlers = pointers.size > 1 || event.button > 0 ? panning : gestureAt(origin, event.target);
+  gesture = { ...handlers, origin, hasMoved: pointers.size > 1 };
 };
 
 stage.onpointermove = (event) => {
@@ -109,7 +109,7 @@ stage.onpointermove = (event) => {
   pointers.set(event.pointerId, at);
   const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
   if (other) return moveView(distance(at, other) / distance(before, other) || 1, middle(before, other), middle(at, other));
-  gesture.hasMoved ||= distance(at, gesture.origin) > TAP_REACH;
+  gesture.hasMoved ||= distance(at, gesture.origin) > MAX_TAP_DISTANCE;
   if (gesture.hasMoved) gesture.drag(at, before);
 };
 
@@ -120,7 +120,7 @@ stage.onpointerup = stage.onpointercancel = (event) => {
   drawStage();
 };
 
-// Else the browser takes a quick drag for a fling, and the next tap as meant only to stop it.
+// Otherwise the browser treats a quick drag as a fling, and swallows the next tap.
 stage.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
 stage.oncontextmenu = (event) => event.preventDefault();
 stage.addEventListener("wheel", (event) => {

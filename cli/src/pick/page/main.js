@@ -15,17 +15,17 @@ function showFrame(id) {
   render();
 }
 
-let latestTake = 0;
+let latestFrameRequest = 0;
 
 async function takeFrame(seconds) {
-  const own = ++latestTake;
+  const serial = ++latestFrameRequest;
   $("#take").disabled = true;
   try {
-    const id = await ask("frames", seconds);
+    const id = await request("frames", seconds);
     timesOfFrames.set(id, seconds);
-    if (own === latestTake) showFrame(id);
+    if (serial === latestFrameRequest) showFrame(id);
   } catch (error) {
-    tell(error.message, "bad");
+    notify(error.message, "bad");
   }
   $("#take").disabled = false;
 }
@@ -36,20 +36,20 @@ function chooseTool(tool) {
 }
 
 async function save() {
-  if (state.sketch.length) return tell("Not saved: finish the outline that you have begun, or cancel it.", "bad");
+  if (state.sketch.length) return notify("Not saved: finish the outline that you have begun, or cancel it.", "bad");
   const { draft, frame } = state;
   const lacking = draft.class.length > 1 && draft.class.find((entry) => !entry.exemplars.length);
-  if (lacking) return tell(`Not saved: draw an example of “${lacking.name}”, or remove that class.`, "bad");
+  if (lacking) return notify(`Not saved: draw an example of “${lacking.name}”, or remove that class.`, "bad");
   draft.picture ??= frame;
   const saved = JSON.stringify(draft);
   if ($("#save").disabled) return;
   $("#save").disabled = true;
   try {
-    const image = await ask("save", { draft, frame, revision: edits.revision });
+    const image = await request("save", { draft, frame, revision: edits.revision });
     Object.assign(edits, { saved, run: null, revision: edits.revision + 1 });
-    tell(`Saved ${facts.file}, with ${image}.`);
+    notify(`Saved ${config.file}, with ${image}.`);
   } catch (error) {
-    tell(`Not saved: ${error.message}`, "bad");
+    notify(`Not saved: ${error.message}`, "bad");
   }
   $("#save").disabled = false;
   render();
@@ -67,8 +67,8 @@ function cancel() {
 
 const ZOOM_STEP = 1.5;
 const actions = {
-  undo: () => travel(edits.past, edits.future),
-  redo: () => travel(edits.future, edits.past),
+  undo: () => stepHistory(edits.past, edits.future),
+  redo: () => stepHistory(edits.future, edits.past),
   save,
   fit,
   cancel,
@@ -80,7 +80,7 @@ const actions = {
   adopt: () => edit((draft) => (draft.picture = state.frame)),
   take: () => takeFrame(0),
   "add-class": addClass,
-  copy: () => navigator.clipboard.writeText(facts.command).then(() => tell("Copied."), (error) => tell(error.message, "bad")),
+  copy: () => navigator.clipboard.writeText(config.command).then(() => notify("Copied."), (error) => notify(error.message, "bad")),
   notice: () => ($("#notice").hidden = true),
 };
 for (const [id, action] of Object.entries(actions)) $(`#${id}`).onclick = action;
@@ -106,16 +106,16 @@ window.onbeforeunload = (event) => {
   if (state.sketch.length || (edits.past.length && !isSaved())) event.preventDefault();
 };
 
-$("#file").textContent = facts.file;
-$("#input").textContent = facts.input;
-$("#command").textContent = facts.command;
-$("#frame").setAttribute("width", facts.size[0]);
-$("#frame").setAttribute("height", facts.size[1]);
-$("#time").hidden = $("#clock").hidden = !facts.duration;
-$("#time").max = facts.duration;
+$("#file").textContent = config.file;
+$("#input").textContent = config.input;
+$("#command").textContent = config.command;
+$("#frame").setAttribute("width", config.size[0]);
+$("#frame").setAttribute("height", config.size[1]);
+$("#time").hidden = $("#clock").hidden = !config.duration;
+$("#time").max = config.duration;
 $("#time").oninput = (event) => showTime(event.target.valueAsNumber);
 $("#time").onchange = (event) => takeFrame(event.target.valueAsNumber);
-$("#take").hidden = Boolean(facts.duration) || (facts.isStill && state.frame !== 0);
-if (facts.isStill) $("#take").textContent = "Show this picture";
+$("#take").hidden = Boolean(config.duration) || (config.isStill && state.frame !== 0);
+if (config.isStill) $("#take").textContent = "Show this picture";
 new ResizeObserver(() => view.isFitted && fit()).observe($("#view"));
 showFrame(state.frame);

@@ -1,26 +1,26 @@
-// Shows the state in everything round the stage.
+// Renders the controls around the stage.
 
 const HINTS = {
-  exemplars: "Drag a tight box round two or three typical objects.",
-  "negative-exemplars": "Drag a box round something that is wrongly counted.",
+  exemplars: "Drag a tight box around two or three typical objects.",
+  "negative-exemplars": "Drag a box around something that is wrongly counted.",
   zone: "Drag a rectangle, or click each corner. Only what is in a zone counts.",
-  ignore: "Drag a rectangle, or click each corner, round an area to leave out.",
+  ignore: "Drag a rectangle, or click each corner, around an area to leave out.",
   move: "Pick a shape to move, reshape or delete it. Drag elsewhere to pan.",
 };
-const MOST_CAPACITY = 1e6;
+const MAX_CAPACITY = 1e6;
 const NOTICE_TIME = 8000;
 let noticeTimer;
 
 const counted = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-function tell(text, kind = "") {
+function notify(text, kind = "") {
   Object.assign($("#notice"), { textContent: sentence(text), className: `floating ${kind}`, hidden: false });
   clearTimeout(noticeTimer);
   if (!kind) noticeTimer = setTimeout(() => ($("#notice").hidden = true), NOTICE_TIME);
 }
 
-// Rows are kept, and so is the focus of a field that is being typed in.
+// Rows are reused, so that a field keeps its focus while the user types.
 function showRows(parent, template, entries, show) {
   while (parent.children.length > entries.length) parent.lastChild.remove();
   while (parent.children.length < entries.length) parent.append(template.content.firstElementChild.cloneNode(true));
@@ -59,7 +59,7 @@ function showZone(row, entry, index) {
   row.classList.toggle("active", state.selected?.list === "zone" && state.selected.index === index);
   row.onpointerdown = () => select({ list: "zone", index });
   bind($(".name", row), entry.name, (name) => (entry.name = name));
-  bind($(".capacity", row), entry.capacity ?? "", (text) => (entry.capacity = text ? Math.min(Math.abs(Math.trunc(text)), MOST_CAPACITY) : undefined));
+  bind($(".capacity", row), entry.capacity ?? "", (text) => (entry.capacity = text ? Math.min(Math.abs(Math.trunc(text)), MAX_CAPACITY) : undefined));
   $(".count", row).textContent = countIn(state.report?.zones, entry);
   $(".remove", row).onclick = () => {
     state.selected = { list: "zone", index };
@@ -94,15 +94,15 @@ function render() {
   $("#total").textContent = state.report?.count ?? "–";
   $("#summary").textContent = summary(state);
   Object.assign($("#problem"), { textContent: sentence(state.problem ?? ""), hidden: !state.problem });
-  $("#add-class").disabled = draft.class.length === MOST_CLASSES;
+  $("#add-class").disabled = draft.class.length === MAX_CLASSES;
   showRows($("#classes"), $("#class-row"), draft.class, showClass);
   showRows($("#zones"), $("#zone-row"), draft.zone, showZone);
-  $("#zone-note").textContent = facts.spaces.length
-    ? `${counted(facts.spaces.length, "space")} from parking-json`
+  $("#zone-note").textContent = config.spaces.length
+    ? `${counted(config.spaces.length, "space")} from parking-json`
     : draft.zone.length ? "" : "None, so the whole frame counts.";
   $("#command-note").textContent = [
     isSaved() ? "" : "Save first.",
-    facts.command.includes("$CAMERA_URI") ? "Set CAMERA_URI to the camera's whole URI." : "",
+    config.command.includes("$CAMERA_URI") ? "Set CAMERA_URI to the camera's whole URI." : "",
   ].join(" ");
   drawStage();
 }

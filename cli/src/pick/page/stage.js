@@ -1,23 +1,23 @@
 // Draws the frame with its shapes and points, at the zoom that was chosen.
 
 const stage = $("#stage");
-const MOST_ZOOM = 24;
+const MAX_ZOOM = 24;
 const view = { x: 0, y: 0, scale: 1, isFitted: true };
 
 function fittingScale() {
-  return Math.min(stage.clientWidth / facts.size[0], stage.clientHeight / facts.size[1]);
+  return Math.min(stage.clientWidth / config.size[0], stage.clientHeight / config.size[1]);
 }
 
 function fit() {
   const scale = fittingScale();
-  const [x, y] = [stage.clientWidth - scale * facts.size[0], stage.clientHeight - scale * facts.size[1]];
+  const [x, y] = [stage.clientWidth - scale * config.size[0], stage.clientHeight - scale * config.size[1]];
   Object.assign(view, { x: x / 2, y: y / 2, scale, isFitted: true });
   drawStage();
 }
 
 // Zooms by `factor`, and brings what was at `from` on the stage to `to`.
 function moveView(factor, from = [stage.clientWidth / 2, stage.clientHeight / 2], to = from) {
-  const scale = Math.min(Math.max(view.scale * factor, fittingScale() / 2), Math.max(MOST_ZOOM, fittingScale()));
+  const scale = Math.min(Math.max(view.scale * factor, fittingScale() / 2), Math.max(MAX_ZOOM, fittingScale()));
   view.x = to[0] - ((from[0] - view.x) * scale) / view.scale;
   view.y = to[1] - ((from[1] - view.y) * scale) / view.scale;
   Object.assign(view, { scale, isFitted: false });
@@ -45,12 +45,12 @@ function drawStage(rubberBand = null) {
   };
   const addHandle = ([cx, cy], properties) => add("circle", { cx, cy, r: pixels(5), class: "handle" }, properties);
 
-  for (const points of facts.spaces) add("polygon", { points, class: "space" });
+  for (const points of config.spaces) add("polygon", { points, class: "space" });
   for (const list of ["zone", "ignore"]) {
     state.draft[list].forEach((_, index) => addPlace({ list, index }, `area ${list}`));
   }
   for (const { name, points } of state.draft.zone) {
-    const [x, y] = points.reduce((best, own) => (own[0] + own[1] < best[0] + best[1] ? own : best));
+    const [x, y] = points.reduce((best, point) => (point[0] + point[1] < best[0] + best[1] ? point : best));
     add("text", { x: x + pixels(6), y: y + pixels(17), "font-size": pixels(13), class: "label" }, { textContent: name });
   }
   for (const [owner, entry] of showsBoxes() ? state.draft.class.entries() : []) {

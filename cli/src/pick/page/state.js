@@ -2,20 +2,20 @@
 
 const $ = (selector, parent = document) => parent.querySelector(selector);
 
-async function ask(route, body) {
+async function request(route, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(route, body === undefined ? {} : post).catch(() => {
     throw new Error("codi pick does not answer. Is it still running?");
   });
-  if (!response.ok) throw new Error((await response.text()) || "This page is of an earlier codi pick.");
+  if (!response.ok) throw new Error((await response.text()) || "This page belongs to an earlier run of codi pick.");
   return response.json();
 }
 
 const BOX_LISTS = ["exemplars", "negative-exemplars"];
-const MOST_BOXES = 16;
-const MOST_CLASSES = 16;
-const start = await ask("start");
-const { facts } = start;
+const MAX_BOXES = 16;
+const MAX_CLASSES = 16;
+const start = await request("start");
+const { config } = start;
 
 const state = {
   draft: start.draft,
@@ -40,12 +40,12 @@ const isSaved = () => edits.saved === JSON.stringify(state.draft);
 const hasBoxes = () => state.draft.class.some((entry) => BOX_LISTS.some((list) => entry[list].length));
 // Boxes belong to the frame that they were drawn on.
 const showsBoxes = () => !hasBoxes() || state.draft.picture === state.frame;
-const thresholdOf = (entry) => entry.threshold ?? facts.threshold;
+const thresholdOf = (entry) => entry.threshold ?? config.threshold;
 const classNamed = (name) => state.draft.class.findIndex((entry) => entry.name.trim() === name);
 
 function colourOf(index) {
-  const own = state.draft.class[index].colour;
-  return own ? `#${own.trim().replace(/^#+/, "")}` : facts.colours[index % facts.colours.length];
+  const colour = state.draft.class[index].colour;
+  return colour ? `#${colour.trim().replace(/^#+/, "")}` : config.colours[index % config.colours.length];
 }
 
 function listOf({ list, owner }) {
@@ -71,7 +71,7 @@ function edit(change, run = null) {
   render();
 }
 
-function travel(from, to) {
+function stepHistory(from, to) {
   if (state.sketch.length && from === edits.past) {
     state.sketch.pop();
   } else if (from.length) {
@@ -88,18 +88,18 @@ const COUNT_DELAY = 250;
 let latestCount = 0;
 
 function recount() {
-  const own = ++latestCount;
+  const serial = ++latestCount;
   state.isCounting = true;
   setTimeout(async () => {
-    if (own !== latestCount) return;
-    // A class that is yet to be drawn does not hold the others up.
+    if (serial !== latestCount) return;
+    // Classes without exemplars are skipped, so that the others are still counted.
     const drawn = state.draft.class.filter((entry) => entry.exemplars.length);
     const draft = { ...state.draft, class: drawn.length ? drawn : state.draft.class.slice(0, 1) };
-    const outcome = await ask("count", { draft, frame: state.frame }).then(
+    const outcome = await request("count", { draft, frame: state.frame }).then(
       (report) => ({ report, problem: null }),
       (error) => ({ report: null, problem: error.message }),
     );
-    if (own !== latestCount) return;
+    if (serial !== latestCount) return;
     Object.assign(state, outcome, { isCounting: false });
     render();
   }, COUNT_DELAY);

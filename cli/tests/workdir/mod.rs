@@ -19,15 +19,15 @@ pub const SAMPLE: &[u8] = include_bytes!("../../../examples/lot.webm");
 pub const SAMPLE_BOXES: &str = include_str!("../../../examples/lot.boxes");
 
 /// A working folder with `nine.png`, `six.png` and `lot.webm`.
-pub struct Desk(tempfile::TempDir);
+pub struct Workdir(tempfile::TempDir);
 
-impl Desk {
+impl Workdir {
     pub fn new() -> Self {
-        let desk = Self(tempfile::tempdir().unwrap());
-        scene::scene(&DISCS).save(desk.path("nine.png")).unwrap();
-        scene::scene(&DISCS[3..]).save(desk.path("six.png")).unwrap();
-        fs::write(desk.path("lot.webm"), SAMPLE).unwrap();
-        desk
+        let dir = Self(tempfile::tempdir().unwrap());
+        scene::scene(&DISCS).save(dir.path("nine.png")).unwrap();
+        scene::scene(&DISCS[3..]).save(dir.path("six.png")).unwrap();
+        fs::write(dir.path("lot.webm"), SAMPLE).unwrap();
+        dir
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
