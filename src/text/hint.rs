@@ -19,7 +19,7 @@ pub(super) fn for_syntax(text: &str, span: Range<usize>) -> Option<&'static str>
     } else if line.contains('\\') {
         BACKSLASHES
     } else if starts_with_any(line, &["```"]) {
-        "remove the ``` lines that were copied with it"
+        "take away the lines of ``` that were copied with it"
     } else if starts_with_any(line, &["threshold"]) && line.contains(',') {
         "write decimals with a point"
     } else {
@@ -84,7 +84,7 @@ mod tests {
             ("[zone]\nname = 'a'", 2, "double brackets"),
             ("[zone]\n[zone]", 3, "double brackets"),
             ("[[zone]]\nParking_JSON = 'a\\b'", 3, "above the first"),
-            ("\n```", 3, "remove the"),
+            ("\n```", 3, "take away"),
         ] {
             let error = Document(&format!("version = 1\n{text}")).parse::<Table>(1).unwrap_err();
             assert!(error.line == line && error.cause.contains(remedy), "{text}: {error}");
