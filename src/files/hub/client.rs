@@ -85,12 +85,9 @@ impl Client {
         request.call().map_err(|error| self.explain(error))
     }
 
-    /// ureq alone would use one proxy for both schemes.
     fn proxy(&self, uri: &Uri) -> Result<Option<Proxy>, Failure> {
-        let Settings { http_proxy, https_proxy, .. } = &self.settings;
-        let is_exempt = || Proxy::try_from_env().is_some_and(|proxy| proxy.is_no_proxy(uri));
-        let address = if is_https(uri) { https_proxy } else { http_proxy };
-        let proxy = address.as_deref().filter(|_| !is_exempt()).map(Proxy::new).transpose();
+        let address = self.settings.proxies.choose(is_https(uri), uri.host().unwrap_or_default());
+        let proxy = address.map(Proxy::new).transpose();
         proxy.map_err(|_| {
             permanent("the proxy (HTTPS_PROXY, HTTP_PROXY or ALL_PROXY) is not a valid URL")
         })

@@ -86,14 +86,17 @@ impl<'a> Download<'a> {
     fn lock(&self) -> Result<File, Failure> {
         let lock = self.cache.open_lock().map_err(self.unwritable())?;
         let mut has_waited = false;
-        // Without locks, as on some network file systems, there is nothing to wait for.
-        while let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            if !std::mem::replace(&mut has_waited, true) {
-                report(self.file, DownloadStage::Waiting);
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(self.unwritable()(error)),
+                Err(TryLockError::WouldBlock) if has_waited => pause(1)?,
+                Err(TryLockError::WouldBlock) => {
+                    report(self.file, DownloadStage::Waiting);
+                    has_waited = true;
+                }
             }
-            pause(1)?;
         }
-        Ok(lock)
     }
 
     fn with_retries(&self) -> Result<PathBuf, Failure> {

@@ -4,6 +4,7 @@ mod cache;
 mod client;
 mod download;
 mod progress;
+mod proxy;
 mod settings;
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,8 @@
 
 use std::{env, ffi::OsString, fs, path::PathBuf, time::Duration};
 
+use super::proxy::Proxies;
+
 pub(super) const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A year. A deadline much further away would overflow the clock.
@@ -17,8 +19,7 @@ pub(super) struct Settings {
     pub offline: bool,
     /// For each stage of a request, and for each read of the body.
     pub timeout: Duration,
-    pub http_proxy: Option<String>,
-    pub https_proxy: Option<String>,
+    pub proxies: Proxies,
 }
 
 impl Settings {
@@ -42,11 +43,8 @@ impl Settings {
             let path = PathBuf::from(variable(name)?);
             Some(path.strip_prefix("~").map_or(path.clone(), |rest| user.join(rest)))
         };
-        let proxy = |name: &str| {
-            [name, "all_proxy"]
-                .iter()
-                .find_map(|name| text(&name.to_uppercase()).or_else(|| text(name)))
-        };
+        let either_case = |name: &str| text(&name.to_uppercase()).or_else(|| text(name));
+        let proxy = |name: &str| either_case(name).or_else(|| either_case("all_proxy"));
 
         let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| user.join(".cache"));
         let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
@@ -67,8 +65,11 @@ impl Settings {
             timeout: seconds.filter(|&seconds| seconds > 0.0).map_or(DEFAULT_TIMEOUT, |seconds| {
                 Duration::from_secs_f64(seconds.min(MAX_TIMEOUT_SECONDS))
             }),
-            http_proxy: proxy("http_proxy"),
-            https_proxy: proxy("https_proxy"),
+            proxies: Proxies {
+                http: proxy("http_proxy"),
+                https: proxy("https_proxy"),
+                exempt: either_case("no_proxy").unwrap_or_default(),
+            },
         }
     }
 

@@ -12,7 +12,7 @@ use std::{
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::*;
+use super::{proxy::Proxies, *};
 use crate::Interrupt;
 
 const BODY: &str = "the weights";
@@ -211,7 +211,8 @@ fn silence_times_out_at_every_stage() {
         .map(|proxy| (format!("https://{address}"), proxy));
     for (endpoint, https_proxy) in hubs.into_iter().chain(secure) {
         let (_home, settings) = settings(&endpoint);
-        let settings = Settings { timeout: Duration::from_millis(200), https_proxy, ..settings };
+        let proxies = Proxies { https: https_proxy, ..settings.proxies };
+        let settings = Settings { timeout: Duration::from_millis(200), proxies, ..settings };
         let message = failure(&pinned(), &settings);
         assert!(message.contains("silent for 0.2 s"), "{message}");
     }
@@ -249,12 +250,13 @@ fn a_bad_setting_is_named_but_its_secret_is_not_shown() {
     let hub = Server::new(&[&answer("404 Not Found", &[], "")]);
     let (home, good) = settings(&hub.url);
     fs::write(home.path().join("file"), "").unwrap();
+    let proxies = read_settings(&[("HTTP_PROXY", "what://user:secret@")]).proxies;
     let endpoint = |endpoint| Settings { endpoint, ..good.clone() };
     let cases = [
         (endpoint(hub.url.replace("//", "//user:secret@")), &*format!("{}/owner/model", hub.url)),
         (endpoint(hub.url.replace("http://", "user:secret@")), "HF_ENDPOINT"),
         (Settings { token: Some("a\nsecret".into()), ..good.clone() }, "HF_TOKEN"),
-        (Settings { http_proxy: Some("what://user:secret@".into()), ..good.clone() }, "HTTP_PROXY"),
+        (Settings { proxies, ..good.clone() }, "HTTP_PROXY"),
         (Settings { cache: home.path().join("file"), ..good.clone() }, "set HF_HOME"),
     ];
     for (settings, cause) in &cases {
@@ -294,8 +296,8 @@ fn variables_have_the_meanings_of_huggingface_hub() {
         ["5", "0", "-1", "nan", "soon", "1e300"].map(timeout),
         [5, 60, 60, 60, 60, 31_536_000]
     );
-    assert_eq!(with("http_proxy", "proxy").https_proxy, None);
-    assert_eq!(with("ALL_PROXY", "proxy").https_proxy.unwrap(), "proxy");
+    assert_eq!(with("http_proxy", "proxy").proxies.https, None);
+    assert_eq!(with("ALL_PROXY", "proxy").proxies.https.unwrap(), "proxy");
 }
 
 #[test]
