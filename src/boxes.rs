@@ -61,20 +61,20 @@ impl FromStr for Rect {
 
     /// Four numbers, between commas or else between spaces.
     fn from_str(text: &str) -> Result<Self> {
-        let refuse = |cause: String| Error::invalid("exemplar box", text, cause);
+        let invalid = |cause: String| Error::invalid("exemplar box", text, cause);
         let fields: Vec<&str> = match text.contains(',') {
             true => text.split(',').map(str::trim).collect(),
             false => text.split_whitespace().collect(),
         };
         let [x, y, width, height] = fields[..] else {
             let found = fields.len();
-            return Err(refuse(format!(
+            return Err(invalid(format!(
                 "expected the 4 values x,y,w,h and found {found}; put \";\" between boxes and \".\" in decimals"
             )));
         };
         let number = |name: &str, field: &str| {
             let value = field.parse().ok().filter(|value: &f64| value.is_finite());
-            value.ok_or_else(|| refuse(format!("its {name} is not a number")))
+            value.ok_or_else(|| invalid(format!("its {name} is not a number")))
         };
         Ok(Self {
             x: number("x", x)?,
@@ -90,7 +90,7 @@ impl FromStr for Rect {
 pub struct Boxes(Vec<Rect>);
 
 impl Boxes {
-    /// The most exemplars that a count takes.
+    /// The maximum number of exemplars in a count.
     pub const MAX: usize = 16;
 
     /// Fails on too many boxes, or on one without area.
@@ -136,13 +136,14 @@ impl Boxes {
 
     /// Whether they fit the picture as x1,y1,x2,y2, and plainly do not as x,y,w,h.
     fn are_corners_on(&self, width: f64, height: f64) -> bool {
-        const FAR: f64 = 1.1;
-        let fits = |own: &Rect| {
-            (own.x + 1.0..=width).contains(&own.width)
-                && (own.y + 1.0..=height).contains(&own.height)
+        const MAX_REACH: f64 = 1.1;
+        let fits = |rect: &Rect| {
+            (rect.x + 1.0..=width).contains(&rect.width)
+                && (rect.y + 1.0..=height).contains(&rect.height)
         };
-        let overhangs =
-            |own: &Rect| own.x + own.width > FAR * width || own.y + own.height > FAR * height;
+        let overhangs = |rect: &Rect| {
+            rect.x + rect.width > MAX_REACH * width || rect.y + rect.height > MAX_REACH * height
+        };
         self.iter().all(fits) && self.iter().any(overhangs)
     }
 }

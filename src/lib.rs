@@ -15,7 +15,7 @@
 //! # Ok::<(), codi::Error>(())
 //! ```
 //!
-//! A [`SceneCounter`] counts the classes and zones of a [`Scene`] in a camera's frames, and follows
+//! A [`SceneCounter`] counts the classes and zones of a [`Scene`] in a camera's frames, and tracks
 //! the objects from one to the next. Its [`Report`] is what the GStreamer elements publish:
 //!
 //! ```
@@ -47,6 +47,7 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+mod analytics;
 mod boxes;
 mod detect;
 mod device;
@@ -63,6 +64,7 @@ mod scene;
 mod testing;
 #[doc(hidden)]
 pub mod text;
+mod track;
 
 pub use boxes::{Boxes, Rect};
 pub use detect::{CountOptions, Counter, ExemplarMode, Exemplars};
@@ -74,3 +76,14 @@ pub use interrupt::Interrupt;
 pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Precision, Sampler};
 pub use report::{ClassCount, Point, Report, Tally, Unknown, ZoneCount};
 pub use scene::{Scene, SceneCounter};
+
+/// What the GStreamer plugin needs beyond the stable API: the halves of a [`SceneCounter`], which
+/// it runs on different threads, and a report's fields one by one.
+#[doc(hidden)]
+pub mod unstable {
+    pub use crate::{
+        report::fields::{FieldReader, FieldWriter, Record, Scalar, Scale},
+        scene::{ClassScale, Generation, SceneDetections, SceneDetector, SceneTracker},
+        track::Detection,
+    };
+}

@@ -3,8 +3,10 @@
 use std::{fs, path::Path};
 
 /// Each with the types that the crate's root exports from it.
-const LAYERS: [(&str, &[&str]); 7] = [
+const LAYERS: [(&str, &[&str]); 9] = [
     ("scene", &["Scene", "SceneCounter"]),
+    ("analytics", &[]),
+    ("track", &[]),
     ("detect", &["CountOptions", "Counter", "ExemplarMode", "Exemplars"]),
     ("models", &["Model", "ModelInfo", "ModelOptions", "Precision", "Sampler"]),
     ("frame", &["Picture"]),
@@ -35,7 +37,10 @@ fn no_layer_imports_one_above_it() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for (index, (layer, _)) in LAYERS.iter().enumerate() {
         let references = references(&source.join(layer));
-        assert!(!references.is_empty() || *layer == "kernels", "{layer} was not read");
+        assert!(
+            !references.is_empty() || ["track", "kernels"].contains(layer),
+            "{layer} was not read"
+        );
         for (file, path) in references {
             for word in path.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
                 let is_above =

@@ -5,13 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{
-    Class, Scene,
-    area::{Areas, Corners, Polygon, Zone},
-    parking,
-};
+use super::{Class, Scene, parking};
 use crate::{
     Boxes, ClassCount, Error, Exemplars, Picture, Rect, Result,
+    analytics::zones::{Areas, Corners, Polygon, Zone},
     detect::Kind,
     text::{self, Document, Mistake, Names},
 };
@@ -59,28 +56,28 @@ struct IgnoreEntry {
 }
 
 pub(super) fn read(path: &Path) -> Result<Scene> {
-    let text = text::read(path).map_err(|error| refuse(path, None, error.to_string()))?;
+    let text = text::read(path).map_err(|error| scene_error(path, None, error.to_string()))?;
     parse(&text, path, None)
 }
 
-/// `picture` stands in for the one that `text` names.
+/// `picture`, if given, replaces the exemplar image that `text` names.
 pub(super) fn parse(text: &str, path: &Path, picture: Option<Picture>) -> Result<Scene> {
     if text.trim_start().starts_with("[{")
-        || path.extension().is_some_and(|own| own.eq_ignore_ascii_case("json"))
+        || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
     {
         let cause = "it is JSON, not TOML; name it in a scene file's parking-json";
-        return Err(refuse(path, None, cause.into()));
+        return Err(scene_error(path, None, cause.into()));
     }
     let scene = Reader { path, document: Document(text), picture }.scene();
-    match scene.map_err(|Mistake { line, cause }| refuse(path, Some(line), cause))? {
+    match scene.map_err(|Mistake { line, cause }| scene_error(path, Some(line), cause))? {
         scene if scene.classes.is_empty() => {
-            Err(refuse(path, None, "it has no [[class]], with a name and exemplars".into()))
+            Err(scene_error(path, None, "it has no [[class]], with a name and exemplars".into()))
         }
         scene => Ok(scene),
     }
 }
 
-fn refuse(path: &Path, line: Option<usize>, cause: String) -> Error {
+fn scene_error(path: &Path, line: Option<usize>, cause: String) -> Error {
     Error::Scene { path: path.into(), line, cause }
 }
 
@@ -100,7 +97,7 @@ impl Reader<'_> {
         }
         if let Some(name) = &contents.exemplar_image {
             let path =
-                exemplar_image.insert(document.check(name, |own| text::beside(self.path, own))?);
+                exemplar_image.insert(document.check(name, |name| text::beside(self.path, name))?);
             if self.picture.is_none() {
                 self.picture = Some(document.check(name, |_| Picture::open(path))?);
             }
@@ -135,15 +132,15 @@ impl Reader<'_> {
             None => exemplars,
         };
         let threshold = entry.threshold.as_ref().map(|threshold| {
-            document.check(threshold, |&own| {
-                (0.0..=1.0).contains(&own).then_some(own).ok_or("threshold must be from 0 to 1")
+            document.check(threshold, |&value| {
+                (0.0..=1.0).contains(&value).then_some(value).ok_or("threshold must be from 0 to 1")
             })
         });
-        let own_colour =
+        let given_colour =
             entry.colour.as_ref().map(|text| document.check(text, |text| colour(text)));
         Ok(Class {
             name: Some(document.check(&entry.name, |text| names.add(text))?),
-            colour: own_colour
+            colour: given_colour
                 .transpose()?
                 .unwrap_or(ClassCount::COLOURS[index % ClassCount::COLOURS.len()]),
             kind: Kind::new(exemplars, threshold.transpose()?),
@@ -158,7 +155,7 @@ impl Reader<'_> {
         if let Some(points) = outlines.nth(MAX_AREAS) {
             return Err(document.mistake(points.span().start, too_many));
         }
-        let polygon = |points| document.check(points, |own| Polygon::checked(own, size));
+        let polygon = |points| document.check(points, |corners| Polygon::checked(corners, size));
         let (mut areas, mut names) = (Areas::default(), Names::default());
         for entry in &contents.zone {
             areas.zones.push(Zone {
@@ -188,13 +185,13 @@ fn boxes(value: &Value) -> Result<Boxes> {
     if let Some(text) = value.as_str() {
         return text.parse();
     }
-    let refuse =
+    let invalid =
         || Error::invalid("exemplars", value, "expected [[x, y, w, h], …] or \"x,y,w,h;…\"");
     let rect = |row: &Vec<f64>| match row[..] {
         [x, y, width, height] => Ok(Rect { x, y, width, height }),
-        _ => Err(refuse()),
+        _ => Err(invalid()),
     };
-    let rows: Vec<Vec<f64>> = value.clone().try_into().map_err(|_| refuse())?;
+    let rows: Vec<Vec<f64>> = value.clone().try_into().map_err(|_| invalid())?;
     Boxes::new(rows.iter().map(rect).collect::<Result<Vec<_>>>()?)
 }
 

@@ -1,10 +1,9 @@
-//! A camera's view: classes of object, zones, and a count that holds steady.
+//! A camera's classes and zones, and the counter that joins detection, tracking and analytics.
 
-mod area;
 mod counter;
+mod detector;
 mod file;
 mod parking;
-mod summary;
 mod tracker;
 
 use std::{
@@ -12,18 +11,21 @@ use std::{
     sync::Arc,
 };
 
-use area::Areas;
 pub use counter::SceneCounter;
+pub use detector::{ClassScale, Generation, SceneDetections, SceneDetector};
+pub use tracker::SceneTracker;
 
 use crate::{
-    CountOptions, Error, Exemplars, Model, ModelOptions, Picture, Report, Result, Unknown,
+    ClassCount, CountOptions, Error, Exemplars, Model, ModelOptions, Picture, Report, Result,
+    Unknown, ZoneCount,
+    analytics::zones::{Areas, Zone},
     detect::Kind,
 };
 
 /// What to count in one view, and where.
 #[derive(Clone, Debug)]
 pub struct Scene {
-    /// Never empty. They share one picture, in whose pixels `areas` are too.
+    /// Never empty. All exemplars and areas are in pixels of one picture.
     classes: Vec<Class>,
     areas: Arc<Areas>,
     exemplar_image: Option<PathBuf>,
@@ -63,14 +65,13 @@ impl Scene {
         Ok(Self { exemplar_image: image.map(Into::into), ..exemplars.but_not(negatives)?.into() })
     }
 
-    /// Fails where loading the model and counting this with it surely would, but with no download
-    /// and in far less time.
+    /// Checks the scene and the options against the model, without loading or downloading it.
     pub fn check(&self, model: &ModelOptions, options: &CountOptions) -> Result<()> {
         model.check()?;
         options.check_for(&Model::info(model)?.recipe, &self.kinds())
     }
 
-    /// The file of the picture that it was drawn on.
+    /// The path of the exemplar image.
     pub fn exemplar_image(&self) -> Option<&Path> {
         self.exemplar_image.as_deref()
     }
@@ -83,7 +84,37 @@ impl Scene {
     /// The report of a frame of this size whose count is not known. It still has the classes and
     /// the zones.
     pub fn unknown(&self, reason: Unknown, width: u32, height: u32) -> Report {
-        Report { unknown: Some(reason), ..summary::blank(self, [width, height]) }
+        Report { unknown: Some(reason), ..self.blank_report([width, height]) }
+    }
+
+    /// The report of a frame of this size, with the classes and zones but no counts.
+    fn blank_report(&self, frame: [u32; 2]) -> Report {
+        let class = |class: &Class| Some(ClassCount::new(class.name.clone()?, class.colour));
+        let zone = |zone: &Zone| {
+            let corners = zone.polygon.corners.iter().map(|&corner| self.to_frame(frame, corner));
+            ZoneCount::new(zone.name.clone(), zone.capacity, corners.collect())
+        };
+        let zones = &self.areas.zones;
+        Report {
+            width: frame[0],
+            height: frame[1],
+            capacity: zones.iter().filter_map(|zone| zone.capacity).reduce(u32::saturating_add),
+            classes: self.classes.iter().filter_map(class).collect(),
+            zones: zones.iter().map(zone).collect(),
+            ..Report::default()
+        }
+    }
+
+    /// From pixels of the scene's picture to pixels of a frame of this size.
+    fn to_frame(&self, frame: [u32; 2], position: kurbo::Point) -> [f32; 2] {
+        let size = self.size().unwrap_or(frame);
+        [(position.x, 0), (position.y, 1)].map(|(value, axis)| {
+            (value * f64::from(frame[axis]) / f64::from(size[axis].max(1))) as f32
+        })
+    }
+
+    fn class_index(&self, name: Option<&str>) -> Option<usize> {
+        self.classes.iter().position(|class| class.name.as_deref() == name)
     }
 
     pub(crate) fn kinds(&self) -> Vec<Kind> {
@@ -101,14 +132,14 @@ impl Scene {
         }
     }
 
-    /// A scene without a picture that keeps one of its boxes, or a file that still has none, still
-    /// means the frame that `earlier` took: by now those boxes may be empty.
+    /// A scene without an exemplar image reuses the frame that `earlier` pinned, if it keeps one
+    /// of the boxes or is a file that still has none. In the current frame the boxes may be empty.
     fn inherit_first_picture(&mut self, earlier: &Self) {
         let keeps = |new: &Class, old: &Class| {
             let (boxes, before) = (new.kind.exemplars.boxes(), old.kind.exemplars.boxes());
             let is_file = new.name.is_some();
             is_file == old.name.is_some()
-                && ((is_file && boxes == before) || boxes.iter().any(|own| before.contains(own)))
+                && ((is_file && boxes == before) || boxes.iter().any(|rect| before.contains(rect)))
         };
         let is_kept = |old: &&Class| self.classes.iter().any(|new| keeps(new, old));
         if self.size().is_none()
@@ -121,7 +152,7 @@ impl Scene {
         }
     }
 
-    /// Whether this is `earlier` with at most other names, zones and thresholds.
+    /// Whether this differs from `earlier` only in names, zones and thresholds.
     fn has_classes_of(&self, earlier: &Self) -> bool {
         let is_same = |(new, old): (&Class, &Class)| {
             let (exemplars, before) = (&new.kind.exemplars, &old.kind.exemplars);
@@ -142,11 +173,8 @@ impl Scene {
 /// One class with no name, counted in the whole frame.
 impl From<Exemplars> for Scene {
     fn from(exemplars: Exemplars) -> Self {
-        let class = Class {
-            name: None,
-            colour: crate::ClassCount::COLOURS[0],
-            kind: Kind::new(exemplars, None),
-        };
+        let class =
+            Class { name: None, colour: ClassCount::COLOURS[0], kind: Kind::new(exemplars, None) };
         Self { classes: vec![class], areas: Arc::default(), exemplar_image: None }
     }
 }

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::area::{Corners, Polygon, Zone};
-use crate::text::{self, Names};
+use crate::{
+    analytics::zones::{Corners, Polygon, Zone},
+    text::{self, Names},
+};
 
 #[derive(Deserialize)]
 struct Space {

@@ -1,8 +1,11 @@
-//! Results, and their JSON.
+//! Results. serde gives their JSON, and `record!` their fields in the GStreamer meta.
+
+pub(crate) mod fields;
 
 use std::time::SystemTime;
 
-use serde::{Serialize, Serializer, ser::Error};
+use fields::record;
+use serde::{Deserialize, Serialize, Serializer, de::value, ser::Error};
 
 /// The centre of one object.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -14,10 +17,10 @@ pub struct Point {
     /// Pixels from the top edge.
     #[serde(serialize_with = "rounded::<10, _>")]
     pub y: f32,
-    /// How sure the model is, from 0 to 1.
+    /// The confidence, from 0 to 1.
     #[serde(serialize_with = "rounded::<1000, _>")]
     pub score: f32,
-    /// The same for as long as a [`SceneCounter`](crate::SceneCounter) follows the object.
+    /// The id of its track in a [`SceneCounter`](crate::SceneCounter).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<u64>,
     /// Its class's name, in a scene that has them.
@@ -26,10 +29,12 @@ pub struct Point {
     /// Its zone's name, in a scene that has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
-    /// The nanoseconds that it has been followed in its zone.
+    /// How long its track has been in its zone, in nanoseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dwell: Option<u64>,
 }
+
+record!(Point as "point": x / width, y / height, score, id, class, zone, dwell);
 
 impl Point {
     /// A point at `x`, `y`.
@@ -51,9 +56,9 @@ fn in_utc<S: Serializer>(time: &Option<SystemTime>, serializer: S) -> Result<S::
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Tally {
-    /// In pixels of the picture, the surest first.
+    /// In pixels of the picture, highest score first.
     pub points: Vec<Point>,
-    /// The model's own figure, where that need not be the number of points.
+    /// The model's estimate of the count, if that can differ from the number of points.
     pub estimate: Option<f64>,
 }
 
@@ -71,7 +76,7 @@ impl From<Vec<Point>> for Tally {
 }
 
 /// Why there is no count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Unknown {
@@ -95,7 +100,7 @@ impl Unknown {
 
     /// The reverse of [`Self::name`].
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Starting, Self::Stale, Self::Silent].into_iter().find(|reason| reason.name() == name)
+        Self::deserialize(value::StrDeserializer::<value::Error>::new(name)).ok()
     }
 }
 
@@ -111,6 +116,8 @@ pub struct ClassCount {
     #[serde(skip)]
     pub colour: u32,
 }
+
+record!(ClassCount as "class": name, count, steady, colour);
 
 impl ClassCount {
     /// For classes that name none, in order.
@@ -139,6 +146,8 @@ pub struct ZoneCount {
     pub outline: Vec<[f32; 2]>,
 }
 
+record!(ZoneCount as "zone": name, count, steady, capacity, free, outline);
+
 impl ZoneCount {
     /// With no counts yet.
     pub fn new(name: String, capacity: Option<u32>, outline: Vec<[f32; 2]>) -> Self {
@@ -165,12 +174,12 @@ pub struct Report {
     pub height: u32,
     /// How many objects this frame has.
     pub count: Option<u32>,
-    /// The count without its flicker.
+    /// The count of confirmed tracks, which does not flicker.
     pub steady: Option<u32>,
     /// Why there are no counts, if there are none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown: Option<Unknown>,
-    /// The count before rounding, if the model gives a figure of its own.
+    /// The count before rounding, if the model estimates it apart from the points.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
     /// Summed over the zones that have one.
@@ -185,21 +194,26 @@ pub struct Report {
     /// In the scene file's order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<ZoneCount>,
-    /// The surest first.
+    /// Highest score first.
     pub points: Vec<Point>,
-    /// Objects of the steady count that are not among `points`.
+    /// Confirmed tracks that are not among `points`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lingering: Vec<Point>,
-    /// Objects that have joined a zone's steady count since the last report.
+    /// Tracks that have joined a zone's steady count since the last report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub arrivals: Vec<Point>,
-    /// Objects that have left one, as they last were.
+    /// Tracks that have left one, as they last were.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub departures: Vec<Point>,
 }
 
+record!(
+    Report as "report": source, frame, pts, time, width, height, count, steady, unknown, estimate,
+    capacity, free, classes, zones, points, lingering, arrivals, departures
+);
+
 impl Report {
-    /// The report of a lone picture: frame 0, with no timestamp.
+    /// The report of a single picture: frame 0, with no timestamp.
     pub fn new(
         source: impl Into<String>,
         width: u32,

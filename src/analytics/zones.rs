@@ -6,13 +6,13 @@ use crate::Picture;
 
 const MAX_CORNERS: usize = 256;
 /// So that rounding leaves no gap between zones that touch.
-const EDGE: f64 = 1e-6;
+const EDGE_TOLERANCE: f64 = 1e-6;
 
 /// As a file gives them: each should be `[x, y]`.
-pub(super) type Corners = Vec<Vec<f64>>;
+pub(crate) type Corners = Vec<Vec<f64>>;
 
 #[derive(Debug)]
-pub(super) struct Polygon {
+pub(crate) struct Polygon {
     pub corners: Vec<Point>,
     outline: BezPath,
     pub bounds: Rect,
@@ -20,24 +20,26 @@ pub(super) struct Polygon {
 
 impl Polygon {
     /// Fails unless it has an area, and lies at least partly on a picture of `size`.
-    pub(super) fn checked(corners: &Corners, size: Option<[u32; 2]>) -> Result<Self, String> {
-        const FURTHEST: f64 = 2.0 * Picture::MAX_SIDE as f64;
+    pub(crate) fn checked(corners: &Corners, size: Option<[u32; 2]>) -> Result<Self, String> {
+        const MAX_COORDINATE: f64 = 2.0 * Picture::MAX_SIDE as f64;
         if !(3..=MAX_CORNERS).contains(&corners.len()) {
             let found = corners.len();
             return Err(format!("a polygon has 3 to {MAX_CORNERS} points, and this has {found}"));
         }
         let corner = |corner: &Vec<f64>| match corner[..] {
-            [x, y] if x.abs() <= FURTHEST && y.abs() <= FURTHEST => Ok(Point::new(x, y)),
+            [x, y] if x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE => {
+                Ok(Point::new(x, y))
+            }
             _ => Err(format!("{corner:?} is not a point [x, y] in pixels")),
         };
         let polygon = Self::new(corners.iter().map(corner).collect::<Result<_, _>>()?);
         // It is about zero too for a rectangle whose corners are out of order.
         if polygon.outline.area().abs() <= 1.0 {
             return Err(
-                "the polygon has no area: give its points in pixels, in order round it".into()
+                "the polygon has no area: give its points in pixels, in order around it".into()
             );
         }
-        match size.filter(|&size| !polygon.is_on(size)) {
+        match size.filter(|&size| !polygon.overlaps_picture(size)) {
             Some([width, height]) => {
                 Err(format!("the polygon lies outside the {width}×{height} picture"))
             }
@@ -54,12 +56,12 @@ impl Polygon {
         Self { bounds: outline.bounding_box(), corners, outline }
     }
 
-    pub(super) fn is_on(&self, [width, height]: [u32; 2]) -> bool {
+    pub(crate) fn overlaps_picture(&self, [width, height]: [u32; 2]) -> bool {
         self.bounds.overlaps(Rect::new(0.0, 0.0, width.into(), height.into()))
     }
 
     /// Whether `at` is in the polygon once that has grown by `margin`, which may be negative.
-    fn holds(&self, at: Point, margin: f64) -> bool {
+    fn contains(&self, at: Point, margin: f64) -> bool {
         let reach = margin.max(0.0) + 1.0;
         if !self.bounds.inflate(reach, reach).contains(at) {
             return false;
@@ -67,7 +69,7 @@ impl Polygon {
         let near_edge = || {
             self.outline
                 .segments()
-                .any(|side| side.nearest(at, EDGE).distance_sq <= margin * margin)
+                .any(|side| side.nearest(at, EDGE_TOLERANCE).distance_sq <= margin * margin)
         };
         match self.outline.contains(at) {
             true => margin >= 0.0 || !near_edge(),
@@ -77,7 +79,7 @@ impl Polygon {
 }
 
 #[derive(Debug)]
-pub(super) struct Zone {
+pub(crate) struct Zone {
     pub name: String,
     pub capacity: Option<u32>,
     pub polygon: Polygon,
@@ -85,47 +87,48 @@ pub(super) struct Zone {
 
 /// With no zones, the whole picture is zone 0.
 #[derive(Debug, Default)]
-pub(super) struct Areas {
+pub(crate) struct Areas {
     pub zones: Vec<Zone>,
     pub ignored: Vec<Polygon>,
 }
 
 impl Areas {
-    /// The first zone that holds `at`, unless that is ignored.
-    pub(super) fn zone_at(&self, at: Point) -> Option<usize> {
-        (0..self.zones.len().max(1)).find(|&zone| self.holds(zone, at, EDGE))
+    /// The first zone that contains `at`, unless `at` is in an ignored area.
+    pub(crate) fn zone_at(&self, at: Point) -> Option<usize> {
+        (0..self.zones.len().max(1)).find(|&zone| self.contains(zone, at, EDGE_TOLERANCE))
     }
 
     /// Whether `at` is in `zone`, or has left it by no more than `margin`.
-    pub(super) fn holds(&self, zone: usize, at: Point, margin: f64) -> bool {
-        self.zones.get(zone).is_none_or(|zone| zone.polygon.holds(at, margin))
-            && !self.ignored.iter().any(|polygon| polygon.holds(at, -margin))
+    pub(crate) fn contains(&self, zone: usize, at: Point, margin: f64) -> bool {
+        self.zones.get(zone).is_none_or(|zone| zone.polygon.contains(at, margin))
+            && !self.ignored.iter().any(|polygon| polygon.contains(at, -margin))
     }
 
-    /// The zone that has the outline of `other`'s `zone`.
-    pub(super) fn same_as(&self, other: &Self, zone: usize) -> Option<usize> {
+    /// The index here of the zone with the same outline as `zone` in `other`.
+    pub(crate) fn same_as(&self, other: &Self, zone: usize) -> Option<usize> {
         match other.zones.get(zone) {
-            Some(zone) => {
-                self.zones.iter().position(|own| own.polygon.corners == zone.polygon.corners)
-            }
+            Some(zone) => self
+                .zones
+                .iter()
+                .position(|candidate| candidate.polygon.corners == zone.polygon.corners),
             None => self.zones.is_empty().then_some(0),
         }
     }
 
-    pub(super) fn bounds(&self) -> Option<Rect> {
+    pub(crate) fn bounds(&self) -> Option<Rect> {
         self.zones.iter().map(|zone| zone.polygon.bounds).reduce(|all, bounds| all.union(bounds))
     }
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use super::*;
 
     fn polygon(corners: &[(f64, f64)]) -> Polygon {
         Polygon::new(corners.iter().map(|&corner| corner.into()).collect())
     }
 
-    pub(in crate::scene) fn zones(outlines: &[&[(f64, f64)]]) -> Areas {
+    pub(crate) fn zones(outlines: &[&[(f64, f64)]]) -> Areas {
         let zone = |corners: &&[_]| Zone {
             name: String::new(),
             capacity: None,
@@ -136,7 +139,7 @@ pub(super) mod tests {
 
     #[test]
     fn every_point_of_a_shared_edge_is_in_the_first_zone() {
-        // The second zone has a corner of its own on the edge.
+        // The second zone has an extra corner on the shared edge.
         let areas = zones(&[
             &[(0., 0.), (70., 30.), (0., 30.)],
             &[(0., 0.), (70., 0.), (70., 30.), (7., 3.)],
@@ -149,14 +152,14 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn an_ignored_area_is_in_no_zone_but_for_the_margin() {
+    fn an_ignored_area_is_in_no_zone_except_within_the_margin() {
         let areas = Areas {
             zones: Vec::new(),
             ignored: vec![polygon(&[(0., 0.), (20., 0.), (20., 20.), (0., 20.)])],
         };
         assert_eq!([(18., 10.), (21., 10.)].map(|at| areas.zone_at(at.into())), [None, Some(0)]);
         assert_eq!(
-            [(18., 10.), (16., 10.)].map(|at| areas.holds(0, at.into(), 3.0)),
+            [(18., 10.), (16., 10.)].map(|at| areas.contains(0, at.into(), 3.0)),
             [true, false]
         );
     }

@@ -1,0 +1,81 @@
+//! From tracks to zone occupancy, arrivals, departures and totals.
+
+mod occupancy;
+mod totals;
+pub(crate) mod zones;
+
+use occupancy::{Occupancy, Occupant};
+use totals::{Table, Totals};
+use zones::Areas;
+
+use crate::{Point, Report, track::Tracker};
+
+/// What analytics needs to know of the scene and the frame.
+pub(crate) struct Context<'a> {
+    pub areas: &'a Areas,
+    /// The side of an object of each class, in pixels of the scene's picture.
+    pub sizes: &'a [f64],
+    /// For each class, as in [`Detections`](crate::detect::Detections).
+    pub points_per_object: &'a [Option<f64>],
+    /// From pixels of the scene's picture to pixels of the frame.
+    pub to_frame: &'a dyn Fn(kurbo::Point) -> [f32; 2],
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Analytics {
+    occupancy: Occupancy,
+    totals: Totals,
+}
+
+impl Analytics {
+    /// Call this after each correction. It fills in `report`, which has the classes and zones.
+    pub(crate) fn update(&mut self, tracker: &Tracker, context: &Context, report: &mut Report) {
+        let Context { areas, sizes, points_per_object, to_frame } = *context;
+        let changes = self.occupancy.update(tracker, areas, sizes);
+        let point = |occupant: &Occupant, class: usize, zone: Option<usize>| {
+            let [x, y] = to_frame(occupant.track.position);
+            Point {
+                id: Some(occupant.track.id),
+                class: report.classes.get(class).map(|class| class.name.clone()),
+                zone: zone.and_then(|zone| Some(areas.zones.get(zone)?.name.clone())),
+                dwell: Some(occupant.dwell.as_nanos() as u64),
+                ..Point::new(x, y, occupant.track.score)
+            }
+        };
+        let tracked = |occupant: &Occupant| point(occupant, occupant.track.class, occupant.zone);
+
+        // `raw` goes by each detection's position and class, the others by those of its track.
+        let mut raw: Table = vec![vec![0; sizes.len()]; areas.zones.len().max(1)];
+        let (mut detected, mut confirmed) = (raw.clone(), raw.clone());
+        for occupant @ Occupant { track, .. } in self.occupancy.occupants() {
+            let detected_in = track.is_detected().then(|| areas.zone_at(track.position)).flatten();
+            if let Some(zone) = detected_in {
+                raw[zone][track.detected_class] += 1;
+                report.points.push(point(occupant, track.detected_class, detected_in));
+            }
+            if let Some(zone) = occupant.zone.filter(|_| track.is_detected()) {
+                detected[zone][track.class] += 1;
+            }
+            if let Some(zone) = occupant.counted_in() {
+                confirmed[zone][track.class] += 1;
+                report.lingering.extend(detected_in.is_none().then(|| tracked(occupant)));
+            }
+        }
+        report.points.sort_by(|a, b| b.score.total_cmp(&a.score));
+        report.arrivals = changes.arrivals.iter().map(tracked).collect();
+        report.departures = changes.departures.iter().map(tracked).collect();
+        let steady = self.totals.steady(confirmed, detected);
+        totals::fill_in(report, [&raw, &steady], points_per_object);
+    }
+
+    /// Earlier counts no longer hold up the steady count.
+    pub(crate) fn mark_gap(&mut self) {
+        self.totals = Totals::default();
+    }
+
+    /// Tracks keep their zone and dwell time if `new` has a zone with the same outline.
+    pub(crate) fn change_zones(&mut self, old: &Areas, new: &Areas) {
+        self.occupancy.renumber_zones(|zone| new.same_as(old, zone));
+        self.mark_gap();
+    }
+}
