@@ -1,4 +1,4 @@
-//! Where a server listens. The `codi` command shares this; it is no part of the public interface.
+//! Where a server listens. The `codi` command shares this; it is not a public interface.
 
 use std::{
     io,
@@ -11,9 +11,9 @@ pub fn socket_address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = bare.trim_start_matches(':').parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    let refuse = |cause: String| format!("{text:?} is not a PORT or a HOST:PORT: {cause}");
-    let addresses = bare.to_socket_addrs().map_err(|error| refuse(error.to_string()))?;
-    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| refuse("it has no address".into()))
+    let invalid = |cause: String| format!("{text:?} is not a PORT or a HOST:PORT: {cause}");
+    let addresses = bare.to_socket_addrs().map_err(|error| invalid(error.to_string()))?;
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| invalid("it has no address".into()))
 }
 
 /// A listener that tokio can take over.

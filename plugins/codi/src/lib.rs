@@ -9,8 +9,11 @@ mod address;
 mod count;
 pub mod meta;
 mod overlay;
+mod properties;
 mod publish;
 mod source_name;
+#[doc(hidden)]
+pub mod unstable;
 mod video;
 
 #[doc(hidden)]
@@ -20,7 +23,7 @@ pub use source_name::name_for_uri;
 
 const AUTHOR: &str = "The gst-codi project";
 
-/// GStreamer already shuts down an element that has panicked, so poison adds nothing.
+/// Ignores poisoning: GStreamer already shuts down an element that has panicked.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -31,6 +34,10 @@ fn announce_download(event: &codi::DownloadEvent) {
     if matches!(event.stage, codi::DownloadStage::Waiting | codi::DownloadStage::Started) {
         let _ = writeln!(std::io::stderr(), "{event}");
     }
+}
+
+fn debug_category(name: &str, description: &str) -> gst::DebugCategory {
+    gst::DebugCategory::new(name, gst::DebugColorFlags::empty(), Some(description))
 }
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {

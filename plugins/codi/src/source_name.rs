@@ -1,6 +1,6 @@
 use gst::glib;
 
-/// What results call a source by default: a file's name, or else the URI without its user,
+/// A source's default name in results: the file name, or else the URI without its user,
 /// password and query, which may be secret.
 pub fn name_for_uri(uri: &str) -> String {
     if let Ok((path, _)) = glib::filename_from_uri(uri) {

@@ -15,13 +15,13 @@ pub(crate) fn info_within_limits(
     element: &gst::Element,
     caps: &gst::Caps,
 ) -> Result<VideoInfo, gst::LoggableError> {
-    let (info, most) = (VideoInfo::from_caps(caps)?, codi::Picture::MAX_SIDE);
+    let (info, max_side) = (VideoInfo::from_caps(caps)?, codi::Picture::MAX_SIDE);
     let (width, height) = (info.width(), info.height());
-    if width.max(height) > most {
+    if width.max(height) > max_side {
         gst::element_error!(
             element,
             gst::StreamError::Format,
-            ("Frames of {width}×{height} are too large: a side may have {most} pixels. Scale them down first")
+            ("Frames of {width}×{height} are too large: a side may have {max_side} pixels. Scale them down first")
         );
         return Err(gst::loggable_error!(gst::CAT_RUST, "The frames are too large"));
     }
@@ -38,7 +38,7 @@ pub(crate) fn pad_templates(sink: &gst::Caps, src: &gst::Caps) -> Vec<gst::PadTe
         .collect()
 }
 
-/// Makes upstream do its own cropping, so that a frame is all and only what will be seen.
+/// Makes upstream apply any crop, so that a buffer holds exactly the visible frame.
 pub(crate) fn refuse_crop_meta(query: &mut gst::query::Allocation) {
     while let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
         query.remove_nth_allocation_meta(index);

@@ -12,19 +12,19 @@ use crate::video;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-pub(super) struct Frames {
+pub(super) struct Converter {
     pub input: VideoInfo,
     route: Route,
 }
 
 enum Route {
-    /// The library reads the planes itself. These are the shares of red and blue in the luma.
+    /// The library reads the planes itself. The values are Kr and Kb.
     Yuv([f64; 2]),
     /// The converter applies the input's matrix, range and chroma siting.
     Rgb(VideoConverter, VideoInfo),
 }
 
-impl Frames {
+impl Converter {
     pub(super) fn new(input: VideoInfo) -> std::result::Result<Self, glib::BoolError> {
         let is_420 = matches!(input.format(), VideoFormat::I420 | VideoFormat::Nv12);
         if is_420

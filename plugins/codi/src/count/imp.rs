@@ -1,10 +1,5 @@
-use std::{
-    error::Error,
-    sync::{Arc, LazyLock, Mutex},
-    thread,
-};
+use std::sync::{Arc, LazyLock};
 
-use codi::ExemplarMode;
 use gst::{
     glib::{self, subclass::Signal},
     prelude::*,
@@ -15,84 +10,44 @@ use gst_base::{
     subclass::{BaseTransformMode, prelude::*},
 };
 
-use super::{
-    CAT, detections, engine::Reading, properties, session::Session, settings::Settings, worker,
-};
-use crate::{lock, video};
+use super::{CAT, driver::Driver, machine::Event, regions, settings::Settings};
+use crate::{properties::Properties, video};
 
 #[derive(Default)]
 pub struct CodiCount {
-    settings: Arc<Mutex<Settings>>,
-    /// It outlasts `stop`, for the read-only properties.
-    session: Mutex<Option<Arc<Session>>>,
+    driver: Arc<Driver>,
 }
 
 impl CodiCount {
-    fn session(&self) -> Option<Arc<Session>> {
-        lock(&self.session).clone()
-    }
-
-    /// Fails at once on what can be told without the model, which loads while video flows.
-    fn start_session(&self) -> Result<(), Box<dyn Error>> {
-        let settings = lock(&self.settings).clone();
-        let (reading, options) = (Reading::of(&settings.task.subject)?, settings.model_options()?);
-        reading.scene.check(&options, &settings.task.options)?;
-
-        let session =
-            Arc::new(Session::new(&self.obj(), self.settings.clone(), reading.scene.clone()));
-        *lock(&self.session) = Some(session.clone());
-        let (working, watching) = (session.clone(), session.clone());
-        let named = |name: &str| thread::Builder::new().name(name.into());
-        named("codi-count")
-            .spawn(move || worker::run(&working, &options, reading, settings.task))
-            .and_then(|_| named("codi-announce").spawn(move || watching.watch()))
-            .inspect_err(|_| session.stop())?;
-        Ok(())
-    }
-
-    /// Upstream can be asked only once it gives frames.
-    fn meet_source(&self, session: &Session, settings: &Settings) {
+    /// The answers are reliable only once frames flow.
+    fn query_upstream(&self) {
         let (mut latency, mut uri) = (gst::query::Latency::new(), gst::query::Uri::new());
         let is_live = self.obj().sink_pad().peer_query(&mut latency) && latency.result().0;
         let uri = self.obj().sink_pad().peer_query(&mut uri).then(|| uri.uri()).flatten();
-        let pins_first_frame = session.change(|state| {
-            state.live.get_or_insert(is_live);
-            state.upstream_name =
-                uri.map_or_else(|| self.obj().name().into(), |uri| crate::name_for_uri(&uri));
-            state.stream.frames == 0 && state.board.scene.pins_first_picture()
-        });
-        if is_live
-            && pins_first_frame
-            && settings.task.options.exemplar_mode == ExemplarMode::Pinned
-        {
-            gst::element_imp_warning!(
-                self,
-                gst::LibraryError::Settings,
-                ("The exemplars come from the first frame of a live source, so after a restart \
-                  their boxes may hold something else. Make a scene file with `codi pick`, or set \
-                  exemplar-image")
-            );
-        }
-    }
-
-    fn count(&self) -> Option<u32> {
-        self.session()?.state().board.shown.as_ref()?.count.report.count
+        self.driver
+            .send(Event::Upstream { is_live, name: uri.map(|uri| crate::name_for_uri(&uri)) });
     }
 
     fn stats(&self) -> gst::Structure {
-        let (stats, frames, live) = self.session().map_or_else(Default::default, |session| {
-            let state = session.state();
-            (state.stats, state.stream.frames, state.live)
-        });
+        let (stats, live) =
+            self.driver.with_machine(|machine| (machine.stats(), machine.is_live()));
         gst::Structure::builder("application/x-codicount-stats")
-            .field("device", stats.runs_on.map(|(device, _)| device.to_string()))
-            .field("arithmetic", stats.runs_on.map(|(_, numbers)| numbers))
+            .field("device", stats.device.map(|device| device.to_string()))
+            .field("arithmetic", stats.arithmetic)
             .field("live", live == Some(true))
-            .field("frames", frames)
+            .field("frames", stats.frames)
             .field("counted", stats.counted)
             .field("count-time", stats.count_time.as_nanos() as u64)
             .build()
     }
+}
+
+fn action_signal(name: &str, action: fn(&Driver)) -> Signal {
+    let handler = move |values: &[glib::Value]| {
+        action(&values.first()?.get::<super::CodiCount>().ok()?.imp().driver);
+        None
+    };
+    Signal::builder(name).action().class_handler(handler).build()
 }
 
 #[glib::object_subclass]
@@ -104,33 +59,43 @@ impl ObjectSubclass for CodiCount {
 
 impl ObjectImpl for CodiCount {
     fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(properties::all);
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
+            let count = glib::ParamSpecInt::builder("count")
+                .nick("Count")
+                .blurb("Number of objects in the latest result (-1 = unknown)")
+                .minimum(-1)
+                .default_value(-1);
+            let stats = glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
+                .nick("Statistics")
+                .blurb("The device in use, the frames seen and counted, and the last count's time");
+            [Settings::specs(), vec![count.read_only().build(), stats.read_only().build()]].concat()
+        });
         &PROPERTIES
     }
 
     fn signals() -> &'static [Signal] {
-        static SIGNALS: LazyLock<[Signal; 1]> = LazyLock::new(|| {
-            let choose_again = |values: &[glib::Value]| {
-                let element = values.first()?.get::<super::CodiCount>().ok()?;
-                lock(&element.imp().settings).task.choices += 1;
-                None
-            };
-            [Signal::builder("choose-again").action().class_handler(choose_again).build()]
+        static SIGNALS: LazyLock<[Signal; 2]> = LazyLock::new(|| {
+            [
+                action_signal("choose-again", |driver| driver.send(Event::ChooseAgain)),
+                action_signal("source-lost", |driver| driver.send_and_wait(Event::SourceLost)),
+            ]
         });
         &*SIGNALS
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {
-        if lock(&self.settings).set(pspec.name(), value).is_none() {
-            gst::error!(CAT, imp = self, "Cannot set {} to {value:?}", pspec.name());
-        }
+        gst::debug!(CAT, imp = self, "Setting {} to {value:?}", pspec.name());
+        self.driver.with_machine(|machine| machine.settings.set(pspec, value));
     }
 
     fn property(&self, _id: usize, pspec: &glib::ParamSpec) -> glib::Value {
         match pspec.name() {
-            "count" => self.count().map_or(-1, |count| count as i32).to_value(),
+            "count" => {
+                let count = self.driver.with_machine(|machine| machine.count());
+                count.map_or(-1, |count| count as i32).to_value()
+            }
             "stats" => self.stats().to_value(),
-            name => lock(&self.settings).get(name).unwrap_or_else(|| pspec.default_value().clone()),
+            _ => self.driver.with_machine(|machine| machine.settings.get(pspec)),
         }
     }
 }
@@ -160,11 +125,11 @@ impl ElementImpl for CodiCount {
         &self,
         transition: gst::StateChange,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
-        match (self.session(), transition) {
-            (Some(session), gst::StateChange::PausedToPlaying) => session.play(),
-            (Some(session), gst::StateChange::PlayingToPaused) => session.pause(),
-            // Before the pads wait for a frame that waits for its count.
-            (Some(session), gst::StateChange::PausedToReady) => session.stop(),
+        match transition {
+            gst::StateChange::PausedToPlaying => self.driver.send(Event::Play),
+            gst::StateChange::PlayingToPaused => self.driver.send_and_wait(Event::Pause),
+            // Release a blocked frame first: deactivating the pads waits for the streaming thread.
+            gst::StateChange::PausedToReady => self.driver.send(Event::Stop),
             _ => {}
         }
         self.parent_change_state(transition)
@@ -177,18 +142,20 @@ impl BaseTransformImpl for CodiCount {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        self.start_session()
-            .map_err(|error| gst::error_msg!(gst::LibraryError::Settings, ("{error}")))
+        self.driver.start(&self.obj()).map_err(|error| {
+            self.driver.stop();
+            gst::error_msg!(gst::LibraryError::Settings, ("{error}"))
+        })
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        self.session().inspect(|session| session.stop());
+        self.driver.stop();
         Ok(())
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let info = video::info_within_limits(self.obj().upcast_ref(), caps)?;
-        self.session().inspect(|session| session.state().stream.info = Some(info));
+        self.driver.send(Event::Caps(info));
         Ok(())
     }
 
@@ -201,49 +168,50 @@ impl BaseTransformImpl for CodiCount {
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        match (self.session(), event.type_()) {
-            (Some(session), gst::EventType::FlushStart) => session.start_afresh(true),
-            (Some(session), gst::EventType::FlushStop | gst::EventType::StreamStart) => {
-                session.start_afresh(false)
+        match event.type_() {
+            // Do not wait here: flush-start is what unblocks the posting thread.
+            gst::EventType::FlushStart => self.driver.send(Event::FlushStart),
+            // Do not post earlier results after a flush.
+            gst::EventType::FlushStop | gst::EventType::StreamStart => {
+                self.driver.send_and_wait(Event::NewStream);
             }
-            (Some(session), gst::EventType::Eos) => session.fall_silent(),
+            gst::EventType::Eos => self.driver.send_and_wait(Event::SourceLost),
             _ => {}
         }
         self.parent_sink_event(event)
     }
 
     fn src_event(&self, event: gst::Event) -> bool {
-        // Told that frames are late, a decoder would skip some that are due.
-        let is_blocking =
-            || self.session().is_none_or(|session| session.state().live != Some(true));
-        (event.type_() == gst::EventType::Qos && is_blocking()) || self.parent_src_event(event)
+        // In blocking mode, QoS would make a decoder drop frames that are due.
+        if event.type_() == gst::EventType::Qos
+            && self.driver.with_machine(|machine| machine.is_live() != Some(true))
+        {
+            gst::trace!(CAT, imp = self, "Dropping a QoS event");
+            return true;
+        }
+        self.parent_src_event(event)
     }
 
     fn transform_ip(
         &self,
         buffer: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let (session, settings) =
-            (self.session().ok_or(gst::FlowError::Flushing)?, lock(&self.settings).clone());
-        if session.state().upstream_name.is_empty() {
-            self.meet_source(&session, &settings);
+        if self.driver.with_machine(|machine| machine.needs_upstream()) {
+            self.query_upstream();
         }
         let segment = self.obj().segment().downcast::<gst::ClockTime>().ok();
-        let time =
+        let running_time =
             segment.and_then(|segment| segment.to_running_time(buffer.pts())).or(buffer.pts());
-        let (shown, info) = session.pass(buffer, time, &settings)?;
+        let result = self.driver.process_frame(&self.obj(), buffer, running_time)?;
 
-        if settings.region_meta {
-            detections::attach_regions(&shown.detections, &info, buffer);
+        if result.region_meta {
+            regions::attach_region_metas(&result.regions, result.frame_size, buffer);
         }
-        let analytics = detections::attach_analytics(&shown.detections, &info, buffer);
-        analytics.and_then(|()| shown.count.attach(buffer)).map_err(|error| {
+        let analytics = regions::attach_analytics(&result.regions, result.frame_size, buffer);
+        analytics.and_then(|()| result.count.attach(buffer)).map_err(|error| {
             gst::element_imp_error!(self, gst::StreamError::Failed, ("{error}"));
             gst::FlowError::Error
         })?;
-        if session.state().live == Some(false) {
-            session.announce();
-        }
         Ok(gst::FlowSuccess::Ok)
     }
 }

@@ -10,21 +10,21 @@ use std::sync::LazyLock;
 
 use gst::{glib, prelude::*};
 
-mod board;
-mod choices;
-mod detections;
-mod engine;
+mod detector;
+mod driver;
+mod enums;
 mod frames;
 mod imp;
-mod pace;
-mod properties;
-mod session;
+mod loader;
+mod machine;
+mod regions;
 mod settings;
 mod worker;
 
-static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new("codicount", gst::DebugColorFlags::empty(), Some("Object counter"))
-});
+pub(crate) use settings::Settings;
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| crate::debug_category("codicount", "Object counter"));
 
 glib::wrapper! {
     pub struct CodiCount(ObjectSubclass<imp::CodiCount>)

@@ -1,33 +1,68 @@
-//! The values of `codicount`'s properties.
+//! The writable properties of `codicount`.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use codi::{CountOptions, ModelOptions};
-use gst::{glib, prelude::*};
+use codi::{CountOptions, Error, ModelOptions, Scene};
 
-use super::choices::{ExemplarMode, Mode, Precision, Sampler};
+use super::enums::Mode;
+use crate::properties::{self, Properties};
 
-/// What to count.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Subject {
-    pub exemplars: String,
-    pub negatives: String,
-    pub exemplar_image: Option<String>,
-    pub scene_file: Option<String>,
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(super) detector: DetectorSettings,
+    /// Except for its device.
+    model: ModelOptions,
+    /// Text, so that a bad value is an error when the element starts.
+    device: String,
+    pub(super) interval: u32,
+    pub(super) period: Duration,
+    pub(super) mode: Mode,
+    /// Zero is automatic.
+    pub(super) max_age: Duration,
+    pub(super) region_meta: bool,
+    pub(super) source_id: Option<String>,
+    pub(super) post_messages: bool,
 }
 
-/// The settings that a counter is made from.
+impl Default for Settings {
+    fn default() -> Self {
+        Self::with_options(&ModelOptions::default(), &CountOptions::default())
+    }
+}
+
+impl Settings {
+    pub(crate) fn with_options(model: &ModelOptions, options: &CountOptions) -> Self {
+        Self {
+            detector: DetectorSettings { subject: Subject::default(), options: options.clone() },
+            model: model.clone(),
+            device: model.device.to_string(),
+            interval: 1,
+            period: Duration::ZERO,
+            mode: Mode::default(),
+            max_age: Duration::ZERO,
+            region_meta: false,
+            source_id: None,
+            post_messages: true,
+        }
+    }
+
+    pub(super) fn model_options(&self) -> codi::Result<ModelOptions> {
+        let mut options = self.model.clone();
+        options.device = self.device.parse()?;
+        Ok(options)
+    }
+}
+
+/// What the worker's detector is made from.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Task {
+pub(super) struct DetectorSettings {
     pub subject: Subject,
     pub options: CountOptions,
-    /// How often `choose-again` has been emitted.
-    pub choices: u64,
 }
 
-impl Task {
-    /// Undoes the parts of `refused` that differ from `kept`, unless they have been set again.
-    pub(super) fn take_back(&mut self, refused: &Self, kept: &Self) {
+impl DetectorSettings {
+    /// Replaces the parts that still have their `refused` values with the `kept` ones.
+    pub(super) fn revert(&mut self, refused: &Self, kept: &Self) {
         if self.subject == refused.subject {
             self.subject = kept.subject.clone();
         }
@@ -37,163 +72,194 @@ impl Task {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub task: Task,
-    pub model: String,
-    pub backbone: Option<String>,
-    pub vae: Option<String>,
-    pub ema: bool,
-    pub align_corners: bool,
-    pub device: String,
-    pub precision: Precision,
-    pub threads: u32,
-    pub batch_size: u32,
-    pub cuda_graphs: bool,
-    pub mode: Mode,
-    pub max_age: u64,
-    pub region_meta: bool,
-    pub interval: u32,
-    pub period: u64,
-    pub source_id: Option<String>,
-    pub post_messages: bool,
+/// What to count.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Subject {
+    pub exemplars: String,
+    pub negatives: String,
+    pub exemplar_image: Option<PathBuf>,
+    pub scene_file: Option<PathBuf>,
 }
 
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            task: Task::default(),
-            model: codi::DEFAULT_MODEL.into(),
-            backbone: None,
-            vae: None,
-            ema: false,
-            align_corners: false,
-            device: codi::Device::Auto.to_string(),
-            precision: Precision::default(),
-            threads: 0,
-            batch_size: 1,
-            cuda_graphs: false,
-            mode: Mode::default(),
-            max_age: 0,
-            region_meta: false,
-            interval: 1,
-            period: 0,
-            source_id: None,
-            post_messages: true,
-        }
-    }
-}
-
-impl Settings {
-    pub(super) fn model_options(&self) -> codi::Result<ModelOptions> {
-        let mut options = ModelOptions::default();
-        options.model = self.model.clone();
-        options.backbone = self.backbone.as_ref().map(Into::into);
-        options.vae = self.vae.as_ref().map(Into::into);
-        options.ema = self.ema;
-        options.align_corners = self.align_corners;
-        options.device = self.device.parse()?;
-        options.precision = match self.precision {
-            Precision::Auto => codi::Precision::Auto,
-            Precision::Full => codi::Precision::Full,
-            Precision::Half => codi::Precision::Half,
+impl Subject {
+    pub(super) fn read_scene(&self) -> codi::Result<Scene> {
+        let Self { exemplars, negatives, exemplar_image, scene_file } = self;
+        let Some(path) = scene_file else {
+            return Scene::from_boxes(exemplars, negatives, exemplar_image.as_deref());
         };
-        options.threads = self.threads as usize;
-        options.batch_size = self.batch_size as usize;
-        options.cuda_graphs = self.cuda_graphs;
-        Ok(options)
-    }
-
-    /// `None` if the name or the type is not one of the properties.
-    pub(super) fn set(&mut self, name: &str, value: &glib::Value) -> Option<()> {
-        // An empty string unsets, since gst-launch has no other way to.
-        let text = || value.get::<Option<String>>().ok().flatten().filter(|text| !text.is_empty());
-        match name {
-            "exemplars" => self.task.subject.exemplars = text().unwrap_or_default(),
-            "negative-exemplars" => self.task.subject.negatives = text().unwrap_or_default(),
-            "exemplar-image" => self.task.subject.exemplar_image = text(),
-            "exemplar-mode" => {
-                self.task.options.exemplar_mode = match value.get().ok()? {
-                    ExemplarMode::Pinned => codi::ExemplarMode::Pinned,
-                    ExemplarMode::EveryFrame => codi::ExemplarMode::EveryFrame,
-                }
-            }
-            "scene-file" => self.task.subject.scene_file = text(),
-            "model" => self.model = text().unwrap_or(Self::default().model),
-            "backbone" => self.backbone = text(),
-            "vae" => self.vae = text(),
-            "ema" => self.ema = value.get().ok()?,
-            "align-corners" => self.align_corners = value.get().ok()?,
-            "device" => self.device = text().unwrap_or(Self::default().device),
-            "steps" => self.task.options.steps = value.get().ok().filter(|&steps| steps > 0),
-            "sampler" => {
-                self.task.options.sampler = match value.get().ok()? {
-                    Sampler::Ddpm => codi::Sampler::Ddpm,
-                    Sampler::Ddim => codi::Sampler::Ddim,
-                }
-            }
-            "seed" => self.task.options.seed = value.get().ok()?,
-            "threshold" => {
-                self.task.options.threshold =
-                    Some(value.get::<f64>().ok()? as f32).filter(|&own| own >= 0.0)
-            }
-            "reuse" => self.task.options.reuse = value.get().ok()?,
-            "refresh-period" => {
-                self.task.options.refresh_period = Duration::from_nanos(value.get().ok()?)
-            }
-            "precision" => self.precision = value.get().ok()?,
-            "threads" => self.threads = value.get().ok()?,
-            "batch-size" => self.batch_size = value.get().ok()?,
-            "cuda-graphs" => self.cuda_graphs = value.get().ok()?,
-            "mode" => self.mode = value.get().ok()?,
-            "max-age" => self.max_age = value.get().ok()?,
-            "region-meta" => self.region_meta = value.get().ok()?,
-            "inference-interval" => self.interval = value.get().ok()?,
-            "inference-period" => self.period = value.get().ok()?,
-            "source-id" => self.source_id = text(),
-            "post-messages" => self.post_messages = value.get().ok()?,
-            _ => return None,
+        if *self != (Self { scene_file: scene_file.clone(), ..Self::default() }) {
+            let cause = "it has its own exemplars, so leave exemplars, negative-exemplars and \
+                         exemplar-image unset";
+            return Err(Error::Scene { path: path.clone(), line: None, cause: cause.into() });
         }
-        Some(())
+        Scene::open(path)
     }
+}
 
-    pub(super) fn get(&self, name: &str) -> Option<glib::Value> {
-        Some(match name {
-            "exemplars" => self.task.subject.exemplars.to_value(),
-            "negative-exemplars" => self.task.subject.negatives.to_value(),
-            "exemplar-image" => self.task.subject.exemplar_image.to_value(),
-            "exemplar-mode" => match self.task.options.exemplar_mode {
-                codi::ExemplarMode::EveryFrame => ExemplarMode::EveryFrame.to_value(),
-                _ => ExemplarMode::Pinned.to_value(),
-            },
-            "scene-file" => self.task.subject.scene_file.to_value(),
-            "model" => self.model.to_value(),
-            "backbone" => self.backbone.to_value(),
-            "vae" => self.vae.to_value(),
-            "ema" => self.ema.to_value(),
-            "align-corners" => self.align_corners.to_value(),
-            "device" => self.device.to_value(),
-            "steps" => self.task.options.steps.unwrap_or(0).to_value(),
-            "sampler" => match self.task.options.sampler {
-                codi::Sampler::Ddim => Sampler::Ddim.to_value(),
-                _ => Sampler::Ddpm.to_value(),
-            },
-            "seed" => self.task.options.seed.to_value(),
-            "threshold" => self.task.options.threshold.map_or(-1.0, f64::from).to_value(),
-            "reuse" => self.task.options.reuse.to_value(),
-            "refresh-period" => (self.task.options.refresh_period.as_nanos() as u64).to_value(),
-            "precision" => self.precision.to_value(),
-            "threads" => self.threads.to_value(),
-            "batch-size" => self.batch_size.to_value(),
-            "cuda-graphs" => self.cuda_graphs.to_value(),
-            "mode" => self.mode.to_value(),
-            "max-age" => self.max_age.to_value(),
-            "region-meta" => self.region_meta.to_value(),
-            "inference-interval" => self.interval.to_value(),
-            "inference-period" => self.period.to_value(),
-            "source-id" => self.source_id.to_value(),
-            "post-messages" => self.post_messages.to_value(),
-            _ => return None,
-        })
-    }
+type Property = properties::Property<Settings>;
+
+impl Properties for Settings {
+    const TABLE: &[Property] = &[
+        Property::playing(
+            "exemplars",
+            "Exemplars",
+            "Up to 16 boxes around examples of what to count, in pixels: x,y,w,h;x,y,w,h (empty = the most numerous kind)",
+            |s| &mut s.detector.subject.exemplars,
+        ),
+        Property::playing(
+            "negative-exemplars",
+            "Negative exemplars",
+            "Up to 16 boxes around things not to count, in pixels of the same picture",
+            |s| &mut s.detector.subject.negatives,
+        ),
+        Property::playing(
+            "exemplar-image",
+            "Exemplar image",
+            "Path of the picture that the boxes were drawn on (default: the first frame)",
+            |s| &mut s.detector.subject.exemplar_image,
+        ),
+        Property::playing(
+            "exemplar-mode",
+            "Exemplar mode",
+            "Whether the exemplars are learnt once or from every frame",
+            |s| &mut s.detector.options.exemplar_mode,
+        ),
+        Property::playing(
+            "scene-file",
+            "Scene file",
+            "TOML file of classes and zones, instead of exemplars; reloaded when it changes",
+            |s| &mut s.detector.subject.scene_file,
+        ),
+        Property::ready(
+            "model",
+            "Model",
+            "codi-small, or the path of a weights file or of a CoDi or URM checkpoint",
+            |s| &mut s.model.model,
+        )
+        .path(),
+        Property::ready(
+            "backbone",
+            "Backbone",
+            "File or folder of a local copy of the backbone (default: download it once)",
+            |s| &mut s.model.backbone,
+        ),
+        Property::ready(
+            "vae",
+            "VAE",
+            "Folder of the VAE, for the paper's model (default: download it once)",
+            |s| &mut s.model.vae,
+        ),
+        Property::ready(
+            "ema",
+            "EMA",
+            "Use a checkpoint's exponential moving average of the weights",
+            |s| &mut s.model.ema,
+        ),
+        Property::ready(
+            "align-corners",
+            "Align corners",
+            "Resample RADIO's position embeddings as its code did before July 2025",
+            |s| &mut s.model.align_corners,
+        ),
+        Property::ready(
+            "device",
+            "Device",
+            "Device that runs the model: cpu, cuda, cuda:N, or auto for a GPU if one is usable",
+            |s| &mut s.device,
+        ),
+        Property::ready("precision", "Precision", "Precision of the matrix multiplications", |s| {
+            &mut s.model.precision
+        }),
+        Property::ready(
+            "threads",
+            "Threads",
+            "Maximum number of cores that a count uses (0 = all)",
+            |s| &mut s.model.threads,
+        ),
+        Property::ready(
+            "batch-size",
+            "Batch size",
+            "On a GPU, the maximum number of streams in one batch of the backbone",
+            |s| &mut s.model.batch_size,
+        )
+        .range(1, ModelOptions::MAX_BATCH_SIZE as u32),
+        Property::ready(
+            "cuda-graphs",
+            "CUDA graphs",
+            "On a GPU, record a whole count, from pixels to scores, as one CUDA graph",
+            |s| &mut s.model.cuda_graphs,
+        ),
+        Property::playing(
+            "steps",
+            "Steps",
+            "Number of denoising steps (0 = the model's default)",
+            |s| &mut s.detector.options.steps,
+        )
+        .range(0, CountOptions::MAX_STEPS),
+        Property::playing("sampler", "Sampler", "Sampler of the denoising steps", |s| {
+            &mut s.detector.options.sampler
+        }),
+        Property::playing(
+            "seed",
+            "Seed",
+            "Seed of the noise, when there is more than one step",
+            |s| &mut s.detector.options.seed,
+        ),
+        Property::playing(
+            "threshold",
+            "Threshold",
+            "Minimum score of a detection, from 0 to 1 (-1 = the model's default)",
+            |s| &mut s.detector.options.threshold,
+        ),
+        Property::playing(
+            "inference-interval",
+            "Inference interval",
+            "Count one frame in this many",
+            |s| &mut s.interval,
+        )
+        .range(1, u32::MAX),
+        Property::playing(
+            "inference-period",
+            "Inference period",
+            "Minimum time between counted frames, in nanoseconds of video (0 = no limit)",
+            |s| &mut s.period,
+        ),
+        Property::playing(
+            "reuse",
+            "Reuse",
+            "Run the model only on the parts of a frame that have changed",
+            |s| &mut s.detector.options.reuse,
+        ),
+        Property::playing(
+            "refresh-period",
+            "Refresh period",
+            "With reuse, count the whole frame again after this many nanoseconds of video",
+            |s| &mut s.detector.options.refresh_period,
+        ),
+        Property::ready("mode", "Mode", "Whether the video waits for each count", |s| &mut s.mode),
+        Property::playing(
+            "max-age",
+            "Maximum age",
+            "Nanoseconds after which a live result becomes unknown (0 = 10 s after the next is due)",
+            |s| &mut s.max_age,
+        ),
+        Property::playing(
+            "region-meta",
+            "Region meta",
+            "Also attach a region-of-interest meta for each object",
+            |s| &mut s.region_meta,
+        ),
+        Property::playing(
+            "source-id",
+            "Source ID",
+            "Name of the camera in results (default: the source's file name or URI)",
+            |s| &mut s.source_id,
+        ),
+        Property::playing(
+            "post-messages",
+            "Post messages",
+            "Post an element message for each result",
+            |s| &mut s.post_messages,
+        ),
+    ];
 }

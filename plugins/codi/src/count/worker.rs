@@ -1,195 +1,150 @@
-//! The thread that loads the model and counts.
+//! The thread that runs detection. It takes jobs and returns values, and shares no state.
 
 use std::{
     error::Error,
+    io,
     panic::{self, AssertUnwindSafe},
-    sync::Mutex,
-    time::{Duration, Instant, SystemTime},
+    sync::mpsc::{self, Receiver, Sender},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
-use codi::{Interrupt, Model, ModelOptions};
+use codi::{Device, Interrupt, Model, ModelOptions, unstable::SceneDetections};
+use gst_video::VideoInfo;
 
 use super::{
-    CAT,
-    board::Shown,
-    detections::Detection,
-    engine::{Engine, Reading},
-    frames::Frames,
-    pace::Moment,
-    session::{Job, Session},
-    settings::Task,
+    detector::{Detector, Refusal, Setup},
+    frames::Converter,
+    loader,
+    settings::DetectorSettings,
 };
-use crate::{lock, meta::Count, video};
 
-/// More than from 4:3 to 16:9, which a camera's streams of one view may differ by.
-const OTHER_SHAPE: f64 = 1.5;
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
-
-/// Runs until the session stops, or an error has been posted.
-pub(super) fn run(session: &Session, options: &ModelOptions, reading: Reading, task: Task) {
-    // Whatever happens, a frame must not wait for ever.
-    let work = AssertUnwindSafe(|| {
-        work(session, options, reading, task).map_err(|error| error.to_string())
-    });
-    let Err(error) =
-        panic::catch_unwind(work).unwrap_or_else(|_| Err("the counter has crashed".into()))
-    else {
-        return;
-    };
-    let stopped = session.state().stopped;
-    if let Some(element) = session.element.upgrade().filter(|_| !stopped) {
-        gst::element_error!(element, gst::StreamError::Failed, ("{error}"));
-    }
-    session.change(|state| state.failed = true);
+#[derive(Debug)]
+pub(super) struct Job {
+    pub buffer: gst::Buffer,
+    pub info: VideoInfo,
+    pub settings: DetectorSettings,
+    /// Since the last job's frame; `None` if this one does not continue from it.
+    pub elapsed: Option<Duration>,
+    pub choose_again: bool,
 }
 
-fn work(session: &Session, options: &ModelOptions, reading: Reading, task: Task) -> Result<()> {
-    let model = {
-        // A load cannot be interrupted, so quick restarts would otherwise pile them up.
-        static LOADING: Mutex<()> = Mutex::new(());
-        let _alone = lock(&LOADING);
-        if session.state().stopped {
-            return Ok(());
-        }
-        Model::load(options)?
-    };
-    gst::info!(CAT, "Counting on {} in {}", model.device(), model.arithmetic());
-    session.state().stats.runs_on = Some((model.device(), model.arithmetic()));
-    let mut worker = Worker {
-        session,
-        engine: Engine::new(&model, reading, task)?,
-        frames: None,
-        warned_of_age: false,
-        warned_of_shape: false,
-    };
-    while let Some((job, elapsed, interrupt)) = worker.next_job() {
-        match worker.count(job, elapsed, &interrupt) {
-            Err(_) if interrupt.is_raised() => {}
-            outcome => outcome?,
-        }
+/// `Ready` comes first, and then one reply to each job. Nothing follows `Failed`.
+#[derive(Debug)]
+pub(super) enum Reply {
+    Ready { device: Device, arithmetic: &'static str },
+    Analysed(Box<Analysis>),
+    Cancelled,
+    Failed(String),
+}
+
+#[derive(Debug)]
+pub(super) struct Analysis {
+    pub detections: SceneDetections,
+    pub refusal: Option<Refusal>,
+    pub count_time: Duration,
+}
+
+enum Command {
+    Model(Result<Model, String>),
+    Detect(Box<Job>, Interrupt),
+    Exit,
+}
+
+pub(super) struct Worker {
+    commands: Sender<Command>,
+    replies: Receiver<Reply>,
+    /// Of the last job.
+    interrupt: Interrupt,
+    thread: JoinHandle<()>,
+}
+
+impl Worker {
+    /// `on_reply` is called on the worker's thread whenever [`Self::try_reply`] has a new value.
+    pub(super) fn spawn(
+        model: ModelOptions,
+        setup: Setup,
+        on_reply: impl Fn() + Send + 'static,
+    ) -> io::Result<Self> {
+        let ((commands, inbox), (outbox, replies)) = (mpsc::channel(), mpsc::channel());
+        // A send fails only once the other side has stopped, and then nobody needs the value.
+        let loaded = commands.clone();
+        loader::load(model, Box::new(move |model| _ = loaded.send(Command::Model(model))))?;
+        let reply = move |reply| {
+            let _ = outbox.send(reply);
+            on_reply();
+        };
+        let thread = thread::Builder::new().name("codi-detect".into()).spawn(move || {
+            // Even a panic is answered, since a frame may be waiting.
+            match panic::catch_unwind(AssertUnwindSafe(|| run(&inbox, setup, &reply))) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => reply(Reply::Failed(error.to_string())),
+                Err(_) => reply(Reply::Failed("the detector has crashed".into())),
+            }
+        })?;
+        Ok(Self { commands, replies, interrupt: Interrupt::default(), thread })
+    }
+
+    pub(super) fn submit(&mut self, job: Box<Job>) {
+        self.interrupt = Interrupt::default();
+        let _ = self.commands.send(Command::Detect(job, self.interrupt.clone()));
+    }
+
+    /// Ends the last job at the model's next layer. It still gets a reply.
+    pub(super) fn cancel(&self) {
+        self.interrupt.raise();
+    }
+
+    pub(super) fn try_reply(&self) -> Option<Reply> {
+        self.replies.try_recv().ok()
+    }
+
+    /// Waits for one layer of the model at most, and never for a load.
+    pub(super) fn join(self) {
+        self.cancel();
+        let _ = self.commands.send(Command::Exit);
+        let _ = self.thread.join();
+    }
+}
+
+fn run(
+    inbox: &Receiver<Command>,
+    setup: Setup,
+    reply: &dyn Fn(Reply),
+) -> Result<(), Box<dyn Error>> {
+    let Ok(Command::Model(model)) = inbox.recv() else { return Ok(()) };
+    let model = model?;
+    let (mut detector, mut converter) = (Detector::new(&model, setup)?, None);
+    reply(Reply::Ready { device: model.device(), arithmetic: model.arithmetic() });
+    while let Ok(Command::Detect(job, interrupt)) = inbox.recv() {
+        reply(match analyse(&mut detector, &mut converter, *job, &interrupt) {
+            Err(_) if interrupt.is_raised() => Reply::Cancelled,
+            analysis => Reply::Analysed(analysis?.into()),
+        });
     }
     Ok(())
 }
 
-struct Worker<'a> {
-    session: &'a Session,
-    engine: Engine,
-    frames: Option<Frames>,
-    warned_of_age: bool,
-    warned_of_shape: bool,
-}
-
-impl Worker<'_> {
-    /// With the time since the last.
-    fn next_job(&mut self) -> Option<(Job, Duration, Interrupt)> {
-        let mut state = self.session.wait_until(|state| state.stopped || state.waiting.is_some());
-        let job = state.waiting.take().filter(|_| !state.stopped)?;
-        let earlier = state.taken.replace(job.moment);
-        state.overdue = false;
-        match earlier {
-            None => self.engine.counter.forget(),
-            Some(_) if !state.board.is_known() => self.engine.counter.resume(),
-            Some(_) => {}
-        }
-        let elapsed = earlier.map(|earlier| job.moment.since(earlier)).unwrap_or_default();
-        Some((job, elapsed, state.interrupt.clone()))
+fn analyse(
+    detector: &mut Detector,
+    converter: &mut Option<Converter>,
+    Job { buffer, info, settings, elapsed, choose_again }: Job,
+    interrupt: &Interrupt,
+) -> Result<Analysis, Box<dyn Error>> {
+    let start = Instant::now();
+    // Before anything that can be cancelled, since no later job repeats these.
+    if elapsed.is_none() {
+        detector.inner.clear_cache();
     }
-
-    fn count(
-        &mut self,
-        Job { buffer, info, moment }: Job,
-        elapsed: Duration,
-        interrupt: &Interrupt,
-    ) -> Result<()> {
-        let (start, pts, pixel_aspect) = (Instant::now(), buffer.pts(), info.par());
-        let frames = self
-            .frames
-            .take()
-            .filter(|frames| frames.input == info)
-            .map_or_else(|| Frames::new(info), Ok)?;
-        let picture = self.frames.insert(frames).picture(&buffer)?;
-        drop(buffer);
-
-        let task = lock(&self.session.settings).task.clone();
-        let (mut report, refusals) =
-            interrupt.watch(|| self.engine.count(&task, &picture, elapsed))?;
-        if !refusals.is_empty() {
-            lock(&self.session.settings).task.take_back(&task, &self.engine.task);
-            refusals
-                .iter()
-                .for_each(|error| self.warn(&format!("Keeping the earlier settings: {error}")));
-        }
-        self.check_shape([picture.width(), picture.height()], video::ratio(pixel_aspect));
-        gst::debug!(
-            CAT,
-            "Counted {:?} in frame {} in {:?}",
-            report.count,
-            moment.frame,
-            start.elapsed()
-        );
-        report.source = self.session.state().stream.source.clone();
-        (report.frame, report.pts) = (moment.frame, pts.map(gst::ClockTime::nseconds));
-        report.time = SystemTime::now().checked_sub(moment.arrival.elapsed());
-        let detections = Detection::of_points(&report, &self.engine.counter).collect();
-        let shown =
-            Shown { count: Count::new(report, pixel_aspect), detections, moment: Some(moment) };
-        self.hand_in(shown, moment, start.elapsed(), interrupt);
-        Ok(())
+    if choose_again {
+        detector.inner.choose_again();
     }
-
-    fn hand_in(
-        &mut self,
-        mut shown: Shown,
-        moment: Moment,
-        count_time: Duration,
-        interrupt: &Interrupt,
-    ) {
-        shown.count.count_time = count_time.try_into().ok();
-        let (settings, age) = (lock(&self.session.settings).clone(), moment.arrival.elapsed());
-        let too_late = self.session.change(|state| {
-            if interrupt.is_raised() {
-                return false;
-            }
-            state.stats.counted += 1;
-            state.stats.count_time = count_time;
-            state.board.scene = self.engine.counter.scene().clone();
-            if state.live == Some(true) {
-                if age > state.max_age(&settings) {
-                    state.board.miss();
-                    return true;
-                }
-                shown.count.age = age.try_into().ok();
-            }
-            state.board.show(shown);
-            false
-        });
-        if too_late && !std::mem::replace(&mut self.warned_of_age, true) {
-            self.warn(&format!(
-                "A count was {age:.1?} old when it was ready, which is more than max-age"
-            ));
-        }
-    }
-
-    fn check_shape(&mut self, frame: [u32; 2], pixel_aspect: f64) {
-        let Some(drawn_on) = self.engine.counter.scene().size() else { return };
-        let shape = |[width, height]: [u32; 2]| f64::from(width) / f64::from(height);
-        let differs = |own: f64| (own / shape(drawn_on)).ln().abs() > OTHER_SHAPE.ln();
-        if differs(shape(frame))
-            && differs(shape(frame) * pixel_aspect)
-            && !std::mem::replace(&mut self.warned_of_shape, true)
-        {
-            self.warn(&format!(
-                "The frames are {}×{}, but the exemplars were drawn on {}×{}. If the video is \
-                 rotated, put `videoflip video-direction=auto` before codicount",
-                frame[0], frame[1], drawn_on[0], drawn_on[1]
-            ));
-        }
-    }
-
-    fn warn(&self, text: &str) {
-        if let Some(element) = self.session.element.upgrade() {
-            gst::element_warning!(element, gst::LibraryError::Settings, ("{text}"));
-        }
-    }
+    let reusable = converter.take().filter(|converter| converter.input == info);
+    let converter = converter.insert(reusable.map_or_else(|| Converter::new(info), Ok)?);
+    let picture = converter.picture(&buffer)?;
+    // Its pool may need it back.
+    drop(buffer);
+    let (detections, refusal) =
+        detector.detect(settings, &picture, elapsed.unwrap_or_default(), interrupt)?;
+    Ok(Analysis { detections, refusal, count_time: start.elapsed() })
 }

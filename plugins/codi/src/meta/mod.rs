@@ -27,7 +27,7 @@ pub(crate) fn register() {
     });
 }
 
-pub(crate) fn next_serial() -> u64 {
+fn next_serial() -> u64 {
     static SERIALS: AtomicU64 = AtomicU64::new(1);
     SERIALS.fetch_add(1, Ordering::Relaxed)
 }
@@ -38,7 +38,7 @@ pub(crate) fn next_serial() -> u64 {
 pub struct Count {
     /// The result, in pixels of the frame that was counted.
     pub report: Arc<Report>,
-    /// Higher for each new result.
+    /// Identifies the result, so that it is published once. It is higher for each new one.
     pub serial: u64,
     /// Of the frame that was counted.
     pub pixel_aspect: gst::Fraction,
@@ -68,7 +68,7 @@ impl Count {
         Self::of_buffer_if(buffer, |_, _| true)
     }
 
-    /// Many frames carry one result: `wanted` is asked, by its source and serial, before it is read.
+    /// Reads the count only if `wanted` accepts its source and serial. Many frames carry one result.
     pub(crate) fn of_buffer_if(
         buffer: &gst::BufferRef,
         wanted: impl FnOnce(&str, u64) -> bool,

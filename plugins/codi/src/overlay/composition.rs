@@ -8,17 +8,17 @@ use gst_video::{
     VideoMeta, VideoOverlayComposition, VideoOverlayFormatFlags, VideoOverlayRectangle,
 };
 
-use super::draw::{Style, draw};
+use super::{draw::draw, settings::Settings};
 use crate::video;
 
 /// Cairo's ARGB32, which is also the RGB format of compositions.
 const NATIVE_ARGB: VideoFormat =
     if cfg!(target_endian = "little") { VideoFormat::Bgra } else { VideoFormat::Argb };
 
-/// One that is to be `blended` here may be in the frame's own colours.
+/// If it is to be `blended` by this element, it is converted to the frame's colorimetry.
 pub(super) fn render(
     report: &Report,
-    style: &Style,
+    settings: &Settings,
     frame: &VideoInfo,
     blended: bool,
 ) -> Result<VideoOverlayComposition, Box<dyn Error>> {
@@ -29,13 +29,13 @@ pub(super) fn render(
         // Drawn in square units, so that dots are round on the screen.
         let (context, pixel_aspect) = (cairo::Context::new(&surface)?, video::ratio(frame.par()));
         context.scale(pixel_aspect.recip(), 1.0);
-        draw(&context, report, style, [f64::from(width) * pixel_aspect, height.into()])?;
+        draw(&context, report, settings, [f64::from(width) * pixel_aspect, height.into()])?;
     }
     unpremultiply(&mut surface.data()?);
     let mut pixels = gst::Buffer::from_mut_slice(surface.take_data()?);
     let mut info = VideoInfo::builder(NATIVE_ARGB, width, height).build()?;
 
-    // Left to itself, blending converts to YUV as BT.709 whatever the frame is in.
+    // Blending would convert to YUV as BT.709, whatever the frame's colorimetry.
     if blended && frame.is_yuv() && frame.colorimetry().matrix() != VideoColorMatrix::Rgb {
         let yuv_info = VideoInfo::builder(VideoFormat::Ayuv, width, height)
             .colorimetry(&frame.colorimetry())

@@ -5,6 +5,8 @@ use std::f64::consts::{FRAC_PI_2, TAU};
 use cairo::{Context, Error};
 use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
 
+use super::settings::Settings;
+
 const BLACK: u32 = 0x000000;
 const WHITE: u32 = 0xffffff;
 const FREE: u32 = 0x5ce68a;
@@ -15,19 +17,6 @@ const ZONE_OPACITY: f64 = 0.13;
 /// Of zones' labels, relative to the count.
 const LABEL_SIZE: f64 = 0.5;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Style {
-    pub font: String,
-    /// Whether numbers are the steady ones.
-    pub steady: bool,
-}
-
-impl Default for Style {
-    fn default() -> Self {
-        Self { font: "Sans Bold".into(), steady: true }
-    }
-}
-
 /// A line of text, after a dot as its legend.
 struct Row {
     dot: Option<u32>,
@@ -37,34 +26,45 @@ struct Row {
 struct Painter<'a> {
     context: &'a Context,
     report: &'a Report,
-    style: &'a Style,
+    settings: &'a Settings,
     font: pango::FontDescription,
     size: [f64; 2],
+}
+
+/// `report` without what is never drawn. Two reports that are equal after this look the same.
+pub(super) fn visible_part(report: &Report) -> Report {
+    let mut visible = report.clone();
+    (visible.source, visible.frame, visible.pts, visible.time) = Default::default();
+    (visible.estimate, visible.arrivals, visible.departures) = Default::default();
+    for point in visible.points.iter_mut().chain(&mut visible.lingering) {
+        (point.id, point.dwell) = (None, None);
+    }
+    visible
 }
 
 /// Sizes follow the frame's, down to what is still legible.
 pub(super) fn draw(
     context: &Context,
     report: &Report,
-    style: &Style,
+    settings: &Settings,
     size: [f64; 2],
 ) -> Result<(), Error> {
     let painter = Painter {
         context,
         report,
-        style,
-        font: pango::FontDescription::from_string(&style.font),
+        settings,
+        font: pango::FontDescription::from_string(&settings.font),
         size,
     };
     let side = (size[0] * size[1]).sqrt();
     let text_size = match f64::from(painter.font.size()) / f64::from(pango::SCALE) {
         0.0 => (side / 20.0).max(14.0),
         // A size in the font's description is for a frame of 1280×720.
-        own => own.clamp(1.0, 200.0) * side / 960.0,
+        given => given.clamp(1.0, 200.0) * side / 960.0,
     };
     report.zones.iter().try_for_each(|zone| painter.zone(zone, (side / 420.0).max(1.0)))?;
     painter.dots(side)?;
-    // A single space says all by its colour.
+    // A single space has no label: its colour shows its state.
     for zone in report.zones.iter().filter(|zone| zone.capacity != Some(1)) {
         painter.label(zone, (text_size * LABEL_SIZE).max(10.0))?;
     }
@@ -89,12 +89,12 @@ impl Painter<'_> {
         self.context.set_source_rgba(red, green, blue, opacity);
     }
 
-    fn pick(&self, count: Option<u32>, steady: Option<u32>) -> Option<u32> {
-        if self.style.steady { steady } else { count }
+    fn shown_count(&self, count: Option<u32>, steady: Option<u32>) -> Option<u32> {
+        if self.settings.steady { steady } else { count }
     }
 
     fn zone_colour(&self, zone: &ZoneCount) -> u32 {
-        match (self.pick(zone.count, zone.steady), zone.capacity) {
+        match (self.shown_count(zone.count, zone.steady), zone.capacity) {
             (None, _) => UNKNOWN,
             (_, None) => WHITE,
             (Some(count), Some(capacity)) => {
@@ -137,14 +137,14 @@ impl Painter<'_> {
         let text = format!(
             "{}   {}",
             zone.name,
-            out_of(self.pick(zone.count, zone.steady), zone.capacity)
+            out_of(self.shown_count(zone.count, zone.steady), zone.capacity)
         );
         self.plate(
             &[Row { dot: zone.capacity.map(|_| self.zone_colour(zone)), text }],
             size,
-            |own| {
+            |plate| {
                 [0, 1].map(|axis| {
-                    (anchor[axis] - own[axis] / 2.0).min(self.size[axis] - own[axis]).max(0.0)
+                    (anchor[axis] - plate[axis] / 2.0).min(self.size[axis] - plate[axis]).max(0.0)
                 })
             },
         )
@@ -159,10 +159,10 @@ impl Painter<'_> {
             let class = classes.iter().find(|class| point.class.as_ref() == Some(&class.name));
             class.map_or(ClassCount::COLOURS[0], |class| class.colour)
         };
-        for point in points.iter().chain(lingering.iter().filter(|_| self.style.steady)) {
+        for point in points.iter().chain(lingering.iter().filter(|_| self.settings.steady)) {
             let centre = self.place([point.x, point.y]);
             self.dot(centre, radius, colour(point))?;
-            // An object that has just been missed is a ring.
+            // A track that the last count missed is drawn as a ring.
             if point.score == 0.0 {
                 self.disc(centre, 0.6 * radius, BLACK)?;
             }
@@ -194,17 +194,21 @@ impl Painter<'_> {
         }
         let class = |class: &ClassCount| Row {
             dot: Some(class.colour),
-            text: format!("{}  {}", out_of(self.pick(class.count, class.steady), None), class.name),
+            text: format!(
+                "{}  {}",
+                out_of(self.shown_count(class.count, class.steady), None),
+                class.name
+            ),
         };
         let mut rows: Vec<_> = report.classes.iter().map(class).collect();
         if rows.is_empty() {
             rows.push(Row {
                 dot: Some(ClassCount::COLOURS[0]),
-                text: out_of(self.pick(report.count, report.steady), None),
+                text: out_of(self.shown_count(report.count, report.steady), None),
             });
         }
         let free = |zone: &ZoneCount| {
-            Some(zone.capacity?.saturating_sub(self.pick(zone.count, zone.steady)?))
+            Some(zone.capacity?.saturating_sub(self.shown_count(zone.count, zone.steady)?))
         };
         let free = report.zones.iter().filter_map(free).reduce(u32::saturating_add);
         rows.extend(free.map(|free| Row { dot: None, text: format!("{free}  free") }));
@@ -231,13 +235,13 @@ impl Painter<'_> {
         context.identity_matrix();
         let layouts: Vec<_> = rows.iter().map(layout).collect();
         context.set_matrix(matrix);
-        let most = |side: fn((i32, i32)) -> i32| {
-            layouts.iter().map(|own| side(own.pixel_size())).max().map_or(0.0, f64::from)
+        let largest = |side: fn((i32, i32)) -> i32| {
+            layouts.iter().map(|layout| side(layout.pixel_size())).max().map_or(0.0, f64::from)
         };
-        let (padding, line) = (0.35 * size, most(|size| size.1));
+        let (padding, line) = (0.35 * size, largest(|size| size.1));
         let indent = if rows.iter().any(|row| row.dot.is_some()) { size } else { padding };
         let [width, height] =
-            [indent + most(|size| size.0) + padding, line * rows.len() as f64 + 0.2 * size];
+            [indent + largest(|size| size.0) + padding, line * rows.len() as f64 + 0.2 * size];
         let ([left, top], round) = (corner([width, height]), 0.25 * size);
 
         let (near, far) =

@@ -6,12 +6,12 @@ use gst_base::{
     subclass::{BaseTransformMode, prelude::*},
 };
 
-use super::{draw::Style, negotiation, state::State};
-use crate::{lock, video};
+use super::{CAT, negotiation, settings::Settings, state::State};
+use crate::{lock, meta::Count, properties::Properties, video};
 
 #[derive(Default)]
 pub struct CodiOverlay {
-    style: Mutex<Style>,
+    settings: Mutex<Settings>,
     state: Mutex<Option<State>>,
 }
 
@@ -24,42 +24,16 @@ impl ObjectSubclass for CodiOverlay {
 
 impl ObjectImpl for CodiOverlay {
     fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
-            let default = Style::default();
-            vec![
-                glib::ParamSpecString::builder("font-desc")
-                    .nick("Font description")
-                    .blurb("A Pango font; a size in it is in pixels of a 1280x720 frame, and follows the resolution")
-                    .default_value(default.font.as_str())
-                    .mutable_playing()
-                    .build(),
-                glib::ParamSpecBoolean::builder("steady")
-                    .nick("Steady")
-                    .blurb("Show the steady counts, not those of the latest frame alone")
-                    .default_value(default.steady)
-                    .mutable_playing()
-                    .build(),
-            ]
-        });
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(Settings::specs);
         &PROPERTIES
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {
-        let mut style = lock(&self.style);
-        match pspec.name() {
-            "font-desc" => style.font = value.get().unwrap_or(Style::default().font),
-            "steady" => style.steady = value.get().unwrap_or_default(),
-            _ => {}
-        }
+        lock(&self.settings).set(pspec, value);
     }
 
     fn property(&self, _id: usize, pspec: &glib::ParamSpec) -> glib::Value {
-        let style = lock(&self.style);
-        match pspec.name() {
-            "font-desc" => style.font.to_value(),
-            "steady" => style.steady.to_value(),
-            _ => pspec.default_value().clone(),
-        }
+        lock(&self.settings).get(pspec)
     }
 }
 
@@ -127,8 +101,11 @@ impl BaseTransformImpl for CodiOverlay {
 
     fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), gst::LoggableError> {
         let info = video::info_within_limits(self.obj().upcast_ref(), input)?;
+        let attaches = negotiation::is_composed(output);
+        let method = if attaches { "Attaching a composition" } else { "Blending" };
+        gst::info!(CAT, imp = self, "{method} for {output}");
         let mut state = lock(&self.state);
-        *state = Some(State::new(info, negotiation::is_composed(output), state.is_some()));
+        *state = Some(State::new(info, attaches, state.is_some()));
         Ok(())
     }
 
@@ -144,28 +121,36 @@ impl BaseTransformImpl for CodiOverlay {
         &self,
         buffer: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let style = lock(&self.style).clone();
-        let drawn = lock(&self.state)
-            .as_mut()
-            .ok_or(gst::FlowError::NotNegotiated)?
-            .overlay(buffer, &style);
-        match drawn {
-            Ok(None) => {}
-            Ok(Some([width, height])) => gst::element_imp_warning!(
+        let Some(count) = Count::of_buffer(buffer) else {
+            gst::trace!(CAT, imp = self, "Passing a frame that has no count");
+            return Ok(gst::FlowSuccess::Ok);
+        };
+        let settings = lock(&self.settings).clone();
+        // Messages are posted without the lock.
+        let (drawn, has_other_shape) = {
+            let mut state = lock(&self.state);
+            let state = state.as_mut().ok_or(gst::FlowError::NotNegotiated)?;
+            (
+                state.overlay(&self.obj(), buffer, &count, settings),
+                state.detects_other_shape(&count),
+            )
+        };
+        if has_other_shape {
+            let (width, height) = (count.report.width, count.report.height);
+            gst::element_imp_warning!(
                 self,
                 gst::StreamError::Format,
                 ("The frame was counted at {width}×{height} and has another shape now, so the \
                   points may be misplaced. Crop, rotate and add borders before codicount")
-            ),
-            Err(error) => {
-                gst::element_imp_error!(
-                    self,
-                    gst::StreamError::Failed,
-                    ("Cannot draw the count: {error}")
-                );
-                return Err(gst::FlowError::Error);
-            }
+            );
         }
-        Ok(gst::FlowSuccess::Ok)
+        drawn.map(|()| gst::FlowSuccess::Ok).map_err(|error| {
+            gst::element_imp_error!(
+                self,
+                gst::StreamError::Failed,
+                ("Cannot draw the count: {error}")
+            );
+            gst::FlowError::Error
+        })
     }
 }

@@ -6,13 +6,19 @@
 //!   ! codicount exemplars="$(cat examples/lot.boxes)" ! codioverlay ! videoconvert ! autovideosink
 //! ```
 
+use std::sync::LazyLock;
+
 use gst::{glib, prelude::*};
 
 mod composition;
 mod draw;
 mod imp;
 mod negotiation;
+mod settings;
 mod state;
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| crate::debug_category("codioverlay", "Count overlay"));
 
 glib::wrapper! {
     pub struct CodiOverlay(ObjectSubclass<imp::CodiOverlay>)

@@ -3,32 +3,34 @@ use std::sync::{Arc, LazyLock, Mutex};
 use gst::{glib, prelude::*, subclass::prelude::*};
 use gst_base::subclass::{BaseTransformMode, prelude::*};
 
-use super::{Warnings, outbox::OUTPUTS, outputs::Outputs, settings::Settings};
-use crate::{lock, meta::Count, video};
+use super::{Reporter, output::OUTPUTS, publisher::Publisher, settings::Settings};
+use crate::{lock, meta::Count, properties::Properties, video};
 
 #[derive(Default)]
 pub struct CodiPublish {
     settings: Mutex<Settings>,
-    /// They outlast `stop`, for `stats`.
-    outputs: Mutex<Option<Arc<Outputs>>>,
+    /// Kept after `stop`, for `stats`.
+    publisher: Mutex<Option<Arc<Publisher>>>,
 }
 
 impl CodiPublish {
-    fn outputs(&self) -> Option<Arc<Outputs>> {
-        lock(&self.outputs).clone()
+    fn publisher(&self) -> Option<Arc<Publisher>> {
+        lock(&self.publisher).clone()
     }
 
     fn publish(&self, buffer: &gst::BufferRef) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let outputs = self.outputs().ok_or(gst::FlowError::Flushing)?;
-        Count::of_buffer_if(buffer, |source, serial| outputs.is_new(source, serial))
-            .inspect(|count| outputs.publish(count));
+        let publisher = self.publisher().ok_or(gst::FlowError::Flushing)?;
+        Count::of_buffer_if(buffer, |source, serial| publisher.is_new(source, serial))
+            .inspect(|count| publisher.publish(count));
         Ok(gst::FlowSuccess::Ok)
     }
 
     fn stats(&self) -> gst::Structure {
-        let totals = self.outputs().map(|outputs| outputs.totals()).unwrap_or_default();
+        let publisher = self.publisher();
         let mut stats = gst::Structure::new_empty("application/x-codipublish-stats");
-        for (output, totals) in OUTPUTS.into_iter().zip(totals) {
+        for output in OUTPUTS.iter().filter_map(|kind| kind.queue) {
+            let totals =
+                publisher.as_ref().map(|publisher| publisher.totals(output)).unwrap_or_default();
             stats.set(format!("{output}-sent"), totals.sent);
             stats.set(format!("{output}-dropped"), totals.dropped);
         }
@@ -45,18 +47,23 @@ impl ObjectSubclass for CodiPublish {
 
 impl ObjectImpl for CodiPublish {
     fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(Settings::properties);
+        static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
+            let stats = glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
+                .nick("Statistics")
+                .blurb("Numbers of results sent and dropped, for each queued output");
+            [Settings::specs(), vec![stats.read_only().build()]].concat()
+        });
         &PROPERTIES
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {
-        lock(&self.settings).set(pspec.name(), value);
+        lock(&self.settings).set(pspec, value);
     }
 
     fn property(&self, _id: usize, pspec: &glib::ParamSpec) -> glib::Value {
         match pspec.name() {
             "stats" => self.stats().to_value(),
-            name => lock(&self.settings).get(name),
+            _ => lock(&self.settings).get(pspec),
         }
     }
 }
@@ -90,22 +97,22 @@ impl BaseTransformImpl for CodiPublish {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let settings = lock(&self.settings).clone();
-        let outputs = Outputs::open(&settings, Warnings(self.obj().downgrade()))
+        let publisher = Publisher::open(&settings, Reporter(self.obj().downgrade()))
             .map_err(|cause| gst::error_msg!(gst::ResourceError::Settings, ("{cause}")))?;
-        *lock(&self.outputs) = Some(outputs.into());
+        *lock(&self.publisher) = Some(publisher.into());
         Ok(())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        self.outputs().inspect(|outputs| outputs.close());
+        self.publisher().inspect(|publisher| publisher.close());
         Ok(())
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        match (self.outputs(), Count::of_event(&event)) {
-            (Some(outputs), Some(count)) => outputs.publish(&count),
-            // A program may read the file as soon as it hears of the end.
-            (Some(outputs), None) if event.type_() == gst::EventType::Eos => outputs.drain(),
+        match (self.publisher(), Count::of_event(&event)) {
+            (Some(publisher), Some(count)) => publisher.publish(&count),
+            // A program may read the file as soon as it gets EOS.
+            (Some(publisher), None) if event.type_() == gst::EventType::Eos => publisher.drain(),
             _ => {}
         }
         self.parent_sink_event(event)

@@ -1,20 +1,28 @@
 //! `codipublish` passes video through, raw or encoded, and sends each new result to a JSON Lines
-//! file, an MQTT broker or a Prometheus endpoint. None of them can hold the video up.
+//! file, an MQTT broker or a Prometheus endpoint. None of them can block the video.
 //!
 //! ```sh
 //! gst-launch-1.0 filesrc location=examples/lot.webm ! decodebin ! videoconvert \
 //!   ! codicount exemplars="$(cat examples/lot.boxes)" ! codipublish location=counts.jsonl ! fakesink
 //! ```
 
+use std::{fmt, sync::LazyLock};
+
 use gst::{glib, prelude::*};
 
+mod file;
 mod imp;
-mod lines;
 mod metrics;
 mod mqtt;
-mod outbox;
-mod outputs;
+mod output;
+mod publisher;
+mod queue;
 mod settings;
+
+pub(crate) use settings::Settings;
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| crate::debug_category("codipublish", "Count publisher"));
 
 glib::wrapper! {
     pub struct CodiPublish(ObjectSubclass<imp::CodiPublish>)
@@ -25,19 +33,25 @@ pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     gst::Element::register(Some(plugin), "codipublish", gst::Rank::NONE, CodiPublish::static_type())
 }
 
-/// Posts warnings from any thread, for as long as the element lives.
+/// Logs and posts warnings for the element from any thread, for as long as the element lives.
 #[derive(Clone)]
-struct Warnings(glib::WeakRef<CodiPublish>);
+struct Reporter(glib::WeakRef<CodiPublish>);
 
-impl Warnings {
-    fn post(&self, text: &str) {
+impl Reporter {
+    fn debug(&self, text: fmt::Arguments) {
+        if let Some(element) = self.0.upgrade() {
+            gst::debug!(CAT, obj = element, "{text}");
+        }
+    }
+
+    fn warn(&self, text: &str) {
         if let Some(element) = self.0.upgrade() {
             gst::element_warning!(element, gst::ResourceError::Write, ("{text}"));
         }
     }
 }
 
-/// Runs a task on a thread of its own, where it may also block.
+/// Runs a task on a dedicated thread, where it may also block.
 fn spawn<F: Future<Output = ()>>(
     name: &str,
     task: impl FnOnce() -> F + Send + 'static,

@@ -1,8 +1,9 @@
 //! `/metrics` for Prometheus. Elements of one process that name one address share it.
 
-mod figures;
+mod series;
 
 use std::{
+    io,
     net::SocketAddr,
     sync::{Arc, Mutex, Weak},
     thread::JoinHandle,
@@ -15,43 +16,69 @@ use axum::{
 };
 use tokio::sync::oneshot;
 
-pub(super) use figures::Figures;
+use series::SourceMetrics;
 
+use super::{
+    output::{Opened, Output, Sender},
+    queue::SourceQueues,
+    settings::Settings,
+};
 use crate::{address, lock};
 
 const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-type Shown = Arc<Mutex<Vec<Arc<Mutex<Figures>>>>>;
+/// A source is listed for as long as its sender lives.
+type Sources = Arc<Mutex<Vec<Weak<Mutex<SourceMetrics>>>>>;
 
 /// It stops listening when it is dropped.
 pub(super) struct Endpoint {
     address: SocketAddr,
-    shown: Shown,
+    sources: Sources,
     server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
+impl Output for Endpoint {
+    fn add_source(self: Arc<Self>, _: &str, queues: &Arc<SourceQueues>) -> io::Result<Sender> {
+        let metrics = Arc::new(Mutex::new(SourceMetrics::new(queues.clone())));
+        let mut sources = lock(&self.sources);
+        sources.retain(|source| source.strong_count() > 0);
+        sources.push(Arc::downgrade(&metrics));
+        Ok(Box::new(move |count, _| lock(&metrics).record(count)))
+    }
+}
+
 impl Endpoint {
-    pub(super) fn shared(address: &str) -> Result<Arc<Self>, String> {
+    pub(super) fn open(settings: &Settings) -> Opened {
+        Some(Self::shared(settings.metrics_address.as_ref()?).map(|endpoint| endpoint as _))
+    }
+
+    fn shared(address: &str) -> Result<Arc<Self>, String> {
         static OPEN: Mutex<Vec<Weak<Endpoint>>> = Mutex::new(Vec::new());
         let refuse = |cause: String| format!("Cannot use metrics-address: {cause}");
         let address = address::socket_address(address).map_err(refuse)?;
         let mut open = lock(&OPEN);
-        open.retain(|own| own.strong_count() > 0);
-        if let Some(own) = open.iter().flat_map(Weak::upgrade).find(|own| own.address == address) {
-            return Ok(own);
+        open.retain(|endpoint| endpoint.strong_count() > 0);
+        if let Some(same) =
+            open.iter().flat_map(Weak::upgrade).find(|other| other.address == address)
+        {
+            return Ok(same);
         }
         let endpoint = Arc::new(Self::new(address).map_err(|error| refuse(error.to_string()))?);
         open.push(Arc::downgrade(&endpoint));
         Ok(endpoint)
     }
 
-    fn new(address: SocketAddr) -> std::io::Result<Self> {
-        let (listener, shown) = (address::listen(address)?, Shown::default());
-        let (own, (stop, stopped)) = (shown.clone(), oneshot::channel());
+    fn new(address: SocketAddr) -> io::Result<Self> {
+        let (listener, sources) = (address::listen(address)?, Sources::default());
+        let (scraped, (stop, stopped)) = (sources.clone(), oneshot::channel());
         let scrape = async move || {
             // Copies, so that no frame waits while the text is made.
-            let sources: Vec<_> = lock(&own).iter().map(|own| lock(own).clone()).collect();
-            let text = figures::text(&sources).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+            let sources: Vec<_> = lock(&scraped)
+                .iter()
+                .flat_map(Weak::upgrade)
+                .map(|source| lock(&source).clone())
+                .collect();
+            let text = series::text(&sources).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
             text.map(|text| ([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
         };
         let routes = Router::new().route("/metrics", get(scrape));
@@ -63,15 +90,7 @@ impl Endpoint {
                 }
             }
         })?;
-        Ok(Self { address, shown, server: Some((stop, thread)) })
-    }
-
-    pub(super) fn show(&self, figures: &Arc<Mutex<Figures>>) {
-        lock(&self.shown).push(figures.clone());
-    }
-
-    pub(super) fn hide(&self, figures: &Arc<Mutex<Figures>>) {
-        lock(&self.shown).retain(|own| !Arc::ptr_eq(own, figures));
+        Ok(Self { address, sources, server: Some((stop, thread)) })
     }
 }
 

@@ -10,15 +10,15 @@ use rustls::{
 };
 use url::Url;
 
-use crate::publish::settings::Settings;
+use crate::publish::{output::Opened, settings::Settings};
 
-/// The broker sends the last will after one and a half of these without a word.
+/// The broker sends the last will after one and a half of these without traffic.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-const LARGEST_PACKET: usize = 16 << 20;
+const MAX_PACKET_BYTES: usize = 16 << 20;
 
 pub(in crate::publish) struct Broker {
     /// The URI without its credentials.
-    pub name: String,
+    pub(super) name: String,
     pub(super) discovery_prefix: Option<String>,
     host: String,
     port: u16,
@@ -27,8 +27,14 @@ pub(in crate::publish) struct Broker {
 }
 
 impl Broker {
-    pub(in crate::publish) fn new(uri: &str, settings: &Settings) -> Result<Self, String> {
-        let refuse = |cause: &str| {
+    pub(in crate::publish) const QUEUE: &str = "mqtt";
+
+    pub(in crate::publish) fn open(settings: &Settings) -> Opened {
+        Some(Self::new(settings.mqtt_uri.as_ref()?, settings).map(|broker| Arc::new(broker) as _))
+    }
+
+    fn new(uri: &str, settings: &Settings) -> Result<Self, String> {
+        let invalid = |cause: &str| {
             format!(
                 "Invalid mqtt-uri: {cause}. Write mqtt://[USER[:PASSWORD]@]HOST[:PORT], or mqtts:// \
                  for TLS, with %2F, %3F, %23 and %25 for /, ?, # and % in a password"
@@ -36,21 +42,22 @@ impl Broker {
         };
         let scheme = if uri.contains("://") { "" } else { "mqtt://" };
         let uri = Url::parse(&format!("{scheme}{}", uri.trim()))
-            .map_err(|error| refuse(&error.to_string()))?;
-        let (tls, usual_port) = match (uri.scheme(), settings.mqtt_ca_file.as_deref()) {
+            .map_err(|error| invalid(&error.to_string()))?;
+        let (tls, default_port) = match (uri.scheme(), settings.mqtt_ca_file.as_deref()) {
             ("mqtts" | "ssl", ca_file) => (Some(tls(ca_file)?), 8883),
             ("mqtt" | "tcp", None) => (None, 1883),
             ("mqtt" | "tcp", Some(_)) => return Err("mqtt-ca-file needs an mqtts:// URI".into()),
-            _ => return Err(refuse("its scheme is unknown")),
+            _ => return Err(invalid("its scheme is unknown")),
         };
         if uri.path().len() > 1 || uri.query().is_some() || uri.fragment().is_some() {
-            return Err(refuse("something follows the host and port"));
+            return Err(invalid("something follows the host and port"));
         }
-        let host = uri.host_str().ok_or_else(|| refuse("it has no host"))?;
-        let port = uri.port().unwrap_or(usual_port);
-        let prefix = settings.discovery_prefix.as_deref().map(|own| own.trim().trim_matches('/'));
+        let host = uri.host_str().ok_or_else(|| invalid("it has no host"))?;
+        let port = uri.port().unwrap_or(default_port);
+        let prefix =
+            settings.discovery_prefix.as_deref().map(|prefix| prefix.trim().trim_matches('/'));
         if prefix
-            .is_some_and(|own| own.contains(|own: char| own.is_control() || "+#".contains(own)))
+            .is_some_and(|prefix| prefix.contains(|c: char| c.is_control() || "+#".contains(c)))
         {
             return Err("discovery-prefix is a topic, so it cannot hold + or #".into());
         }
@@ -64,11 +71,11 @@ impl Broker {
         })
     }
 
-    /// With a new client id, so that two processes with one source do not throw each other out.
+    /// With a new client id, so that two processes with one source do not disconnect each other.
     pub(super) fn options(&self) -> Result<MqttOptions, getrandom::Error> {
         let id = format!("codi{:016x}", getrandom::u64()?);
         let mut options = MqttOptions::new(id, &self.host, self.port);
-        options.set_keep_alive(KEEP_ALIVE).set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
+        options.set_keep_alive(KEEP_ALIVE).set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES);
         if let Some([user, password]) = &self.credentials {
             options.set_credentials(user, password);
         }
@@ -79,13 +86,13 @@ impl Broker {
     }
 }
 
-fn credentials(uri: &Url, password_file: Option<&str>) -> Result<Option<[String; 2]>, String> {
+fn credentials(uri: &Url, password_file: Option<&Path>) -> Result<Option<[String; 2]>, String> {
     let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let password = match (uri.password(), password_file) {
         (Some(_), Some(_)) => {
             return Err("Give the password in mqtt-uri or in mqtt-password-file, not both".into());
         }
-        (_, Some(path)) => codi::text::read(Path::new(path))
+        (_, Some(path)) => codi::text::read(path)
             .map(|text| Some(text.trim_end_matches(['\r', '\n']).into()))
             .map_err(|error| format!("Cannot read mqtt-password-file {path:?}: {error}"))?,
         (password, None) => password.map(decoded),
@@ -97,7 +104,7 @@ fn credentials(uri: &Url, password_file: Option<&str>) -> Result<Option<[String;
     }
 }
 
-fn tls(ca_file: Option<&str>) -> Result<Arc<ClientConfig>, String> {
+fn tls(ca_file: Option<&Path>) -> Result<Arc<ClientConfig>, String> {
     let certificates = match ca_file {
         None => rustls_native_certs::load_native_certs().certs,
         Some(path) => CertificateDer::pem_file_iter(path)

@@ -7,6 +7,8 @@ use std::{
     cell::{Cell, RefCell},
     convert::Infallible,
     error::Error,
+    io,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -19,32 +21,45 @@ use tokio::sync::{Notify, Semaphore};
 pub(super) use broker::Broker;
 use topics::{OFFLINE, ONLINE, Retained, Topics};
 
-use super::outbox::Outbox;
+use super::{
+    output::{Output, Sender},
+    queue::{Queue, SourceQueues},
+};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// Results that are on their way at once. A connection that breaks loses them.
-const WINDOW: usize = 16;
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(10);
+/// Results that are sent but not yet acknowledged. A broken connection loses them.
+const MAX_IN_FLIGHT: usize = 16;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Connects again and again, until the outbox is closed.
-pub(super) async fn run(broker: &Broker, source: &str, outbox: &Outbox) {
-    let topics = Topics { source, discovery_prefix: broker.discovery_prefix.as_deref() };
-    let mut pause = FIRST_PAUSE;
-    loop {
-        let start = Instant::now();
-        let Err(error) = connect(broker, &topics, outbox).await else { return };
-        outbox.settle(Err(in_words(&*error)));
-        pause = if start.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
-        if tokio::time::timeout(pause, outbox.closed()).await.is_ok() {
-            return;
-        }
-        pause = LONGEST_PAUSE.min(2 * pause);
+/// Each source has a separate connection, since a connection has only one last will.
+impl Output for Broker {
+    fn add_source(self: Arc<Self>, source: &str, queues: &Arc<SourceQueues>) -> io::Result<Sender> {
+        let source = source.to_owned();
+        queues.add(Self::QUEUE, self.name.clone(), async move |queue| {
+            run(&self, &source, queue).await
+        })
     }
 }
 
-fn in_words(error: &(dyn Error + 'static)) -> String {
+/// Reconnects until the queue is closed.
+async fn run(broker: &Broker, source: &str, queue: &Queue) {
+    let topics = Topics { source, discovery_prefix: broker.discovery_prefix.as_deref() };
+    let mut backoff = MIN_BACKOFF;
+    loop {
+        let start = Instant::now();
+        let Err(error) = connect(broker, &topics, queue).await else { return };
+        queue.settle(Err(describe(&*error)));
+        backoff = if start.elapsed() > MAX_BACKOFF { MIN_BACKOFF } else { backoff };
+        if tokio::time::timeout(backoff, queue.closed()).await.is_ok() {
+            return;
+        }
+        backoff = MAX_BACKOFF.min(2 * backoff);
+    }
+}
+
+fn describe(error: &(dyn Error + 'static)) -> String {
     use rumqttc::ConnectReturnCode::{BadUserNamePassword, NotAuthorized};
     match error.downcast_ref() {
         Some(ConnectionError::ConnectionRefused(BadUserNamePassword | NotAuthorized)) => {
@@ -56,51 +71,57 @@ fn in_words(error: &(dyn Error + 'static)) -> String {
     }
 }
 
-async fn connect(broker: &Broker, topics: &Topics<'_>, outbox: &Outbox) -> Result<()> {
+async fn connect(broker: &Broker, topics: &Topics<'_>, queue: &Queue) -> Result<()> {
     let mut options = broker.options().map_err(|error| error.to_string())?;
     options.set_last_will(LastWill::new(topics.availability(), OFFLINE, AtLeastOnce, true));
-    let (client, mut events) = AsyncClient::new(options, WINDOW);
+    let (client, mut events) = AsyncClient::new(options, MAX_IN_FLIGHT);
     events.network_options.set_tcp_nodelay(true);
     // No result leaves the queue before there is a connection.
     events.poll().await?;
-    let (found, unconfirmed, overruled, ended) = Default::default();
-    let link =
-        Link { client, topics, found, acks: Semaphore::new(0), unconfirmed, overruled, ended };
+    let (already_retained, unconfirmed, marked_offline, ended) = Default::default();
+    let connection = Connection {
+        client,
+        topics,
+        already_retained,
+        acks: Semaphore::new(0),
+        unconfirmed,
+        marked_offline,
+        ended,
+    };
     tokio::select! {
         biased;
-        outcome = link.send(outbox) => outcome,
-        Err(error) = link.listen(&mut events) => Err(error),
+        outcome = connection.send(queue) => outcome,
+        Err(error) = connection.listen(&mut events) => Err(error),
     }
 }
 
-/// One connection.
-struct Link<'a> {
+struct Connection<'a> {
     client: AsyncClient,
     topics: &'a Topics<'a>,
     /// What the broker has retained of this source from before.
-    found: RefCell<Retained>,
+    already_retained: RefCell<Retained>,
     /// A permit for each message that the broker has confirmed.
     acks: Semaphore,
     unconfirmed: Cell<u32>,
     /// The broker has been told that this source is offline: by the last will of an earlier
     /// connection, or by a process that had the source before.
-    overruled: Notify,
+    marked_offline: Notify,
     ended: Notify,
 }
 
-impl Link<'_> {
+impl Connection<'_> {
     async fn listen(&self, events: &mut EventLoop) -> Result<Infallible> {
         loop {
             match events.poll().await? {
                 Event::Incoming(Packet::PubAck(_) | Packet::UnsubAck(_)) => {
                     self.acks.add_permits(1)
                 }
-                Event::Incoming(Packet::Publish(own)) if own.retain => {
-                    let payload = String::from_utf8_lossy(&own.payload).into();
-                    self.found.borrow_mut().insert(own.topic, payload);
+                Event::Incoming(Packet::Publish(message)) if message.retain => {
+                    let payload = String::from_utf8_lossy(&message.payload).into();
+                    self.already_retained.borrow_mut().insert(message.topic, payload);
                 }
-                Event::Incoming(Packet::Publish(own)) if own.payload == OFFLINE => {
-                    self.overruled.notify_one();
+                Event::Incoming(Packet::Publish(message)) if message.payload == OFFLINE => {
+                    self.marked_offline.notify_one();
                 }
                 Event::Outgoing(Outgoing::Disconnect) => {
                     self.ended.notify_one();
@@ -112,32 +133,32 @@ impl Link<'_> {
     }
 
     /// What is retained from a run that crashed, or that had another scene.
-    async fn leftovers(&self) -> Result<Retained> {
+    async fn read_retained(&self) -> Result<Retained> {
         for filter in self.topics.filters() {
             self.client.subscribe(&filter, AtMostOnce).await?;
             // Its answer comes after the retained messages.
             self.client.unsubscribe(filter).await?;
             self.unconfirmed.update(|count| count + 1);
         }
-        self.confirm().await.map(|()| self.found.take())
+        self.confirm().await.map(|()| self.already_retained.take())
     }
 
-    async fn send(&self, outbox: &Outbox) -> Result<()> {
-        let (mut retained, mut afresh) = (self.leftovers().await?, true);
+    async fn send(&self, queue: &Queue) -> Result<()> {
+        let (mut retained, mut resend_all) = (self.read_retained().await?, true);
         self.client.subscribe(self.topics.availability(), AtLeastOnce).await?;
         loop {
-            let lines = outbox.take(WINDOW);
-            let state = outbox.latest().map(|report| self.topics.retained(&report, &retained));
-            self.update(&mut retained, state.unwrap_or_default(), afresh).await?;
+            let lines = queue.take(MAX_IN_FLIGHT);
+            let state = queue.latest().map(|report| self.topics.retained(&report, &retained));
+            self.update(&mut retained, state.unwrap_or_default(), resend_all).await?;
             for line in lines {
                 self.publish(self.topics.topic(&["result"]), line.trim_ascii_end(), false).await?;
             }
             self.confirm().await?;
-            outbox.settle(Ok(()));
-            afresh = tokio::select! {
+            queue.settle(Ok(()));
+            resend_all = tokio::select! {
                 biased;
-                () = self.overruled.notified() => true,
-                has_more = outbox.has_more() => if has_more { false } else { break },
+                () = self.marked_offline.notified() => true,
+                has_more = queue.has_more() => if has_more { false } else { break },
             };
         }
         self.publish(self.topics.availability(), OFFLINE.as_bytes(), true).await?;
@@ -148,18 +169,23 @@ impl Link<'_> {
     }
 
     /// Sends what has changed, or everything if the broker may have lost it.
-    async fn update(&self, retained: &mut Retained, state: Retained, afresh: bool) -> Result<()> {
+    async fn update(
+        &self,
+        retained: &mut Retained,
+        state: Retained,
+        resend_all: bool,
+    ) -> Result<()> {
         for gone in retained.keys().filter(|topic| !state.contains_key(*topic)) {
             self.publish(gone.clone(), b"", true).await?;
         }
         for (topic, payload) in &state {
-            if afresh || retained.get(topic) != Some(payload) {
+            if resend_all || retained.get(topic) != Some(payload) {
                 self.publish(topic.clone(), payload.as_bytes(), true).await?;
             }
         }
         *retained = state;
-        // Last, so that nobody takes an old count for a new one.
-        if afresh {
+        // Last, so that no subscriber sees `online` with an old count.
+        if resend_all {
             self.publish(self.topics.availability(), ONLINE.as_bytes(), true).await?;
         }
         Ok(())

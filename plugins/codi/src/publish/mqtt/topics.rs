@@ -17,8 +17,8 @@ pub(super) struct Topics<'a> {
     pub discovery_prefix: Option<&'a str>,
 }
 
-/// The whole frame, a class or a zone.
-struct Part<'a> {
+/// Of the whole frame, a class or a zone.
+struct Counts<'a> {
     /// Such as `["zone", "north row"]`.
     path: &'a [&'a str],
     count: Option<u32>,
@@ -60,19 +60,19 @@ impl Topics<'_> {
             counts.for_each(|(_, payload)| *payload = "null".into());
         }
         let free = report.capacity.map(|_| report.free);
-        self.add(&mut retained, Part { path: &[], count, steady, free });
+        self.add(&mut retained, Counts { path: &[], count, steady, free });
         for class in &report.classes {
             let (path, count, steady) = (&["class", &class.name], class.count, class.steady);
-            self.add(&mut retained, Part { path, count, steady, free: None });
+            self.add(&mut retained, Counts { path, count, steady, free: None });
         }
         for zone in &report.zones {
             let (path, free) = (&["zone", &zone.name], zone.capacity.map(|_| zone.free));
-            self.add(&mut retained, Part { path, count: zone.count, steady: zone.steady, free });
+            self.add(&mut retained, Counts { path, count: zone.count, steady: zone.steady, free });
         }
         retained
     }
 
-    fn add(&self, retained: &mut Retained, Part { path, count, steady, free }: Part) {
+    fn add(&self, retained: &mut Retained, Counts { path, count, steady, free }: Counts) {
         let name = path.last().copied();
         let free_name = name.map_or("Free spaces".into(), |name| format!("{name} free spaces"));
         let values = [
@@ -88,7 +88,7 @@ impl Topics<'_> {
         }
     }
 
-    /// What makes the value under `path` a sensor in Home Assistant.
+    /// The Home Assistant discovery message for the value under `path`.
     fn discovery(&self, path: &[&str], name: &str) -> Option<(String, String)> {
         let (sensors, device) = (self.sensors()?, self.device());
         let sensor = path.iter().copied().map(identifier).collect::<Vec<_>>().join("-");
@@ -121,7 +121,7 @@ fn level(text: &str) -> String {
     text.chars().map(encoded).collect()
 }
 
-/// `text` in the letters, digits and `_` that Home Assistant allows. No two texts give the same.
+/// `text` in the letters, digits and `_` that Home Assistant allows. It is injective.
 fn identifier(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string().replace('%', "_")
 }

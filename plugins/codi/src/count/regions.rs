@@ -1,13 +1,14 @@
-//! Objects as boxes, for elements that know only GStreamer's own metas.
+//! Objects as boxes, for elements that know only GStreamer's standard metas.
 
-use codi::{Report, SceneCounter};
+use codi::{Report, unstable::SceneDetections};
 use gst::glib;
-use gst_video::{VideoInfo, VideoRegionOfInterestMeta};
+use gst_video::VideoRegionOfInterestMeta;
 
 /// The label of objects that have no class.
 const OBJECT: &str = "object";
 
-pub(super) struct Detection {
+#[derive(Debug)]
+pub(super) struct Region {
     label: String,
     /// Left, top, right and bottom, in fractions of the frame's sides.
     edges: [f64; 4],
@@ -15,11 +16,14 @@ pub(super) struct Detection {
     id: u64,
 }
 
-impl Detection {
-    /// A box of the exemplars' size round each point.
-    pub(super) fn of_points(report: &Report, counter: &SceneCounter) -> impl Iterator<Item = Self> {
+impl Region {
+    /// A box of the exemplars' size around each point.
+    pub(super) fn of_points(
+        report: &Report,
+        detections: &SceneDetections,
+    ) -> impl Iterator<Item = Self> {
         report.points.iter().filter_map(|point| {
-            let [width, height] = counter.size_of(point)?;
+            let [width, height] = detections.size_of(point)?;
             let (x, y) = (
                 f64::from(point.x / report.width as f32),
                 f64::from(point.y / report.height as f32),
@@ -35,29 +39,26 @@ impl Detection {
     }
 
     /// Left, top, width and height.
-    fn in_pixels(&self, frame: &VideoInfo) -> [u32; 4] {
-        let sides = [frame.width(), frame.height()].map(f64::from);
+    fn in_pixels(&self, frame: [u32; 2]) -> [u32; 4] {
+        let sides = frame.map(f64::from);
         let [left, top, right, bottom] =
             [0, 1, 2, 3].map(|edge| (self.edges[edge] * sides[edge % 2]).round() as u32);
         [left, top, right - left, bottom - top]
     }
 }
 
-pub(super) fn attach_regions(
-    detections: &[Detection],
-    frame: &VideoInfo,
+pub(super) fn attach_region_metas(
+    regions: &[Region],
+    frame: [u32; 2],
     buffer: &mut gst::BufferRef,
 ) {
-    for detection in detections {
-        let mut region = VideoRegionOfInterestMeta::add(
-            buffer,
-            &detection.label,
-            detection.in_pixels(frame).into(),
-        );
-        region.set_id((detection.id % i32::MAX as u64) as i32);
-        region.add_param(
+    for region in regions {
+        let mut meta =
+            VideoRegionOfInterestMeta::add(buffer, &region.label, region.in_pixels(frame).into());
+        meta.set_id((region.id % i32::MAX as u64) as i32);
+        meta.add_param(
             gst::Structure::builder("detection")
-                .field("confidence", f64::from(detection.score))
+                .field("confidence", f64::from(region.score))
                 .build(),
         );
     }
@@ -65,8 +66,8 @@ pub(super) fn attach_regions(
 
 #[cfg(feature = "analytics")]
 pub(super) fn attach_analytics(
-    detections: &[Detection],
-    frame: &VideoInfo,
+    regions: &[Region],
+    frame: [u32; 2],
     buffer: &mut gst::BufferRef,
 ) -> Result<(), glib::BoolError> {
     use gst_analytics::{AnalyticsRelationMeta, prelude::*};
@@ -75,24 +76,17 @@ pub(super) fn attach_analytics(
         let _ = AnalyticsRelationMeta::add(buffer);
     }
     let Some(mut meta) = buffer.meta_mut::<AnalyticsRelationMeta>() else { return Ok(()) };
-    for detection in detections {
-        let [x, y, width, height] = detection.in_pixels(frame).map(|value| value as i32);
-        meta.add_od_mtd(
-            glib::Quark::from_str(&detection.label),
-            x,
-            y,
-            width,
-            height,
-            detection.score,
-        )?;
+    for region in regions {
+        let [x, y, width, height] = region.in_pixels(frame).map(|value| value as i32);
+        meta.add_od_mtd(glib::Quark::from_str(&region.label), x, y, width, height, region.score)?;
     }
     Ok(())
 }
 
 #[cfg(not(feature = "analytics"))]
 pub(super) fn attach_analytics(
-    _: &[Detection],
-    _: &VideoInfo,
+    _: &[Region],
+    _: [u32; 2],
     _: &mut gst::BufferRef,
 ) -> Result<(), glib::BoolError> {
     Ok(())

@@ -1,4 +1,4 @@
-//! A bounded queue between the video and something that may be slow or away.
+//! A bounded queue between the video and an output that may be slow or unreachable.
 
 use std::{
     collections::VecDeque,
@@ -10,15 +10,54 @@ use std::{
 use codi::Report;
 use tokio::sync::Notify;
 
-use super::Warnings;
+use super::{Reporter, output::Sender};
 use crate::lock;
 
-const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
+const MIN_WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
-pub(super) const OUTPUTS: [&str; 2] = ["file", "mqtt"];
+/// The queues of one source: at most one for each output.
+pub(super) struct SourceQueues {
+    max_bytes: usize,
+    reporter: Reporter,
+    queues: Mutex<Vec<Arc<Queue>>>,
+}
 
-/// A source's, in the order of [`OUTPUTS`].
-pub(super) type Outboxes = [Option<Arc<Outbox>>; OUTPUTS.len()];
+impl SourceQueues {
+    pub(super) fn new(max_bytes: usize, reporter: Reporter) -> Self {
+        Self { max_bytes, reporter, queues: Mutex::default() }
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Queue>> {
+        lock(&self.queues).clone()
+    }
+
+    /// Adds a queue and a thread for its `consumer`, which must return once the queue is closed.
+    pub(super) fn add(
+        &self,
+        name: &'static str,
+        destination: String,
+        consumer: impl AsyncFnOnce(&Queue) + Send + 'static,
+    ) -> io::Result<Sender> {
+        let (state, wake_consumer, progress) = Default::default();
+        let (max_bytes, reporter) = (self.max_bytes, self.reporter.clone());
+        let queue = Arc::new(Queue {
+            name,
+            destination,
+            max_bytes,
+            reporter,
+            state,
+            wake_consumer,
+            progress,
+        });
+        let consumed = queue.clone();
+        super::spawn(&format!("codi-{name}"), move || async move {
+            consumer(&consumed).await;
+            consumed.change(|state| state.ended = true);
+        })?;
+        lock(&self.queues).push(queue.clone());
+        Ok(Box::new(move |count, line| queue.push(&count.report, line.to_vec())))
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Totals {
@@ -32,16 +71,16 @@ impl Totals {
     }
 }
 
-/// Every result that is posted ends up as sent or as dropped.
-pub(super) struct Outbox {
+/// Every result that is pushed ends up as sent or as dropped.
+pub(super) struct Queue {
+    pub name: &'static str,
     /// The file or the broker, for warnings.
     destination: String,
     max_bytes: usize,
-    warnings: Warnings,
+    reporter: Reporter,
     state: Mutex<State>,
-    /// Wakes the sender.
-    news: Notify,
-    /// Wakes whoever waits for the sender.
+    wake_consumer: Notify,
+    /// Wakes whoever waits for the consumer.
     progress: Condvar,
 }
 
@@ -49,11 +88,11 @@ pub(super) struct Outbox {
 struct State {
     lines: VecDeque<Vec<u8>>,
     bytes: usize,
-    /// Taken by the sender, and neither sent nor dropped yet.
-    in_hand: u64,
+    /// Taken by the consumer, and neither sent nor dropped yet.
+    in_flight: u64,
     latest: Option<Arc<Report>>,
     totals: Totals,
-    /// When drops were last warned of, and how many there had been.
+    /// The time of the last warning about drops, and the number that it gave.
     warned: Option<(Instant, u64)>,
     /// Why the last attempt failed.
     failure: Option<String>,
@@ -63,39 +102,19 @@ struct State {
 
 impl State {
     fn waiting(&self) -> u64 {
-        self.lines.len() as u64 + self.in_hand
+        self.lines.len() as u64 + self.in_flight
     }
 }
 
-impl Outbox {
-    pub(super) fn new(destination: String, max_bytes: usize, warnings: Warnings) -> Self {
-        let (state, news, progress) = Default::default();
-        Self { destination, max_bytes, warnings, state, news, progress }
-    }
-
-    /// `sender` gets a thread of this name, and is to return once the outbox is closed.
-    pub(super) fn emptied_by(
-        self,
-        thread: &str,
-        sender: impl AsyncFnOnce(&Self) + Send + 'static,
-    ) -> io::Result<Arc<Self>> {
-        let outbox = Arc::new(self);
-        let own = outbox.clone();
-        super::spawn(thread, move || async move {
-            sender(&own).await;
-            own.change(|state| state.ended = true);
-        })?;
-        Ok(outbox)
-    }
-
+impl Queue {
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let outcome = change(&mut lock(&self.state));
         self.progress.notify_all();
         outcome
     }
 
-    /// Never waits: the oldest lines make room. The newest is kept whatever its size.
-    pub(super) fn post(&self, report: &Arc<Report>, line: Vec<u8>) {
+    /// Never blocks: the oldest lines are dropped to make room. The newest is kept whatever its size.
+    fn push(&self, report: &Arc<Report>, line: Vec<u8>) {
         let mut state = lock(&self.state);
         state.bytes += line.len();
         while state.bytes > self.max_bytes
@@ -103,34 +122,36 @@ impl Outbox {
         {
             state.bytes -= oldest.len();
             state.totals.dropped += 1;
+            self.reporter.debug(format_args!("The {} queue is full: dropping a result", self.name));
         }
         state.lines.push_back(line);
         state.latest = Some(report.clone());
-        self.news.notify_one();
+        self.wake_consumer.notify_one();
     }
 
-    /// Up to `most` of the oldest lines, each of which the sender must then `settle`.
-    pub(super) fn take(&self, most: usize) -> Vec<Vec<u8>> {
+    /// Up to `limit` of the oldest lines, each of which the consumer must then `settle`.
+    pub(super) fn take(&self, limit: usize) -> Vec<Vec<u8>> {
         let mut state = lock(&self.state);
-        let count = most.min(state.lines.len());
+        let count = limit.min(state.lines.len());
         let lines: Vec<_> = state.lines.drain(..count).collect();
         state.bytes -= lines.iter().map(Vec::len).sum::<usize>();
-        state.in_hand += count as u64;
+        state.in_flight += count as u64;
         lines
     }
 
-    /// The lines in hand have arrived, or else are lost for this reason. Only a new reason is
-    /// warned of.
+    /// The lines in flight have arrived, or are lost for this reason. Only a new reason gets a
+    /// warning.
     pub(super) fn settle(&self, outcome: Result<(), String>) {
+        self.reporter.debug(format_args!("Sent to {}: {outcome:?}", self.destination));
         let failure = outcome.err();
         if let Some(cause) = &failure
             && lock(&self.state).failure != failure
         {
-            self.warnings.post(&format!("Cannot send results to {}: {cause}", self.destination));
+            self.reporter.warn(&format!("Cannot send results to {}: {cause}", self.destination));
         }
         self.change(|state| {
-            let State { totals: Totals { sent, dropped }, in_hand, .. } = state;
-            *(if failure.is_some() { dropped } else { sent }) += std::mem::take(in_hand);
+            let State { totals: Totals { sent, dropped }, in_flight, .. } = state;
+            *(if failure.is_some() { dropped } else { sent }) += std::mem::take(in_flight);
             state.failure = failure;
         });
         self.warn_of_drops();
@@ -156,23 +177,24 @@ impl Outbox {
 
     async fn until(&self, is_ready: impl Fn(&State) -> bool) {
         while !is_ready(&lock(&self.state)) {
-            self.news.notified().await;
+            self.wake_consumer.notified().await;
         }
     }
 
     pub(super) fn warn_of_drops(&self) {
-        self.warn_of_drops_after(BETWEEN_WARNINGS);
+        self.warn_of_drops_after(MIN_WARNING_INTERVAL);
     }
 
-    fn warn_of_drops_after(&self, pause: Duration) {
+    fn warn_of_drops_after(&self, interval: Duration) {
         let mut state = lock(&self.state);
         let dropped = state.totals.dropped;
-        let is_due = |(at, told): (Instant, u64)| dropped > told && at.elapsed() >= pause;
+        let is_due =
+            |(at, reported): (Instant, u64)| dropped > reported && at.elapsed() >= interval;
         if dropped > 0 && state.warned.is_none_or(is_due) {
             state.warned = Some((Instant::now(), dropped));
             drop(state);
             let destination = &self.destination;
-            self.warnings.post(&format!("Results for {destination} dropped so far: {dropped}"));
+            self.reporter.warn(&format!("Results for {destination} dropped so far: {dropped}"));
         }
     }
 
@@ -181,29 +203,29 @@ impl Outbox {
         drop(self.progress.wait_timeout_while(lock(&self.state), left, is_busy));
     }
 
-    /// Waits for what is queued to go out, unless it cannot.
+    /// Waits for the queue to empty, unless the output is failing.
     pub(super) fn drain(&self, deadline: Instant) {
         self.wait_while(deadline, |state| state.waiting() > 0 && state.failure.is_none());
         self.warn_of_drops_after(Duration::ZERO);
         let waiting = lock(&self.state).waiting();
         if waiting > 0 {
             let destination = &self.destination;
-            self.warnings
-                .post(&format!("Results for {destination} not sent by the end: {waiting}"));
+            self.reporter
+                .warn(&format!("Results for {destination} not sent by the end: {waiting}"));
         }
     }
 
     pub(super) fn close(&self) {
         lock(&self.state).closed = true;
-        self.news.notify_one();
+        self.wake_consumer.notify_one();
     }
 
-    /// What has not gone out by the deadline is dropped.
+    /// What has not been sent by the deadline is dropped.
     pub(super) fn await_end(&self, deadline: Instant) {
         self.wait_while(deadline, |state| !state.ended);
         self.change(|state| {
             state.totals.dropped += state.waiting();
-            (state.lines, state.bytes, state.in_hand) = Default::default();
+            (state.lines, state.bytes, state.in_flight) = Default::default();
         });
         self.warn_of_drops_after(Duration::ZERO);
     }

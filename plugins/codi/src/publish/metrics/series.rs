@@ -14,14 +14,10 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{
-    meta::Count,
-    publish::outbox::{OUTPUTS, Outboxes},
-};
+use crate::{meta::Count, publish::queue::SourceQueues};
 
-/// What is known of one source.
-#[derive(Clone, Default)]
-pub(in crate::publish) struct Figures {
+#[derive(Clone)]
+pub(super) struct SourceMetrics {
     report: Arc<Report>,
     /// Of the last known count.
     time: Option<SystemTime>,
@@ -29,16 +25,25 @@ pub(in crate::publish) struct Figures {
     next_frame: u64,
     counted: u64,
     skipped: u64,
-    all_count_time: ClockTime,
-    outboxes: Outboxes,
+    total_count_time: ClockTime,
+    queues: Arc<SourceQueues>,
 }
 
-impl Figures {
-    pub(in crate::publish) fn new(outboxes: Outboxes) -> Self {
-        Self { outboxes, ..Self::default() }
+impl SourceMetrics {
+    pub(super) fn new(queues: Arc<SourceQueues>) -> Self {
+        Self {
+            report: Arc::default(),
+            time: None,
+            count_time: None,
+            next_frame: 0,
+            counted: 0,
+            skipped: 0,
+            total_count_time: ClockTime::ZERO,
+            queues,
+        }
     }
 
-    pub(in crate::publish) fn note(&mut self, Count { report, count_time, .. }: &Count) {
+    pub(super) fn record(&mut self, Count { report, count_time, .. }: &Count) {
         self.report = report.clone();
         if report.count.is_some() {
             // Frame numbers begin again when `codicount` does.
@@ -46,8 +51,8 @@ impl Figures {
             self.skipped = self.skipped.saturating_add(skipped);
             self.next_frame = report.frame.saturating_add(1);
             self.counted += 1;
-            self.all_count_time =
-                self.all_count_time.saturating_add(count_time.unwrap_or_default());
+            self.total_count_time =
+                self.total_count_time.saturating_add(count_time.unwrap_or_default());
             (self.time, self.count_time) = (report.time, *count_time);
         }
     }
@@ -74,24 +79,22 @@ impl Figures {
             scrape.gauge(name, help, &source, value);
         }
         for (name, help, value) in [
-            ("inference_seconds", "Time that all counts took", self.all_count_time.seconds_f64()),
+            ("inference_seconds", "Time that all counts took", self.total_count_time.seconds_f64()),
             ("counted_frames", "Frames that were counted", self.counted as f64),
             ("skipped_frames", "Frames that passed without being counted", self.skipped as f64),
         ] {
             scrape.counter(name, help, &source, value);
         }
-        for (output, outbox) in OUTPUTS.into_iter().zip(&self.outboxes) {
-            if let Some(dropped) = outbox.as_ref().map(|own| own.totals().dropped as f64) {
-                let help = "Results that an output has missed";
-                scrape.counter("dropped_results", help, &with("output", output), dropped);
-            }
+        for queue in self.queues.all() {
+            let (help, dropped) = ("Results that an output has dropped", queue.totals().dropped);
+            scrape.counter("dropped_results", help, &with("output", queue.name), dropped as f64);
         }
     }
 }
 
 type Labels = Vec<(&'static str, String)>;
 
-/// Made anew each time, so that what is unknown or gone has no series.
+/// Built for each request, so that an unknown count or a removed zone has no series.
 struct Scrape {
     registry: Registry,
     gauges: BTreeMap<String, Family<Labels, Gauge<f64, AtomicU64>>>,
@@ -102,7 +105,7 @@ impl Scrape {
     fn counts(&mut self, prefix: &str, labels: &Labels, values: [Option<u32>; 4]) {
         const NAMES: [(&str, &str); 4] = [
             ("objects", "Objects in the last counted frame"),
-            ("steady_objects", "Objects, without the flicker"),
+            ("steady_objects", "The steady count, of confirmed tracks"),
             ("free_spaces", "The capacity less the steady count"),
             ("capacity_spaces", "The capacity in the scene file"),
         ];
@@ -131,10 +134,10 @@ impl Scrape {
     }
 }
 
-pub(super) fn text(sources: &[Figures]) -> Result<String, std::fmt::Error> {
+pub(super) fn text(sources: &[SourceMetrics]) -> Result<String, std::fmt::Error> {
     let (gauges, counters) = Default::default();
     let mut scrape = Scrape { registry: Registry::with_prefix("codi"), gauges, counters };
-    sources.iter().for_each(|figures| figures.add_to(&mut scrape));
+    sources.iter().for_each(|source| source.add_to(&mut scrape));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &scrape.registry).map(|()| text)
 }

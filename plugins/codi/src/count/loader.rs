@@ -1,0 +1,36 @@
+//! Loads models off the worker's thread.
+//!
+//! A load or a download cannot be interrupted, so a worker that did it could not be joined quickly.
+//! A loading thread holds nothing of any element, and simply finishes if nobody waits any more.
+
+use std::{io, panic, sync::Mutex, thread};
+
+use codi::{Model, ModelOptions};
+
+use crate::lock;
+
+type Callback = Box<dyn FnOnce(Result<Model, String>) + Send>;
+
+/// The loads in progress, and who waits for each. Quick restarts share one thread.
+static LOADS: Mutex<Vec<(ModelOptions, Vec<Callback>)>> = Mutex::new(Vec::new());
+
+/// Returns at once. `on_loaded` is called on another thread.
+pub(super) fn load(options: ModelOptions, on_loaded: Callback) -> io::Result<()> {
+    let mut loads = lock(&LOADS);
+    if let Some((_, callbacks)) = loads.iter_mut().find(|load| load.0 == options) {
+        callbacks.push(on_loaded);
+        return Ok(());
+    }
+    let key = options.clone();
+    thread::Builder::new().name("codi-load".into()).spawn(move || {
+        let model =
+            panic::catch_unwind(|| Model::load(&options).map_err(|error| error.to_string()))
+                .unwrap_or_else(|_| Err("loading the model has crashed".into()));
+        let finished: Vec<_> = lock(&LOADS).extract_if(.., |load| load.0 == options).collect();
+        for callback in finished.into_iter().flat_map(|load| load.1) {
+            callback(model.clone());
+        }
+    })?;
+    loads.push((key, vec![on_loaded]));
+    Ok(())
+}

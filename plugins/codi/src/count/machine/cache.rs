@@ -1,0 +1,59 @@
+//! The result cache: what frames carry now, and when it expires.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use codi::Unknown;
+
+use super::schedule::Frame;
+use crate::{count::regions::Region, meta::Count};
+
+pub(super) struct CachedResult {
+    pub count: Count,
+    pub regions: Arc<[Region]>,
+    /// The frame that was analysed, whether or not its count is known. `None` after an expiry.
+    pub analysed: Option<Frame>,
+}
+
+#[derive(Default)]
+pub(super) struct ResultCache {
+    pub current: Option<CachedResult>,
+    /// When the last frame came, or playing began. `None` once the source has ended.
+    pub last_activity: Option<Instant>,
+    /// Whether any frame has been analysed since the start or the last flush, even too late.
+    pub has_analysed: bool,
+}
+
+impl ResultCache {
+    pub(super) fn clear(&mut self) {
+        (self.current, self.has_analysed) = (None, false);
+    }
+
+    pub(super) fn count(&self) -> Option<u32> {
+        self.current.as_ref()?.count.report.count
+    }
+
+    pub(super) fn unknown(&self) -> Option<Unknown> {
+        self.current.as_ref()?.count.report.unknown
+    }
+
+    pub(super) fn analysed(&self) -> Option<Frame> {
+        self.current.as_ref()?.analysed
+    }
+
+    /// Why there is no valid result at `now`, if there is none.
+    pub(super) fn expiry(&self, now: Instant, max_age: Duration) -> Option<Unknown> {
+        let Some(last_activity) = self.last_activity else { return Some(Unknown::Silent) };
+        if self.analysed().is_some_and(|frame| now - frame.timing.arrival <= max_age) {
+            return None;
+        }
+        // Half, because the last analysed frame is older than the last frame and expires sooner.
+        Some(match (now - last_activity > max_age / 2, self.has_analysed) {
+            (true, _) => Unknown::Silent,
+            (false, true) => Unknown::Stale,
+            (false, false) => Unknown::Starting,
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! The transitions that make results: from an analysis, and from an expiry.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use codi::{Report, Unknown};
+use gst::{ClockTime, FlowError};
+use gst_video::VideoInfo;
+
+use super::{Action, Attachment, Machine, Message, cache::CachedResult, schedule::Frame};
+use crate::{
+    count::{regions::Region, worker::Analysis},
+    meta::Count,
+    video,
+};
+
+/// What the automatic `max-age` allows beyond the expected time between results.
+const MAX_AGE_MARGIN: Duration = Duration::from_secs(10);
+/// More than from 4:3 to 16:9, by which two streams of one camera may differ.
+const MAX_ASPECT_CHANGE: f64 = 1.5;
+
+impl Machine {
+    pub(super) fn on_analysis(&mut self, frame: Frame, analysis: &Analysis, now: Instant) {
+        let Analysis { detections, count_time, .. } = analysis;
+        self.stats.counted += 1;
+        self.stats.count_time = *count_time;
+        self.cache.has_analysed = true;
+        self.scene = detections.scene.clone();
+        self.check_shape(detections.frame_size, frame.pixel_aspect);
+
+        // The tracks are corrected even if the result is too old to show.
+        let mut report = self.tracker.correct(frame.tracker_time, detections);
+        log!(debug, self, "Counted {:?} in frame {} in {count_time:?}", report.count, frame.number);
+        let (live, age) = (self.live == Some(true), now - frame.timing.arrival);
+        if live && age > self.max_age() {
+            match self.too_late(report, age, now) {
+                Some(changes) => report = changes,
+                None => return,
+            }
+        }
+        report.time = Some(frame.wall_time);
+        let regions = Region::of_points(&report, detections).collect();
+        let mut count = self.count_of(report, Some(frame), frame.pixel_aspect);
+        count.count_time = (*count_time).try_into().ok();
+        count.age = count.age.and_then(|zero| if live { age.try_into().ok() } else { Some(zero) });
+        self.replace_result(CachedResult { count, regions, analysed: Some(frame) });
+        if let Some(blocked) = self.blocked.take() {
+            self.release(blocked);
+        }
+    }
+
+    /// The counts of a late report are withheld. Its arrivals and departures would never be
+    /// reported again, so if it has any they go out in an unknown result.
+    fn too_late(&mut self, report: Report, age: Duration, now: Instant) -> Option<Report> {
+        log!(debug, self, "Withholding the count, which is {age:?} old");
+        if !std::mem::replace(&mut self.warned.late_result, true) {
+            self.warn(format!(
+                "A count was {age:.1?} old when it was ready, which is more than max-age"
+            ));
+        }
+        if report.arrivals.is_empty() && report.departures.is_empty() {
+            return None;
+        }
+        let reason = self.cache.expiry(now, self.max_age()).unwrap_or(Unknown::Stale);
+        let mut changes = self.scene.unknown(reason, report.width, report.height);
+        (changes.arrivals, changes.departures) = (report.arrivals, report.departures);
+        Some(changes)
+    }
+
+    /// Makes the result unknown if it is too old. Each new reason is posted once.
+    pub(super) fn expire(&mut self, now: Instant) {
+        let Some(reason) = self.cache.expiry(now, self.max_age()) else { return };
+        let awaits_first_frame = reason == Unknown::Starting && self.stream.last_frame.is_none();
+        if awaits_first_frame || self.cache.unknown() == Some(reason) {
+            return;
+        }
+        log!(debug, self, "The count is now unknown: {}", reason.name());
+        let [width, height] = self.frame_size();
+        let mut report = self.scene.unknown(reason, width, height);
+        report.time = Some(SystemTime::now());
+        let pixel_aspect = self.stream.info.as_ref().map_or((1, 1).into(), VideoInfo::par);
+        let count = self.count_of(report, self.stream.last_frame, pixel_aspect);
+        self.replace_result(CachedResult { count, regions: Arc::default(), analysed: None });
+    }
+
+    /// Lets `frame` go on with the current result.
+    pub(super) fn release(&mut self, frame: Frame) {
+        let attachment = |result: &CachedResult| {
+            let mut count = result.count.clone();
+            count.held = result.analysed.is_some_and(|analysed| analysed.number != frame.number);
+            let age = |analysed: Frame| match self.live {
+                Some(true) => frame.timing.arrival - analysed.timing.arrival,
+                _ => frame.timing.since(analysed.timing),
+            };
+            let counted = result.analysed.filter(|_| count.report.count.is_some());
+            count.age = counted.and_then(|counted| age(counted).try_into().ok());
+            let (frame_size, region_meta) = (self.frame_size(), self.settings.region_meta);
+            Attachment { count, regions: result.regions.clone(), frame_size, region_meta }
+        };
+        let outcome = self.cache.current.as_ref().map(attachment).ok_or(FlowError::Error);
+        self.actions.push(Action::Release(outcome));
+    }
+
+    fn replace_result(&mut self, result: CachedResult) {
+        self.actions.push(Action::Post(Message::Result(result.count.clone())));
+        self.cache.current = Some(result);
+    }
+
+    fn count_of(&self, mut report: Report, frame: Option<Frame>, aspect: gst::Fraction) -> Count {
+        let source = self.settings.source_id.as_ref().or(self.stream.name.as_ref());
+        report.source.clone_from(source.unwrap_or(&self.name));
+        report.frame = frame.map_or(0, |frame| frame.number);
+        report.pts = frame.and_then(|frame| frame.pts).map(ClockTime::nseconds);
+        Count::new(report, aspect)
+    }
+
+    fn frame_size(&self) -> [u32; 2] {
+        self.stream.info.as_ref().map_or([0; 2], |info| [info.width(), info.height()])
+    }
+
+    fn max_age(&self) -> Duration {
+        if !self.settings.max_age.is_zero() {
+            return self.settings.max_age;
+        }
+        let rate = self.stream.info.as_ref().map(VideoInfo::fps).filter(|rate| rate.numer() > 0);
+        let frame_time = rate.map_or(Duration::ZERO, |rate| {
+            Duration::from_secs(rate.denom() as u64) / rate.numer() as u32
+        });
+        let gap = frame_time.saturating_mul(self.settings.interval).max(self.settings.period);
+        MAX_AGE_MARGIN.saturating_add(gap).saturating_add(2 * self.stats.count_time)
+    }
+
+    fn check_shape(&mut self, frame: [u32; 2], pixel_aspect: gst::Fraction) {
+        let Some(drawn_on) = self.scene.size() else { return };
+        let aspect = |[width, height]: [u32; 2]| f64::from(width) / f64::from(height);
+        let differs = |other: f64| (other / aspect(drawn_on)).ln().abs() > MAX_ASPECT_CHANGE.ln();
+        if differs(aspect(frame))
+            && differs(aspect(frame) * video::ratio(pixel_aspect))
+            && !std::mem::replace(&mut self.warned.frame_shape, true)
+        {
+            self.warn(format!(
+                "The frames are {}×{}, but the exemplars were drawn on {}×{}. If the video is \
+                 rotated, put `videoflip video-direction=auto` before codicount",
+                frame[0], frame[1], drawn_on[0], drawn_on[1]
+            ));
+        }
+    }
+}
