@@ -97,7 +97,7 @@ impl Pictures {
         printer: &Printer,
     ) -> Result<()> {
         let picture = still::frame_of(input, 0)?;
-        // Only exemplars with a picture of their own carry over from one input to the next.
+        // Only exemplars with an exemplar image carry over from one input to the next.
         let counter = match self.counter.take().filter(|_| self.scene.size().is_some()) {
             Some(counter) => counter,
             None => SceneCounter::new(&self.model, self.scene.clone(), &self.options)?,

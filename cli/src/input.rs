@@ -1,4 +1,4 @@
-//! Tells what an INPUT argument is.
+//! Classifies an INPUT argument as an image, a video or a URI.
 
 use std::{
     ffi::OsStr,
@@ -55,7 +55,7 @@ impl Input {
         }
     }
 
-    /// Fails if a file is not there or unfinished, or a scheme is unknown, which GStreamer would say less clearly.
+    /// Fails on a missing or unfinished file or an unknown scheme, more clearly than GStreamer.
     pub fn uri(&self) -> Result<String> {
         match &self.place {
             Place::Remote(uri) => {
@@ -65,9 +65,9 @@ impl Input {
                     gst::ElementFactoryType::ANY,
                     gst::Rank::NONE,
                 );
-                let reads_it = |own: &gst::ElementFactory| {
-                    own.uri_type() == gst::URIType::Src
-                        && own.uri_protocols().iter().any(|own| *own == scheme)
+                let reads_it = |factory: &gst::ElementFactory| {
+                    factory.uri_type() == gst::URIType::Src
+                        && factory.uri_protocols().iter().any(|protocol| *protocol == scheme)
                 };
                 ensure!(
                     sources.iter().any(reads_it),
@@ -96,8 +96,8 @@ pub fn has_image_extension(path: &Path) -> bool {
     ImageFormat::from_path(path).is_ok_and(|format| format.reading_enabled())
 }
 
-/// By content only without an extension, since Motion JPEG begins as a picture does. Formats that
-/// cannot be read count too, to be refused by name: GStreamer would play a GIF for ever.
+/// The content decides only if there is no extension, since Motion JPEG starts like a JPEG.
+/// Unsupported image formats are included so that they get an error: GStreamer would loop a GIF.
 fn is_image(path: &Path) -> bool {
     let content = || {
         ImageReader::new(BufReader::new(File::open(path).ok()?))
@@ -108,7 +108,7 @@ fn is_image(path: &Path) -> bool {
     let content = path.is_file().then(content).flatten();
     match path.extension().map(OsStr::to_ascii_lowercase) {
         _ if content == Some(ImageFormat::Gif) => true,
-        Some(own) => ImageFormat::from_extension(&own).is_some() || own == "heic",
+        Some(extension) => ImageFormat::from_extension(&extension).is_some() || extension == "heic",
         None => content.is_some(),
     }
 }

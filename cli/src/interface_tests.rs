@@ -1,8 +1,8 @@
-//! Holds the names that pipelines and scripts rely on. `tests/interface.txt` lists them.
+//! Checks the names that pipelines and scripts rely on. `tests/interface.txt` lists them.
 
 use std::{collections::BTreeSet, fs, time::SystemTime};
 
-use clap::CommandFactory;
+use clap::{CommandFactory, Parser};
 use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
 use gst::{glib, prelude::*};
 use gstcodi::meta::{self, Count};
@@ -17,10 +17,10 @@ type Lines = BTreeSet<String>;
 fn element(name: &str, lines: &mut Lines) {
     let element = gst::ElementFactory::make(name).build().unwrap();
     let properties = element.list_properties();
-    for property in properties.iter().filter(|own| own.owner_type() == element.type_()) {
+    for property in properties.iter().filter(|spec| spec.owner_type() == element.type_()) {
         let (at, value) =
             (format!("{name} {}", property.name()), element.property_value(property.name()));
-        assert!(property.blurb().is_some_and(|own| own.len() > 20), "{at} is not explained");
+        assert!(property.blurb().is_some_and(|blurb| blurb.len() > 20), "{at} is not explained");
         let access = match property.flags() {
             flags if !flags.contains(glib::ParamFlags::WRITABLE) => "read-only",
             flags if flags.contains(gst::PARAM_FLAG_MUTABLE_PLAYING) => "set while playing",
@@ -31,18 +31,19 @@ fn element(name: &str, lines: &mut Lines) {
             fields(&format!("field {at} "), &stats, lines);
             continue;
         }
-        let shown = |own: &glib::Value| own.serialize().map_or("unset".into(), String::from);
+        let shown = |value: &glib::Value| value.serialize().map_or("unset".into(), String::from);
         let default = shown(&value);
         assert_eq!(shown(property.default_value()), default, "{at}");
         lines.insert(format!("default {at} = {default}"));
         if let Some(choices) = glib::EnumClass::with_type(value.type_()) {
-            let choice =
-                |own: &glib::EnumValue| format!("choice {at} {} = {}", own.nick(), own.value());
+            let choice = |value: &glib::EnumValue| {
+                format!("choice {at} {} = {}", value.nick(), value.value())
+            };
             lines.extend(choices.values().iter().map(choice));
         }
     }
     for pad in element.pad_template_list() {
-        let caps = pad.caps().iter().filter_map(|own| own.get::<gst::List>("format").ok());
+        let caps = pad.caps().iter().filter_map(|fields| fields.get::<gst::List>("format").ok());
         for format in caps.flat_map(|formats| formats.to_vec()) {
             lines.insert(format!("format {name} {} {}", pad.name(), format.get::<&str>().unwrap()));
         }
@@ -85,11 +86,11 @@ fn flags(command: &clap::Command, lines: &mut Lines) {
         let kind = if argument.get_action().takes_values() { "value" } else { "switch" };
         let need = if argument.is_required_set() { ", required" } else { "" };
         let default = argument.get_default_values().first().filter(|_| kind == "value");
-        let default = default.map(|own| format!(" = {}", own.display())).unwrap_or_default();
+        let default = default.map(|value| format!(" = {}", value.display())).unwrap_or_default();
         lines.insert(format!("flag {at}: {kind}{need}{default}"));
         lines.extend(argument.get_short().map(|short| format!("flag {at}: -{short}")));
     }
-    command.get_subcommands().for_each(|own| flags(own, lines));
+    command.get_subcommands().for_each(|subcommand| flags(subcommand, lines));
 }
 
 /// With every field that can be left out.
@@ -117,8 +118,10 @@ fn interface() -> Lines {
     let mut lines = Lines::new();
     ["codicount", "codioverlay", "codipublish"].iter().for_each(|name| element(name, &mut lines));
     let counter = gst::ElementFactory::make("codicount").build().unwrap();
-    let signal = glib::subclass::SignalId::lookup("choose-again", counter.type_());
-    lines.extend(signal.map(|signal| format!("signal codicount {}", signal.name())));
+    for name in ["choose-again", "source-lost"] {
+        let signal = glib::subclass::SignalId::lookup(name, counter.type_());
+        lines.extend(signal.map(|signal| format!("signal codicount {}", signal.name())));
+    }
 
     let (count, mut buffer) = (full_count(), gst::Buffer::new());
     count.attach(buffer.make_mut()).unwrap();
@@ -131,6 +134,32 @@ fn interface() -> Lines {
     command.build();
     flags(&command, &mut lines);
     lines
+}
+
+#[test]
+fn every_field_survives_the_meta() {
+    pipeline::init().unwrap();
+    let (count, mut buffer) = (full_count(), gst::Buffer::new());
+    count.attach(buffer.make_mut()).unwrap();
+    assert_eq!(Count::of_buffer(&buffer), Some(count));
+}
+
+#[test]
+fn flags_become_properties() {
+    pipeline::init().unwrap();
+    let flags = "codi count input --exemplars 1,2,3,4 --exemplar-mode every-frame --no-reuse \
+                 --refresh-period 2s --backbone folder --device cpu --precision full --threads 3 \
+                 --steps 4 --sampler ddim --threshold 0.5 --mode LIVE --max-age 1s";
+    let Command::Count(args) = Command::parse_from(flags.split_whitespace()) else { panic!() };
+    let counter = gst::ElementFactory::make("codicount").build().unwrap();
+    args.subject.apply(&args.inference, &counter);
+    args.schedule.apply(&counter);
+    let expected = r#"exemplars="1\,2\,3\,4" exemplar-mode=every-frame reuse=false
+        refresh-period=2000000000 backbone=folder device=cpu precision=full threads=3 steps=4
+        sampler=ddim threshold=0.5 mode=live max-age=1000000000 model=codi-small seed=0"#;
+    for (name, value) in expected.split_whitespace().filter_map(|pair| pair.split_once('=')) {
+        assert_eq!(counter.property_value(name).serialize().unwrap(), value, "{name}");
+    }
 }
 
 #[test]

@@ -18,7 +18,6 @@ mod output;
 mod pick;
 mod pipeline;
 mod printer;
-mod properties;
 mod serve;
 mod shard;
 mod snapshot;

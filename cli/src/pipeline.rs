@@ -12,12 +12,12 @@ use gst::{glib, prelude::*};
 pub const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(100);
 
 /// `decodebin` can lose an error that comes while it is being put together.
-const LONGEST_START: Duration = Duration::from_secs(30);
+const MAX_START_TIME: Duration = Duration::from_secs(30);
 
 pub fn init() -> Result<()> {
     static READY: LazyLock<Result<()>> = LazyLock::new(|| {
         gst::init()?;
-        // Without its scanner, GStreamer loads an installed plugin into this very process.
+        // Without its scanner, GStreamer loads an installed plugin into this process.
         if !gst::Registry::get().find_plugin("codi").is_some_and(|plugin| plugin.is_loaded()) {
             gstcodi::plugin_register_static()?;
         }
@@ -66,7 +66,12 @@ impl Pipeline {
     }
 
     pub fn play(&self) -> Result<()> {
-        if let Err(failure) = self.set_state(gst::State::Playing) {
+        self.play_element(self.pipeline.upcast_ref())
+    }
+
+    /// For the pipeline itself or one of its elements. The error is the cause from the bus.
+    pub fn play_element(&self, element: &gst::Element) -> Result<()> {
+        if let Err(failure) = element.set_state(gst::State::Playing) {
             self.check()?;
             return Err(failure.into());
         }
@@ -75,12 +80,12 @@ impl Pipeline {
 
     /// Fails if a file has given neither video nor an error for too long.
     pub fn check_started(&self) -> Result<()> {
-        if self.opened_file.is_some_and(|time| time.elapsed() > LONGEST_START) {
+        if self.opened_file.is_some_and(|time| time.elapsed() > MAX_START_TIME) {
             let pad = self.element::<gst::Element>("decoded")?.static_pad("sink");
             let has_video = pad.is_some_and(|pad| pad.has_current_caps());
             ensure!(
                 has_video,
-                "it is damaged: GStreamer found no video in it in {LONGEST_START:?}"
+                "it is damaged: GStreamer found no video in it in {MAX_START_TIME:?}"
             );
         }
         Ok(())
@@ -111,7 +116,7 @@ impl Pipeline {
     }
 }
 
-/// What an error message says, in words for someone who did not write the pipeline.
+/// Rewords an error message for a user who did not write the pipeline.
 pub fn error_in(message: &gst::Message) -> anyhow::Error {
     let gst::MessageView::Error(message) = message.view() else {
         return anyhow!("the pipeline failed");

@@ -1,4 +1,4 @@
-//! Results on standard output; progress and complaints on standard error.
+//! Results on standard output; progress and errors on standard error.
 
 use std::io::{self, Write};
 
@@ -32,7 +32,7 @@ impl Printer {
     }
 
     pub fn result(&self, report: &Report) -> Result<()> {
-        let (Report { source, frame, .. }, count) = (report, in_words(report));
+        let (Report { source, frame, .. }, count) = (report, summary(report));
         let printed = self.bar.suspend(|| match report.pts {
             _ if self.json => report.write_json_line(io::stdout()),
             Some(pts) => writeln!(
@@ -63,8 +63,8 @@ impl Printer {
     }
 }
 
-/// The count, and then each thing that adds to it.
-fn in_words(report: &Report) -> String {
+/// The count, then the steady count, classes, zones and free spaces where they add anything.
+fn summary(report: &Report) -> String {
     let Some(count) = report.count else {
         return format!("unknown ({})", report.unknown.map_or("", Unknown::name));
     };
@@ -72,7 +72,7 @@ fn in_words(report: &Report) -> String {
         report.steady.filter(|&steady| steady != count).map(|steady| format!("steady {steady}"));
     let classes = report.classes.iter().filter(|_| report.classes.len() > 1);
     let classes = classes.filter_map(|class| Some(format!("{} {}", class.name, class.steady?)));
-    // Single spaces are many, and are summed up in the free ones.
+    // Single spaces are too many to list, and appear in the total of free ones.
     let zones = report.zones.iter().filter(|zone| zone.capacity != Some(1)).filter_map(|zone| {
         let capacity = zone.capacity.map(|capacity| format!(" / {capacity}")).unwrap_or_default();
         Some(format!("{} {}{capacity}", zone.name, zone.steady?))
@@ -88,7 +88,7 @@ pub fn progress_bar(length: u64) -> Result<ProgressBar> {
 }
 
 pub fn complain(error: &anyhow::Error) {
-    // A reader that has seen enough, such as `head`, is no fault.
+    // A reader that closes the pipe early, such as `head`, is not an error.
     let cause = error.root_cause().downcast_ref::<io::Error>();
     if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
         let _ = writeln!(io::stderr(), "codi: {error:#}");

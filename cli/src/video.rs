@@ -17,7 +17,6 @@ use crate::{
     output,
     pipeline::{POLL, Pipeline, error_in},
     printer::Printer,
-    properties,
 };
 
 /// Runs to the end of the input, or until `stop` is set.
@@ -38,7 +37,10 @@ pub fn count(
     };
     let pipeline =
         Pipeline::decoding(&input.uri()?, &format!("codicount name=counter ! {ending}"))?;
-    configure(&pipeline.element("counter")?, args, source);
+    let counter = pipeline.element("counter")?;
+    args.subject.apply(&args.inference, &counter);
+    args.schedule.apply(&counter);
+    counter.set_property("source-id", source);
     let draft = copy.map(output::draft).transpose()?;
     if let Some(draft) = &draft {
         let location =
@@ -47,9 +49,9 @@ pub fn count(
     }
 
     let mut run = Run { pipeline, name: &input.name, printer, results: 0 };
-    let outcome = run.play_out(stop);
+    let outcome = run.run_to_end(stop);
     if outcome.is_err() && run.results > 0 {
-        run.withdraw_count()?;
+        run.print_last_results()?;
     }
     let results = run.results;
     drop(run);
@@ -57,27 +59,18 @@ pub fn count(
         (Ok(()), Some((draft, path))) => {
             draft.persist(path).with_context(|| format!("cannot write {path:?}"))
         }
-        // A stream cannot be had again.
+        // Keep it: a stream cannot be replayed.
         (Err(error), Some((draft, _))) if results > 0 => {
             printer.complain(&anyhow!("what was annotated so far is in {:?}", draft.keep()?));
             Err(error)
         }
         (outcome, _) => outcome,
     };
-    // What there is of a file that is cut short has been counted, and its copy saved.
+    // A truncated file is an error, but only after its frames have been counted and saved.
     match (input.path().map(Layout::of).unwrap_or_default().check_whole(), outcome) {
         (Err(cut), Err(error)) => Err(error.context(cut)),
         (whole, outcome) => whole.and(outcome),
     }
-}
-
-fn configure(counter: &gst::Element, args: &args::Count, source: &str) {
-    properties::set(counter, &args.subject, &args.inference);
-    counter.set_property_from_str("mode", &args.mode.to_ascii_lowercase());
-    counter.set_property("max-age", args.max_age);
-    counter.set_property("inference-interval", args.inference_interval);
-    counter.set_property("inference-period", args.inference_period);
-    counter.set_property("source-id", source);
 }
 
 struct Run<'a> {
@@ -88,7 +81,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn play_out(&mut self, stop: &AtomicBool) -> Result<()> {
+    fn run_to_end(&mut self, stop: &AtomicBool) -> Result<()> {
         self.pipeline.play()?;
         let mut stopping = false;
         loop {
@@ -121,8 +114,9 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Once it is paused, `codicount` says that a live source is silent.
-    fn withdraw_count(&mut self) -> Result<()> {
+    /// Stopping a live source makes its count unknown. The bus is flushed at the null state, so
+    /// the pipeline stops only as far as paused.
+    fn print_last_results(&mut self) -> Result<()> {
         let _ = self.pipeline.set_state(gst::State::Paused);
         self.pipeline.bus.clone().iter().try_for_each(|message| self.print(&message))
     }

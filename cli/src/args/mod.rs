@@ -7,8 +7,8 @@ use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
 use clap::{Args, Parser, Subcommand, value_parser};
 use codi::{Device, ModelOptions};
 
-use counting::Parts;
 pub use counting::{Inference, Subject};
+use counting::{ModelFiles, Schedule};
 
 use crate::shard::Shard;
 
@@ -56,18 +56,8 @@ pub struct Count {
     /// Save an annotated copy to this file, or one of each input in this folder
     #[arg(long, short, value_name = "PATH")]
     pub output: Option<PathBuf>,
-    /// Count every Nth frame of a video
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..))]
-    pub inference_interval: u32,
-    /// Count at most once in this much video: 2s, 500ms, or nanoseconds
-    #[arg(long, value_name = "TIME", value_parser = crate::time::flag, default_value_t = 0)]
-    pub inference_period: u64,
-    /// blocking: count every due frame; live: count the newest; auto: live if the source is
-    #[arg(long, default_value = "auto", value_parser = ["auto", "blocking", "live"], ignore_case = true)]
-    pub mode: String,
-    /// A live result older than this is unknown [default: 10 s after the next is due]
-    #[arg(long, value_name = "TIME", value_parser = crate::time::flag, default_value_t = 0, hide_default_value = true)]
-    pub max_age: u64,
+    #[command(flatten)]
+    pub schedule: Schedule,
     /// The name in results [default: the input]
     #[arg(long, value_name = "NAME")]
     pub source_id: Option<String>,
@@ -77,7 +67,7 @@ pub struct Count {
 
 #[derive(Args)]
 pub struct Bench {
-    /// An image or a video. Its first frames are decoded beforehand, and counted over and over
+    /// An image or a video. Its first frames are decoded beforehand, and counted in a loop
     pub input: OsString,
     #[command(flatten)]
     pub subject: Subject,
@@ -87,7 +77,7 @@ pub struct Bench {
     /// Streams that count at once
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=256))]
     pub streams: u32,
-    /// On a GPU, the most streams whose frames go through the backbone together
+    /// On a GPU, the maximum number of streams in one batch of the backbone
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub batch_size: u32,
     /// Print the figures as one JSON object
@@ -177,8 +167,8 @@ fn trimmed<T: std::str::FromStr>(text: &str) -> Result<T, T::Err> {
 }
 
 fn shots(text: &str) -> Result<usize, String> {
-    let most = codi::Boxes::MAX;
-    trimmed(text).ok().filter(|&shots| shots <= most).ok_or(format!("it must be from 0 to {most}"))
+    let max = codi::Boxes::MAX;
+    trimmed(text).ok().filter(|&shots| shots <= max).ok_or(format!("it must be from 0 to {max}"))
 }
 
 fn noise(text: &str) -> Result<f64, &'static str> {
@@ -207,7 +197,7 @@ pub enum Model {
         /// The .safetensors file to write
         output: PathBuf,
         #[command(flatten)]
-        parts: Parts,
+        parts: ModelFiles,
     },
 }
 
@@ -220,7 +210,7 @@ pub struct Named {
     #[arg(long = "model", value_name = "MODEL", conflicts_with = "model")]
     flag: Option<String>,
     #[command(flatten)]
-    parts: Parts,
+    parts: ModelFiles,
 }
 
 impl Named {

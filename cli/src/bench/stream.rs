@@ -7,7 +7,7 @@ use gst::{ClockTime, prelude::*};
 use gst_app::{AppSink, AppSrc};
 use gstcodi::meta::Count;
 
-use crate::{args, pipeline::Pipeline, properties};
+use crate::{args, pipeline::Pipeline};
 
 pub struct Stream<'a> {
     pipeline: Pipeline,
@@ -30,7 +30,7 @@ impl<'a> Stream<'a> {
              ! appsink name=sink sync=false",
         )?;
         let counter = pipeline.element("counter")?;
-        properties::set(&counter, &args.subject, &args.inference);
+        args.subject.apply(&args.inference, &counter);
         counter.set_property("batch-size", args.batch_size);
         pipeline.play()?;
         Ok(Self {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use gst::{glib, prelude::*};
 
-use crate::{args::Inference, input::Input, pipeline, properties};
+use crate::{args::Inference, input::Input, pipeline};
 
 pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<String> {
     let uri = match input.uri()? {
@@ -27,7 +27,7 @@ fn changed_settings(inference: &Inference) -> Result<Vec<String>> {
     pipeline::init()?;
     let make = || gst::ElementFactory::make("codicount").name("counter").build();
     let (default, configured) = (make()?, make()?);
-    properties::set_inference(&configured, inference);
+    inference.apply(&configured);
     let text = |element: &gst::Element, name| {
         let value = element.property_value(name);
         value.get::<Option<String>>().unwrap_or_else(|_| value.serialize().ok().map(Into::into))

@@ -1,8 +1,6 @@
-//! One camera's thread. Its three pipelines each outlive the one before: the feed, which comes
-//! and goes; the counter, which keeps what it has pinned; and the publisher.
+//! One camera's thread: it reconnects the feed and restarts the counter when they fail.
 
 use std::{
-    cell::RefCell,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,24 +9,25 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use codi::{Report, Unknown};
-use gst::{ClockTime, MessageType, MessageView, State, prelude::*};
+use gst::{ClockTime, MessageView};
 use gstcodi::meta::Count;
 
 use super::{
+    counting::Counting,
     feed::{self, Feed},
     list::Entry,
     log,
     settings::Settings,
     status::Status,
 };
-use crate::pipeline::{POLL, Pipeline, error_in};
+use crate::pipeline::{POLL, error_in};
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A feed that gives no frame for so long, or for `max-age` if that is longer, is opened anew.
-const PATIENCE: Duration = Duration::from_secs(20);
+const MIN_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// A feed that gives no frame for this long, or for `max-age` if that is longer, is reopened.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Camera {
     pub entry: Entry,
@@ -40,15 +39,14 @@ pub struct Camera {
 impl Camera {
     pub fn start(entry: Entry, publish: Settings) -> Self {
         let (status, stop) = (Arc::new(Status::new(&entry.name)), Arc::<AtomicBool>::default());
-        let mut run = Run {
+        let mut supervisor = Supervisor {
             entry: entry.clone(),
             status: status.clone(),
             stop: stop.clone(),
-            publisher: None,
-            last_warning: RefCell::default(),
+            last_warning: String::new(),
         };
         let thread = thread::Builder::new().name("codi-camera".into());
-        let thread = thread.spawn(move || run.until_stopped(&publish));
+        let thread = thread.spawn(move || supervisor.run(&publish));
         let thread = thread.inspect_err(|error| _ = status.set_problem(Some(error.to_string())));
         Self { entry, status, stop, thread: thread.ok() }
     }
@@ -62,174 +60,137 @@ impl Camera {
     }
 }
 
-/// A playing `codipublish`, if there is anywhere to publish to.
-pub fn publishing(settings: &Settings) -> Result<Option<Pipeline>> {
-    if settings.is_empty() {
-        return Ok(None);
-    }
-    let pipeline = Pipeline::new("codipublish name=publisher ! fakesink async=false")?;
-    settings.apply(&pipeline.element("publisher")?);
-    pipeline.play().map(|()| Some(pipeline))
-}
-
-/// A playing `codicount` that waits for frames.
-pub fn counting(entry: &Entry) -> Result<Pipeline> {
-    let pipeline = Pipeline::new(
-        "appsrc name=frames is-live=true format=time max-buffers=2 max-bytes=0 leaky-type=downstream \
-         ! videoconvert ! codicount name=counter mode=live ! fakesink name=sink sync=false async=false",
-    )?;
-    let counter: gst::Element = pipeline.element("counter")?;
-    entry.settings.apply(&counter);
-    counter.set_property("source-id", &entry.name);
-    pipeline.play()?;
-    // A new stream would drop the news that its camera is dead.
-    let awaited = [MessageType::StreamStart, MessageType::Error];
-    match pipeline.bus.timed_pop_filtered(ClockTime::try_from(PATIENCE)?, &awaited) {
-        Some(message) if message.type_() == MessageType::Error => Err(error_in(&message)),
-        _ => Ok(pipeline),
-    }
-}
-
-/// The pauses between attempts, which double for as long as these fail soon.
+/// The delay before the next attempt. It doubles for as long as attempts fail quickly.
 struct Backoff(Duration);
 
 impl Backoff {
-    fn next_attempt(&mut self, last: Instant) -> Instant {
-        let pause = if last.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { self.0 };
-        self.0 = LONGEST_PAUSE.min(2 * pause);
-        Instant::now() + pause
+    fn next_attempt(&mut self, last_attempt: Instant) -> Instant {
+        let delay = if last_attempt.elapsed() > MAX_BACKOFF { MIN_BACKOFF } else { self.0 };
+        self.0 = MAX_BACKOFF.min(2 * delay);
+        Instant::now() + delay
     }
 }
 
-struct Run {
+struct Supervisor {
     entry: Entry,
     status: Arc<Status>,
     stop: Arc<AtomicBool>,
-    publisher: Option<Pipeline>,
-    /// A counter that fails says the same at every attempt.
-    last_warning: RefCell<String>,
+    /// A counter that keeps failing gives the same warning at every attempt.
+    last_warning: String,
 }
 
-impl Run {
-    fn goes_on(&self) -> bool {
+impl Supervisor {
+    fn is_running(&self) -> bool {
         !self.stop.load(Ordering::Relaxed)
     }
 
-    fn until_stopped(&mut self, publish: &Settings) {
-        let mut backoff = Backoff(FIRST_PAUSE);
-        while self.goes_on() {
+    fn run(&mut self, publish: &Settings) {
+        let (mut counting, mut backoff) = (None, Backoff(MIN_BACKOFF));
+        while self.is_running() {
             let start = Instant::now();
-            let Err(error) = self.attempt(publish) else { break };
-            self.report(&error);
-            if self.status.seen().report.is_none() {
-                let mut report = Report::default();
-                (report.source, report.time) = (self.entry.name.clone(), Some(SystemTime::now()));
-                report.unknown = Some(Unknown::Starting);
-                self.publish(&Count::new(report, (1, 1).into()));
-            }
+            let opened = counting.take().map_or_else(|| Counting::new(&self.entry, publish), Ok);
+            let Err(error) = opened.and_then(|opened| self.count(counting.insert(opened))) else {
+                break;
+            };
+            self.report_problem(&error);
+            self.report_first_result(counting.as_ref());
             let next = backoff.next_attempt(start);
-            while self.goes_on() && Instant::now() < next {
-                thread::sleep(POLL.into());
-                self.hear_publisher();
+            while self.is_running() && Instant::now() < next {
+                match &counting {
+                    // Any further error is from the failure that has just been reported.
+                    Some(counting) => _ = self.poll_bus(counting, POLL),
+                    None => thread::sleep(POLL.into()),
+                }
             }
         }
-        // Stopped here, to hear of what it drops.
-        let _ = self.publisher.as_ref().map(|own| own.set_state(State::Ready));
-        self.hear_publisher();
+        if let Some(counting) = counting {
+            counting.close();
+            let _ = self.poll_bus(&counting, ClockTime::ZERO);
+        }
     }
 
     /// Returns when the camera is stopped, or when its counter fails.
-    fn attempt(&mut self, publish: &Settings) -> Result<()> {
-        if self.publisher.is_none() {
-            self.publisher = publishing(publish)?;
-        }
-        let counting = counting(&self.entry)?;
-        self.status.set_sink(&counting.element("sink")?);
-        let mut backoff = Backoff(FIRST_PAUSE);
-        while self.goes_on() {
+    fn count(&mut self, counting: &Counting) -> Result<()> {
+        counting.start_counter()?;
+        self.status.set_sink(&counting.pipeline.element("sink")?);
+        self.keep_connected(counting).inspect_err(|_| counting.stop_counter())
+    }
+
+    fn keep_connected(&mut self, counting: &Counting) -> Result<()> {
+        let mut backoff = Backoff(MIN_BACKOFF);
+        while self.is_running() {
             let start = Instant::now();
-            let feed = Feed::open(&self.entry.uri, counting.element("frames")?);
-            let opened = feed.as_ref().inspect_err(|error| self.report(error));
-            let outcome = opened.map_or(Ok(()), |feed| self.watch(feed, &counting));
-            // Before the feed is closed, which may take a while.
-            outcome.and(self.withdraw_count(&counting))?;
+            let feed = Feed::open(&self.entry.uri, counting.inlet.clone());
+            let feed = feed.inspect_err(|error| self.report_problem(error)).ok();
+            let outcome = feed.as_ref().map_or(Ok(()), |feed| self.watch(feed, counting));
+            // Report the loss before closing the feed, which may take a while.
+            feed.iter().for_each(Feed::disconnect);
+            counting.source_lost();
+            outcome.and(self.poll_bus(counting, ClockTime::ZERO))?;
             drop(feed);
             let next = backoff.next_attempt(start);
-            while self.goes_on() && Instant::now() < next {
-                self.hear(&counting, POLL)?;
+            while self.is_running() && Instant::now() < next {
+                self.poll_bus(counting, POLL)?;
             }
         }
         Ok(())
     }
 
     /// Returns when the camera is stopped or the feed is lost. An error is the counter's.
-    fn watch(&self, feed: &Feed, counting: &Pipeline) -> Result<()> {
-        let counter: gst::Element = counting.element("counter")?;
-        let patience = PATIENCE.max(Duration::from_nanos(counter.property("max-age")));
-        while self.goes_on() {
-            self.hear(counting, POLL)?;
-            match feed.is_flowing(patience) {
-                Ok(true) if counter.current_state() != State::Playing => {
-                    counter.set_state(State::Playing).context("cannot go on counting")?;
-                }
-                Ok(_) => {}
-                Err(error) => {
-                    self.report(&error);
-                    break;
-                }
+    fn watch(&mut self, feed: &Feed, counting: &Counting) -> Result<()> {
+        let timeout = FRAME_TIMEOUT.max(counting.max_age());
+        while self.is_running() {
+            self.poll_bus(counting, POLL)?;
+            if let Err(error) = feed.check(timeout) {
+                self.report_problem(&error);
+                break;
             }
         }
         Ok(())
     }
 
-    /// Once it is paused, `codicount` says that its source is silent.
-    fn withdraw_count(&self, counting: &Pipeline) -> Result<()> {
-        counting.element::<gst::Element>("counter")?.set_state(State::Paused)?;
-        self.hear(counting, ClockTime::ZERO)
-    }
-
-    /// Passes on what the counter has to say, or says within `wait`.
-    fn hear(&self, counting: &Pipeline, wait: ClockTime) -> Result<()> {
-        self.hear_publisher();
-        let mut outcome = Ok(());
-        for message in counting.bus.timed_pop(wait).into_iter().chain(counting.bus.iter()) {
+    /// Handles every message, after waiting up to `wait` for the first. Returns the first error.
+    fn poll_bus(&mut self, counting: &Counting, wait: ClockTime) -> Result<()> {
+        let (bus, mut outcome) = (&counting.pipeline.bus, Ok(()));
+        for message in bus.timed_pop(wait).into_iter().chain(bus.iter()) {
             match (message.view(), Count::of_message(&message)) {
-                (_, Some(count)) => self.publish(&count),
+                (_, Some(count)) => self.record(&count),
                 (MessageView::Error(_), _) => outcome = outcome.and(Err(error_in(&message))),
-                _ => self.log_warning(&message),
+                (MessageView::Warning(warning), _) => self.log_warning(warning.error().to_string()),
+                _ => {}
             }
         }
         outcome
     }
 
-    fn hear_publisher(&self) {
-        let messages = self.publisher.iter().flat_map(|own| own.bus.iter());
-        messages.for_each(|message| self.log_warning(&message));
-    }
-
-    fn log_warning(&self, message: &gst::Message) {
-        if let MessageView::Warning(warning) = message.view() {
-            let text = warning.error().to_string();
-            let is_failing = self.status.seen().problem.is_some();
-            if self.last_warning.replace(text.clone()) != text || !is_failing {
-                log(&format!("{}: warning: {text}", self.entry.name));
-            }
-        }
-    }
-
-    fn publish(&self, count: &Count) {
-        self.status.note(&count.report);
+    fn record(&self, count: &Count) {
+        self.status.record(&count.report);
         if count.report.count.is_some() && self.status.set_problem(None) {
             log(&format!("{}: counting again", self.entry.name));
         }
-        let element = self.publisher.as_ref().and_then(|own| own.by_name("publisher"));
-        if let Some(pad) = element.and_then(|own| own.static_pad("sink")) {
-            pad.send_event(count.to_event());
+    }
+
+    /// A camera whose counter has never given a result must still be published as unknown.
+    fn report_first_result(&self, counting: Option<&Counting>) {
+        if self.status.state().report.is_none() {
+            let mut report = Report::default();
+            (report.source, report.time) = (self.entry.name.clone(), Some(SystemTime::now()));
+            report.unknown = Some(Unknown::Starting);
+            let count = Count::new(report, (1, 1).into());
+            self.record(&count);
+            counting.inspect(|counting| counting.publish(&count));
         }
     }
 
-    /// A problem that lasts is logged once.
-    fn report(&self, error: &anyhow::Error) {
+    fn log_warning(&mut self, text: String) {
+        if self.last_warning != text || self.status.state().problem.is_none() {
+            log(&format!("{}: warning: {text}", self.entry.name));
+        }
+        self.last_warning = text;
+    }
+
+    /// A problem that persists is logged once.
+    fn report_problem(&self, error: &anyhow::Error) {
         let problem = feed::without_uris(error, &self.entry.uri).to_string();
         if self.status.set_problem(Some(problem.clone())) {
             log(&format!("{}: {problem}", self.entry.name));

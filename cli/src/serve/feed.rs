@@ -7,47 +7,58 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use gst::{ClockTime, MessageView, SeekFlags, prelude::*};
-use gst_app::{AppSink, AppSinkCallbacks, AppSrc};
+use gst_app::{AppSink, AppSinkCallbacks};
 
+use super::counting::Inlet;
 use crate::{
     input::Input,
     lock,
     pipeline::{Pipeline, error_in},
 };
 
+/// A pipeline apart from the counter's, so that its errors, flushes and EOS never reach that.
 pub struct Feed {
     pipeline: Pipeline,
     is_file: bool,
-    opened: Instant,
-    last_frame: Arc<Mutex<Option<Instant>>>,
+    output: Arc<Mutex<Output>>,
+}
+
+struct Output {
+    /// `None` once disconnected.
+    inlet: Option<Inlet>,
+    /// When the last frame came, or else when the feed was opened.
+    last_activity: Instant,
 }
 
 impl Feed {
-    /// Its frames go to `counter` until it is dropped.
-    pub fn open(uri: &str, counter: AppSrc) -> Result<Self> {
+    pub fn open(uri: &str, inlet: Inlet) -> Result<Self> {
         let input = Input::new(uri.as_ref());
         let pipeline = Pipeline::decoding(&input.uri()?, "appsink name=sink")?;
-        let (sink, last_frame): (AppSink, _) = (pipeline.element("sink")?, Arc::default());
-        // A file or a playlist comes as fast as it is read.
+        let sink: AppSink = pipeline.element("sink")?;
+        sink.set_caps(inlet.caps().as_ref());
+        // Without the clock, a file or a playlist would come as fast as it is read.
         sink.set_sync(!uri.to_lowercase().starts_with("rtsp"));
-        let heard = Arc::clone(&last_frame);
-        let pass_on = move |sink: &AppSink| {
+        let output = Output { inlet: Some(inlet), last_activity: Instant::now() };
+        let output = Arc::new(Mutex::new(output));
+        let shared = output.clone();
+        let forward = move |sink: &AppSink| {
             let sample = sink.pull_sample().map_err(|_| gst::FlowError::Flushing)?;
-            *lock(&heard) = Some(Instant::now());
-            // The counter reports its own failures.
-            counter.push_sample(&sample).or(Ok(gst::FlowSuccess::Ok))
+            let mut output = lock(&shared);
+            output.last_activity = Instant::now();
+            output.inlet.iter().for_each(|inlet| inlet.push(&sample));
+            Ok(gst::FlowSuccess::Ok)
         };
-        sink.set_callbacks(AppSinkCallbacks::builder().new_sample(pass_on).build());
+        sink.set_callbacks(AppSinkCallbacks::builder().new_sample(forward).build());
         if uri.to_lowercase().starts_with("rtsp://") {
             pipeline.element::<gst::Element>("source")?.connect("source-setup", false, use_tcp);
         }
         pipeline.play()?;
-        Ok(Self { pipeline, is_file: input.path().is_some(), opened: Instant::now(), last_frame })
+        Ok(Self { pipeline, is_file: input.path().is_some(), output })
     }
 
-    /// Whether a frame has come. Fails once the stream has broken, ended or stood for `patience`.
-    /// A file begins again instead of ending.
-    pub fn is_flowing(&self, patience: Duration) -> Result<bool> {
+    /// Fails once the stream has broken, ended, or given no frame for `timeout`. A file is rewound
+    /// instead of ending.
+    pub fn check(&self, timeout: Duration) -> Result<()> {
         for message in self.pipeline.bus.iter() {
             match message.view() {
                 MessageView::Error(_) => return Err(error_in(&message)),
@@ -58,14 +69,18 @@ impl Feed {
                 _ => {}
             }
         }
-        let last_frame = *lock(&self.last_frame);
-        let silence = last_frame.unwrap_or(self.opened).elapsed();
-        ensure!(silence < patience, "no frame has come for {} s", patience.as_secs());
-        Ok(last_frame.is_some())
+        let silence = lock(&self.output).last_activity.elapsed();
+        ensure!(silence < timeout, "no frame has come for {} s", timeout.as_secs());
+        Ok(())
+    }
+
+    /// No frame reaches the inlet after this returns.
+    pub fn disconnect(&self) {
+        lock(&self.output).inlet = None;
     }
 }
 
-/// It passes firewalls, loses no packets under load, and tells at once when a camera has gone.
+/// TCP passes firewalls, loses no packets under load, and shows at once when a camera has gone.
 fn use_tcp(values: &[gst::glib::Value]) -> Option<gst::glib::Value> {
     let source = values.get(1)?.get::<gst::Element>().ok()?;
     if source.factory()?.name() == "rtspsrc" {
@@ -74,7 +89,7 @@ fn use_tcp(values: &[gst::glib::Value]) -> Option<gst::glib::Value> {
     None
 }
 
-/// `error` without `uri`, or any other that GStreamer has made of it.
+/// `error` without `uri`, or any URI that GStreamer has derived from it.
 pub fn without_uris(error: &anyhow::Error, uri: &str) -> anyhow::Error {
     let text = format!("{error:#}").replace(uri, "its uri");
     let words = text.split(' ').map(|word| if word.contains("://") { "its uri" } else { word });

@@ -12,8 +12,8 @@ use crate::pipeline;
 
 const VERSION: i64 = 1;
 const MAX_CAMERAS: usize = 4096;
-/// In place of `codicount`'s own, with which no core would ever rest.
-const PERIOD: &str = "2s";
+/// Replaces `codicount`'s default of 0, which would keep every core busy.
+const DEFAULT_PERIOD: &str = "2s";
 
 type Table = BTreeMap<String, Spanned<Value>>;
 
@@ -68,7 +68,7 @@ impl Reader<'_> {
         let (counter, publisher) = (make("codicount")?, make("codipublish")?);
         let (mut defaults, mut publish) = (Settings::default(), Settings::default());
         defaults
-            .read(&counter, "inference-period", &PERIOD.into(), self.path)
+            .read(&counter, "inference-period", &DEFAULT_PERIOD.into(), self.path)
             .map_err(anyhow::Error::msg)?;
         self.fill(&mut defaults, &counter, &contents.defaults, &[])?;
         self.fill(&mut publish, &publisher, &contents.publish, &[])?;

@@ -1,6 +1,7 @@
 //! `codi serve`: many cameras in one process.
 
 mod camera;
+mod counting;
 mod feed;
 mod list;
 mod page;
@@ -14,7 +15,9 @@ use std::io::{self, Write};
 use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
 
+use counting::Counting;
 use list::List;
+use settings::Settings;
 use site::Site;
 
 use crate::{args, input::Input, printer::complain, web};
@@ -34,15 +37,15 @@ pub fn run(args: &args::Serve) -> Result<()> {
     }
     web::block_on(async {
         let (mut stop, mut reload) = (Box::pin(web::stop_signal()?), signal(SignalKind::hangup())?);
-        let roster = status::Roster::default();
-        let address = web::start(args.listen, routes::all(roster.clone(), args.shard))?;
-        let (mut site, cameras) = (Site::new(roster), list.cameras.len());
-        site.follow(list).await?;
+        let statuses = status::Statuses::default();
+        let address = web::start(args.listen, routes::all(statuses.clone(), args.shard))?;
+        let (mut site, cameras) = (Site::new(statuses), list.cameras.len());
+        site.apply(list).await?;
         log(&format!("serving {cameras} cameras at http://{address}/"));
         loop {
             tokio::select! {
                 () = &mut stop => break,
-                _ = reload.recv() => match async { site.follow(read()?).await }.await {
+                _ = reload.recv() => match async { site.apply(read()?).await }.await {
                     Ok(changes) => log(&format!("reloaded: {changes}")),
                     Err(error) => complain(&error.context("keeping the cameras as they are")),
                 },
@@ -55,12 +58,13 @@ pub fn run(args: &args::Serve) -> Result<()> {
 
 /// Prints the names of the cameras, and fails if one could not start to count.
 fn check(list: &List) -> Result<()> {
-    camera::publishing(&list.publish.of_the_broker()).context("[publish]")?;
+    counting::idle_publisher(&list.publish.mqtt_only()).context("[publish]")?;
     let mut failures = 0;
     for entry in &list.cameras {
         writeln!(io::stdout(), "{}", entry.name)?;
         let source = Input::new(entry.uri.as_ref()).uri();
-        if let Err(error) = source.and_then(|_| camera::counting(entry)) {
+        let counting = source.and_then(|_| Counting::new(entry, &Settings::default()));
+        if let Err(error) = counting.and_then(|counting| counting.start_counter()) {
             complain(&feed::without_uris(&error, &entry.uri).context(entry.name.clone()));
             failures += 1;
         }

@@ -6,15 +6,15 @@ use codi::Report;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::status::{REMEMBERED, Seen, Status};
+use super::status::{CameraState, HISTORY_LENGTH, Status};
 use crate::shard::Shard;
 
 const STYLE: &str = concat!(include_str!("../theme.css"), include_str!("page.css"));
-const SHORTEST_PLOT: Duration = Duration::from_secs(60);
+const MIN_PLOT_SPAN: Duration = Duration::from_secs(60);
 
 pub fn render(cameras: &[Arc<Status>], shard: Shard) -> String {
-    let seen: Vec<Seen> = cameras.iter().map(|camera| camera.seen().clone()).collect();
-    let known = seen.iter().filter_map(Seen::known).count();
+    let states: Vec<CameraState> = cameras.iter().map(|camera| camera.state().clone()).collect();
+    let known = states.iter().filter_map(CameraState::known).count();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,7 +30,7 @@ pub fn render(cameras: &[Arc<Status>], shard: Shard) -> String {
                     span.bad[known < cameras.len()] { "Counting " (known) " of " (cameras.len()) " cameras" }
                     @if shard != Shard::ALL { span.faint { "shard " (shard) } }
                 }
-                main { @for (camera, seen) in cameras.iter().zip(&seen) { (card(&camera.name, seen)) } }
+                main { @for (camera, state) in cameras.iter().zip(&states) { (card(&camera.name, state)) } }
             }
             script type="module" { (PreEscaped(include_str!("page.js"))) }
         }
@@ -38,19 +38,19 @@ pub fn render(cameras: &[Arc<Status>], shard: Shard) -> String {
     page.into_string()
 }
 
-fn card(name: &str, seen: &Seen) -> Markup {
-    let reason = seen.report.as_ref().and_then(|report| report.unknown).map(codi::Unknown::name);
+fn card(name: &str, state: &CameraState) -> Markup {
+    let reason = state.report.as_ref().and_then(|report| report.unknown).map(codi::Unknown::name);
     html! {
         article {
-            @if let Some(report) = seen.known() {
+            @if let Some(report) = state.known() {
                 @let file = utf8_percent_encode(name, NON_ALPHANUMERIC);
                 img.view src={ "snapshots/" (file) ".jpg?" (report.frame) } alt="The latest frame";
             } @else {
-                p.view.bad[seen.problem.is_some()] { (seen.problem.as_deref().unwrap_or("Waiting for a count")) }
+                p.view.bad[state.problem.is_some()] { (state.problem.as_deref().unwrap_or("Waiting for a count")) }
             }
             div.figures {
                 h2 { (name) }
-                @if let (Some(report), Some(age)) = (seen.known(), seen.age()) {
+                @if let (Some(report), Some(age)) = (state.known(), state.age()) {
                     strong { (report.steady.unwrap_or_default()) }
                     p.faint { (details(report)) (age.as_secs()) " s ago" }
                 } @else {
@@ -58,7 +58,7 @@ fn card(name: &str, seen: &Seen) -> Markup {
                     p.faint { "unknown: " (reason.unwrap_or("starting")) }
                 }
             }
-            (plot(seen))
+            (plot(state))
         }
     }
 }
@@ -75,14 +75,14 @@ fn details(report: &Report) -> Markup {
 }
 
 /// The steady count as steps, with a shaded gap wherever it was unknown.
-fn plot(seen: &Seen) -> Markup {
-    let ages = seen.changes.iter().map(|(time, _)| time.elapsed());
-    let span = ages.clone().next().unwrap_or_default().clamp(SHORTEST_PLOT, REMEMBERED);
+fn plot(state: &CameraState) -> Markup {
+    let ages = state.changes.iter().map(|(time, _)| time.elapsed());
+    let span = ages.clone().next().unwrap_or_default().clamp(MIN_PLOT_SPAN, HISTORY_LENGTH);
     let starts: Vec<f64> =
         ages.map(|age| 100.0 * (1.0 - age.div_duration_f64(span)).max(0.0)).collect();
-    let top = seen.changes.iter().filter_map(|&(_, steady)| steady).max().unwrap_or(0).max(1);
+    let top = state.changes.iter().filter_map(|&(_, steady)| steady).max().unwrap_or(0).max(1);
     let (mut line, mut gaps, mut is_joined) = (String::new(), String::new(), false);
-    for (index, &(_, steady)) in seen.changes.iter().enumerate() {
+    for (index, &(_, steady)) in state.changes.iter().enumerate() {
         let (from, to) = (starts[index], starts.get(index + 1).unwrap_or(&100.0));
         match steady.map(|count| 95.0 - 85.0 * f64::from(count) / f64::from(top)) {
             Some(y) => {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     page,
-    status::{Roster, Status},
+    status::{Status, Statuses},
 };
 use crate::{
     annotate, lock, output,
@@ -23,49 +23,50 @@ use crate::{
 
 const SNAPSHOT_WIDTH: u32 = 640;
 
-pub fn all(roster: Roster, shard: Shard) -> Router {
-    let page = async move |State(roster)| Html(page::render(&cameras_of(&roster), shard));
+pub fn all(statuses: Statuses, shard: Shard) -> Router {
+    let page = async move |State(statuses)| Html(page::render(&cameras_of(&statuses), shard));
     Router::new()
         .route("/", get(page))
         .route("/health", get(health))
         .route("/cameras", get(cameras))
         .route("/snapshots/{file}", get(snapshot))
-        .with_state(roster)
+        .with_state(statuses)
 }
 
-fn cameras_of(roster: &Roster) -> Vec<Arc<Status>> {
-    lock(roster).clone()
+fn cameras_of(statuses: &Statuses) -> Vec<Arc<Status>> {
+    lock(statuses).clone()
 }
 
 /// Dead cameras do not fail it: a restart would not bring them back.
-async fn health(State(roster): State<Roster>) -> Json<Value> {
-    let cameras = cameras_of(&roster);
-    let known = cameras.iter().filter(|camera| camera.seen().known().is_some()).count();
+async fn health(State(statuses): State<Statuses>) -> Json<Value> {
+    let cameras = cameras_of(&statuses);
+    let known = cameras.iter().filter(|camera| camera.state().known().is_some()).count();
     Json(json!({"status": "ok", "cameras": cameras.len(), "known": known}))
 }
 
-async fn cameras(State(roster): State<Roster>) -> Json<Value> {
+async fn cameras(State(statuses): State<Statuses>) -> Json<Value> {
     let entry = |camera: &Arc<Status>| {
-        let seen = camera.seen().clone();
-        let (age, result) = (seen.age().map(|age| age.as_nanos() as u64), seen.report.as_deref());
-        json!({"name": camera.name, "problem": seen.problem, "age": age, "result": result})
+        let state = camera.state().clone();
+        let (age, result) = (state.age().map(|age| age.as_nanos() as u64), state.report.as_deref());
+        json!({"name": camera.name, "problem": state.problem, "age": age, "result": result})
     };
-    Json(cameras_of(&roster).iter().map(entry).collect())
+    Json(cameras_of(&statuses).iter().map(entry).collect())
 }
 
 async fn snapshot(
-    State(roster): State<Roster>,
+    State(statuses): State<Statuses>,
     Path(file): Path<String>,
 ) -> Result<Response, Refusal> {
-    let is_meant = |camera: &Arc<Status>| file.strip_suffix(".jpg") == Some(&camera.name);
-    let Some(frame) = cameras_of(&roster).into_iter().find(is_meant).and_then(|own| own.frame())
+    let is_requested = |camera: &Arc<Status>| file.strip_suffix(".jpg") == Some(&camera.name);
+    let Some(frame) =
+        cameras_of(&statuses).into_iter().find(is_requested).and_then(|camera| camera.frame())
     else {
         return Ok((StatusCode::NOT_FOUND, "No such camera is being counted\n").into_response());
     };
     let draw = move || {
         // One at a time, so that viewers cannot take every core from the counts.
         static DRAWING: Mutex<()> = Mutex::new(());
-        let _alone = lock(&DRAWING);
+        let _guard = lock(&DRAWING);
         output::encoded(&annotate::frame(&frame, SNAPSHOT_WIDTH)?, image::ImageFormat::Jpeg)
     };
     web::apart(draw).await.map(web::jpeg)

@@ -1,52 +1,47 @@
-//! Keeps the cameras that run in step with the list.
+//! Starts and stops cameras to match the list.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::time::{Instant, sleep};
 
-use super::{
-    camera::{self, Camera},
-    list::List,
-    settings::Settings,
-    status::Roster,
-};
+use super::{camera::Camera, counting, list::List, settings::Settings, status::Statuses};
 use crate::{lock, pipeline::Pipeline};
 
-/// A camera that takes longer to stop is left to itself.
+/// A camera that takes longer to stop is abandoned.
 const STOP_DEADLINE: Duration = Duration::from_secs(8);
 
 pub struct Site {
     cameras: Vec<Camera>,
-    roster: Roster,
+    statuses: Statuses,
     publish: Settings,
-    /// It shows that `publish` works, and keeps the metrics up while no camera does.
+    /// It validates `publish`, and keeps the metrics endpoint open while no camera runs.
     publisher: Option<Pipeline>,
 }
 
 impl Site {
-    pub fn new(roster: Roster) -> Self {
-        Self { cameras: Vec::new(), roster, publish: Settings::default(), publisher: None }
+    pub fn new(statuses: Statuses) -> Self {
+        Self { cameras: Vec::new(), statuses, publish: Settings::default(), publisher: None }
     }
 
-    /// Leaves the cameras alone whose entries are as they were, and says what has changed.
-    pub async fn follow(&mut self, list: List) -> Result<String> {
-        self.publisher = camera::publishing(&list.publish).context("[publish]")?;
+    /// Restarts only the cameras whose settings have changed, and returns a summary.
+    pub async fn apply(&mut self, list: List) -> Result<String> {
+        self.publisher = counting::idle_publisher(&list.publish).context("[publish]")?;
         let stays =
-            |own: &Camera| self.publish == list.publish && list.cameras.contains(&own.entry);
+            |camera: &Camera| self.publish == list.publish && list.cameras.contains(&camera.entry);
         let (mut kept, gone): (Vec<_>, Vec<_>) = self.cameras.drain(..).partition(stays);
         let (unchanged, started) = (kept.len(), list.cameras.len() - kept.len());
         let changes = format!("{unchanged} unchanged, {} stopped, {started} started", gone.len());
-        // First, so that their last word does not follow the first of those that replace them.
+        // Stop first, so that an old camera's `offline` cannot follow its replacement's `online`.
         stop(gone).await;
         self.publish = list.publish;
         for entry in list.cameras {
-            self.cameras.push(match kept.iter().position(|own| own.entry == entry) {
+            self.cameras.push(match kept.iter().position(|camera| camera.entry == entry) {
                 Some(index) => kept.swap_remove(index),
                 None => Camera::start(entry, self.publish.clone()),
             });
         }
-        *lock(&self.roster) = self.cameras.iter().map(|own| own.status.clone()).collect();
+        *lock(&self.statuses) = self.cameras.iter().map(|camera| camera.status.clone()).collect();
         Ok(changes)
     }
 

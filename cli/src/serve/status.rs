@@ -12,29 +12,29 @@ use gst::{glib::WeakRef, prelude::*};
 use crate::lock;
 
 /// How far back the plot goes.
-pub const REMEMBERED: Duration = Duration::from_secs(3600);
-const MOST_CHANGES: usize = 1000;
+pub const HISTORY_LENGTH: Duration = Duration::from_secs(3600);
+const MAX_CHANGES: usize = 1000;
 
 /// The cameras, in the list's order.
-pub type Roster = Arc<Mutex<Vec<Arc<Status>>>>;
+pub type Statuses = Arc<Mutex<Vec<Arc<Status>>>>;
 
 pub struct Status {
     pub name: String,
-    seen: Mutex<Seen>,
-    /// It holds the last frame, with its count.
+    state: Mutex<CameraState>,
+    /// Its `last-sample` is the latest frame, with its count.
     sink: WeakRef<gst::Element>,
 }
 
 #[derive(Clone, Default)]
-pub struct Seen {
+pub struct CameraState {
     pub report: Option<Arc<Report>>,
     /// Why the camera is not being counted.
     pub problem: Option<String>,
-    /// The steady count, from each time that it changed.
+    /// Each change of the steady count, with its time.
     pub changes: VecDeque<(Instant, Option<u32>)>,
 }
 
-impl Seen {
+impl CameraState {
     /// The last result, if that has a count.
     pub fn known(&self) -> Option<&Report> {
         self.report.as_deref().filter(|report| report.count.is_some())
@@ -47,38 +47,38 @@ impl Seen {
 
 impl Status {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), seen: Mutex::default(), sink: WeakRef::new() }
+        Self { name: name.into(), state: Mutex::default(), sink: WeakRef::new() }
     }
 
-    pub fn seen(&self) -> MutexGuard<'_, Seen> {
-        lock(&self.seen)
+    pub fn state(&self) -> MutexGuard<'_, CameraState> {
+        lock(&self.state)
     }
 
-    pub fn note(&self, report: &Arc<Report>) {
-        let Seen { report: last, changes, .. } = &mut *self.seen();
+    pub fn record(&self, report: &Arc<Report>) {
+        let CameraState { report: last, changes, .. } = &mut *self.state();
         *last = Some(report.clone());
         if changes.back().is_none_or(|&(_, steady)| steady != report.steady) {
             changes.push_back((Instant::now(), report.steady));
         }
-        while changes.len() > MOST_CHANGES
-            || changes.get(1).is_some_and(|(time, _)| time.elapsed() > REMEMBERED)
+        while changes.len() > MAX_CHANGES
+            || changes.get(1).is_some_and(|(time, _)| time.elapsed() > HISTORY_LENGTH)
         {
             changes.pop_front();
         }
     }
 
-    /// Whether that is a change.
+    /// Returns whether it differs from the last.
     pub fn set_problem(&self, problem: Option<String>) -> bool {
-        std::mem::replace(&mut self.seen().problem, problem.clone()) != problem
+        std::mem::replace(&mut self.state().problem, problem.clone()) != problem
     }
 
     pub fn set_sink(&self, sink: &gst::Element) {
         self.sink.set(Some(sink));
     }
 
-    /// None of a camera whose count is unknown: an old picture would pass for a new one.
+    /// `None` while the count is unknown, so that an old frame is not mistaken for a new one.
     pub fn frame(&self) -> Option<gst::Sample> {
-        self.seen().known()?;
+        self.state().known()?;
         self.sink.upgrade()?.property("last-sample")
     }
 }
