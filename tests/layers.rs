@@ -21,7 +21,7 @@ fn references(path: &Path) -> Vec<(String, String)> {
     if path.is_dir() {
         return fs::read_dir(path)
             .unwrap()
-            .flat_map(|own| references(&own.unwrap().path()))
+            .flat_map(|entry| references(&entry.unwrap().path()))
             .collect();
     }
     let (name, text) = (path.display().to_string(), fs::read_to_string(path).unwrap());

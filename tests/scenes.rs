@@ -70,7 +70,7 @@ fn zones_give_counts_and_free_spaces_at_any_resolution() {
 }
 
 #[test]
-fn what_is_far_from_the_zones_is_not_looked_at() {
+fn what_is_far_from_the_zones_is_not_analysed() {
     let text = [
         BALLS,
         "[[zone]]\nname = \"corner\"\npoints = [[20, 60], [130, 60], [130, 150], [20, 150]]",
@@ -85,7 +85,7 @@ fn what_is_far_from_the_zones_is_not_looked_at() {
 }
 
 #[test]
-fn an_edited_scene_keeps_the_first_picture_and_the_objects() {
+fn an_edited_scene_keeps_the_first_picture_and_the_tracks() {
     let text = [BALLS, HALVES].concat().replace("exemplar-image", "#");
     let (options, second) = (CountOptions::default(), Duration::from_secs(1));
     let mut counter = SceneCounter::new(&MODEL, open(&text).unwrap(), &options).unwrap();
@@ -231,7 +231,7 @@ fn files_past_the_limits_are_refused() {
 }
 
 #[test]
-fn an_interrupted_counter_can_go_on() {
+fn an_interrupted_counter_can_continue() {
     let mut counter =
         SceneCounter::new(&MODEL, open(BALLS).unwrap(), &CountOptions::default()).unwrap();
     let (frame, interrupt) = (picture(&scene(&DISCS[1..])), Interrupt::default());

@@ -61,7 +61,7 @@ def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):
     expect(card.locator("strong")).to_have_text("?")
     south.start()
     expect(card.locator("strong")).to_have_text(str(CARS))
-    assert card.locator("img").evaluate("own => own.naturalWidth") == 640
+    assert card.locator("img").evaluate("image => image.naturalWidth") == 640
     assert card.locator(".line").get_attribute("d").count("M") == 2
 
     shown = [page.content(), get(server.url + "cameras"), get(f"http://127.0.0.1:{metrics}/metrics")]
@@ -104,6 +104,27 @@ def test_a_reload_touches_only_what_has_changed(serve, spawn, broker, tmp_path):
     server.process.kill()
     eventually(lambda: broker.last("stays/availability") == "offline")
     assert all(json.loads(line)["source"] for line in (tmp_path / "counts.jsonl").read_text().splitlines())
+
+
+def test_a_camera_keeps_its_publisher_and_its_tracks_through_failures(serve, spawn, broker, tmp_path):
+    camera = Camera(spawn).start()
+    write_list(tmp_path, f'mqtt-uri = "{broker.uri}"', {"gate": [camera.uri, 'scene-file = "later.toml"']})
+    server = serve()
+
+    def ids():
+        return {point["id"] for point in json.loads(broker.last("gate/result"))["points"]}
+
+    eventually(lambda: broker.last("gate/count") == "null" and server.cameras()["gate"]["problem"])
+    shutil.copy(tmp_path / "lot.toml", tmp_path / "later.toml")
+    before = eventually(ids)
+    assert len(before) == CARS
+
+    camera.process.kill()
+    eventually(lambda: json.loads(broker.last("gate/result"))["unknown"] == "silent")
+    camera.start()
+    assert eventually(ids) == before
+    assert broker.history("gate/availability") == ["online"]
+    assert "CRITICAL" not in server.log.read_text() and "WARNING" not in server.log.read_text()
 
 
 def test_three_shards_cover_every_camera_once(serve, spawn, broker, tmp_path):

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{
-    FORMATS, Rig, complaints, frame, info, info_with,
+    FORMATS, Rig, frame, info, info_with, problems,
     scene::{DISCS, EXEMPLARS, HEIGHT, TILES, WIDTH, assert_finds, scene, with_tiles},
     start_error,
 };
@@ -106,7 +106,7 @@ fn exemplars_come_from_the_exemplar_image() {
     let mut rig = rig(&format!("exemplar-image={path:?} mode=blocking"));
     rig.harness.set_live(true);
     assert_finds(&count(&mut rig, &DISCS[3..], 0).report.points, SIZE, &DISCS[3..]);
-    assert_eq!(complaints(&rig.bus), [""; 0]);
+    assert_eq!(problems(&rig.bus), [""; 0]);
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_live_source_without_an_exemplar_image_gets_one_warning() {
     rig.harness.set_live(true);
     count(&mut rig, &DISCS, 0);
     count(&mut rig, &DISCS, 40);
-    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("exemplar-image")));
+    assert!(matches!(&problems(&rig.bus)[..], [warning] if warning.contains("exemplar-image")));
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn changes_while_playing_keep_the_pinned_picture_and_survive_mistakes() {
     assert_eq!(count(&mut rig, &DISCS[3..], 0).report.count, Some(6));
     rig.element.set_property("exemplars", "900,900,10,10");
     assert_eq!([0, 1].map(|_| count(&mut rig, &DISCS, 0).report.count), [Some(9); 2]);
-    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("900,900,10,10")));
+    assert!(matches!(&problems(&rig.bus)[..], [warning] if warning.contains("900,900,10,10")));
     assert_eq!(rig.element.property::<String>("exemplars"), EXEMPLARS);
     rig.element.set_property("exemplars", "96,121,28,28");
     assert!(count(&mut rig, &DISCS[3..], 0).report.points.iter().all(|point| point.id > Some(9)));
@@ -141,7 +141,7 @@ fn added_boxes_are_on_the_pinned_frame() {
     rig.element.set_property("negative-exemplars", "87,16,26,26");
     rig.element.set_property("exemplars", format!("{EXEMPLARS};96,121,28,28"));
     assert_finds(&count(&mut rig, &DISCS[3..], 0).report.points, SIZE, &DISCS[3..]);
-    assert_eq!(complaints(&rig.bus), [""; 0]);
+    assert_eq!(problems(&rig.bus), [""; 0]);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn without_exemplars_a_kind_is_kept_until_the_signal() {
 }
 
 #[test]
-fn lateness_is_not_reported_upstream() {
+fn qos_events_are_dropped_in_blocking_mode() {
     let mut rig = rig("");
     count(&mut rig, &DISCS, 0);
     while rig.harness.try_pull_upstream_event().is_some() {}
@@ -168,6 +168,20 @@ fn lateness_is_not_reported_upstream() {
     rig.harness.push_upstream_event(gst::event::Reconfigure::new());
     assert_eq!(rig.harness.try_pull_upstream_event().unwrap().type_(), gst::EventType::Reconfigure);
     assert!(!count(&mut rig, &DISCS, 40).held);
+}
+
+#[test]
+fn an_empty_string_restores_a_default() {
+    common::init();
+    let element = gst::ElementFactory::make("codicount").build().unwrap();
+    for (name, default) in
+        [("model", Some("codi-small")), ("scene-file", None), ("source-id", None)]
+    {
+        element.set_property(name, "other");
+        assert_eq!(element.property::<String>(name), "other");
+        element.set_property(name, "");
+        assert_eq!(element.property::<Option<String>>(name).as_deref(), default);
+    }
 }
 
 #[test]
@@ -195,16 +209,14 @@ fn a_box_off_the_first_frame_and_a_short_buffer_are_errors() {
     let info = info(VideoFormat::Rgb);
     let mut rig = Rig::new("codicount exemplars=\"400,10,20,20\"", &info);
     assert_eq!(rig.harness.push(frame(&scene(&DISCS), &info)), Err(gst::FlowError::Error));
-    assert!(
-        complaints(&rig.bus).concat().contains("\"400,10,20,20\": it lies outside the 321×243")
-    );
+    assert!(problems(&rig.bus).concat().contains("\"400,10,20,20\": it lies outside the 321×243"));
     let mut rig = self::rig("");
     assert_eq!(rig.harness.push(gst::Buffer::with_size(10).unwrap()), Err(gst::FlowError::Error));
-    assert!(complaints(&rig.bus).concat().contains("10 bytes"));
+    assert!(problems(&rig.bus).concat().contains("10 bytes"));
 }
 
 #[test]
-fn a_scene_file_is_read_again_when_it_is_saved_and_a_bad_one_is_not_taken() {
+fn a_scene_file_is_read_again_when_it_is_saved_and_a_bad_one_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("scene.toml");
     scene(&DISCS).save(folder.path().join("first.png")).unwrap();
@@ -224,11 +236,11 @@ fn a_scene_file_is_read_again_when_it_is_saved_and_a_bad_one_is_not_taken() {
     assert_eq!(next(), 3);
     save("[[zone]]\nname = top");
     assert_eq!([next(), next()], [3, 3]);
-    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("line 7")));
+    assert!(matches!(&problems(&rig.bus)[..], [warning] if warning.contains("line 7")));
 
     rig.element.set_property("scene-file", "/absent.toml");
     assert_eq!([0, 1].map(|_| count(&mut rig, &DISCS, 0).report.count), [Some(3); 2]);
-    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("/absent.toml")));
+    assert!(matches!(&problems(&rig.bus)[..], [warning] if warning.contains("/absent.toml")));
 }
 
 #[test]
@@ -273,6 +285,6 @@ fn regions_of_interest_have_the_exemplars_size() {
 fn frames_past_the_limit_are_refused_by_their_caps() {
     for element in [format!("codicount exemplars=\"{EXEMPLARS}\""), "codioverlay".into()] {
         let rig = Rig::new(&element, &info_with(VideoFormat::I420, ",width=8193"));
-        assert!(complaints(&rig.bus).concat().contains("8193×243 are too large"));
+        assert!(problems(&rig.bus).concat().contains("8193×243 are too large"));
     }
 }

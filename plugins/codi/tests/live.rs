@@ -6,7 +6,7 @@ use std::{fs, thread, time::Duration};
 
 use codi::Unknown;
 use common::{
-    PATIENCE, Rig, complaints, frame, info, info_with,
+    Rig, TIMEOUT, frame, info, info_with, problems,
     scene::{DISCS, EXEMPLARS, HEIGHT, WIDTH, assert_finds, scene},
 };
 use gst::{ClockTime, prelude::*};
@@ -38,7 +38,7 @@ fn play_until(
     discs: &[(f32, f32)],
     wanted: impl Fn(&Count) -> bool,
 ) -> Count {
-    let frames = (0..PATIENCE.mseconds() / 40).map(|_| {
+    let frames = (0..TIMEOUT.mseconds() / 40).map(|_| {
         thread::sleep(Duration::from_millis(40));
         pass(rig, info, discs)
     });
@@ -47,7 +47,7 @@ fn play_until(
 
 fn next_message(rig: &Rig) -> Count {
     rig.bus
-        .iter_timed(PATIENCE)
+        .iter_timed(TIMEOUT)
         .find_map(|message| Count::of_message(&message))
         .expect("no message came")
 }
@@ -80,7 +80,7 @@ fn frames_pass_as_unknown_and_then_carry_the_result_with_its_age() {
         (Some(Unknown::Starting), -1)
     );
     assert_eq!(next_message(&rig), first);
-    // The result is announced with no further frame.
+    // The result is posted with no further frame.
     assert_eq!(next_message(&rig).report.count, Some(9));
 
     let [one, later] = [0, 1].map(|_| pass(&mut rig, &rgb, &DISCS));
@@ -110,7 +110,7 @@ fn silence_is_reported_without_a_buffer_and_counting_resumes() {
 }
 
 #[test]
-fn frames_that_the_decoder_calls_damaged_are_not_counted() {
+fn frames_flagged_as_corrupted_are_not_counted() {
     let (mut rig, rgb) = (rig("inference-interval=1000"), info(VideoFormat::Rgb));
     let mut blank = frame(&scene(&[]), &rgb);
     blank.make_mut().set_flags(gst::BufferFlags::CORRUPTED);
@@ -121,7 +121,7 @@ fn frames_that_the_decoder_calls_damaged_are_not_counted() {
 }
 
 #[test]
-fn frames_that_are_turned_get_one_warning() {
+fn rotated_frames_get_one_warning() {
     let (mut rig, rgb) = (rig("mode=blocking"), info(VideoFormat::Rgb));
     let turned = info_with(VideoFormat::Rgb, &format!(",width={HEIGHT},height={WIDTH}"));
     pass(&mut rig, &rgb, &DISCS);
@@ -129,16 +129,16 @@ fn frames_that_are_turned_get_one_warning() {
     for _ in 0..2 {
         pass(&mut rig, &turned, &DISCS);
     }
-    assert_eq!(complaints(&rig.bus).iter().filter(|text| text.contains("videoflip")).count(), 1);
+    assert_eq!(problems(&rig.bus).iter().filter(|text| text.contains("videoflip")).count(), 1);
 }
 
 #[test]
-fn a_result_past_the_limit_is_never_shown() {
+fn a_count_older_than_max_age_is_never_shown() {
     let (mut rig, rgb) = (rig("max-age=1000"), info(VideoFormat::Rgb));
     while counted(&rig) < 2 {
         assert_eq!(play_until(&mut rig, &rgb, &DISCS, |_| true).report.count, None);
     }
-    assert_eq!(complaints(&rig.bus).iter().filter(|text| text.contains("max-age")).count(), 1);
+    assert_eq!(problems(&rig.bus).iter().filter(|text| text.contains("max-age")).count(), 1);
 }
 
 #[test]
@@ -184,6 +184,17 @@ fn a_pause_withdraws_the_count_and_playing_counts_at_once() {
 }
 
 #[test]
+fn the_source_lost_signal_withdraws_the_count_and_keeps_the_tracks() {
+    let (mut rig, rgb) = (rig("inference-interval=100000"), info(VideoFormat::Rgb));
+    play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some());
+    rig.element.emit_by_name::<()>("source-lost", &[]);
+    assert_eq!(rig.element.property::<i32>("count"), -1);
+    while next_message(&rig).report.unknown != Some(Unknown::Silent) {}
+    let back = play_until(&mut rig, &rgb, &DISCS[4..], |count| count.report.count.is_some()).report;
+    assert_eq!((back.steady, back.arrivals.len(), back.departures.len()), (Some(5), 0, 4));
+}
+
+#[test]
 fn it_stops_while_downstream_is_blocked() {
     let (mut rig, (sender, blocked)) = (rig(""), std::sync::mpsc::channel());
     let source = rig.element.static_pad("src").unwrap();
@@ -193,7 +204,7 @@ fn it_stops_while_downstream_is_blocked() {
         let _ = sender.send(());
         gst::PadProbeReturn::Ok
     });
-    blocked.recv_timeout(PATIENCE.into()).unwrap();
+    blocked.recv_timeout(TIMEOUT.into()).unwrap();
     assert_eq!(rig.element.set_state(gst::State::Null), Ok(gst::StateChangeSuccess::Success));
 }
 
@@ -237,12 +248,12 @@ fn a_hundred_starts_and_stops_and_it_still_counts() {
         pipeline.set_state(gst::State::Playing).unwrap();
         // Stopped at once, while it loads, and while it counts.
         thread::sleep(Duration::from_millis(if cycle % 25 == 0 { 700 } else { cycle % 10 * 5 }));
-        assert_eq!(complaints(&bus), [""; 0]);
+        assert_eq!(problems(&bus), [""; 0]);
         pipeline.set_state(gst::State::Null).unwrap();
     }
     pipeline.set_state(gst::State::Playing).unwrap();
     let mut counts =
-        bus.iter_timed(PATIENCE).filter_map(|message| Count::of_message(&message)?.report.count);
+        bus.iter_timed(TIMEOUT).filter_map(|message| Count::of_message(&message)?.report.count);
     assert_eq!(counts.next(), Some(9));
     pipeline.set_state(gst::State::Null).unwrap();
     let last = fs::read_to_string(lines).unwrap().lines().last().unwrap().to_owned();

@@ -4,7 +4,7 @@ mod common;
 
 use codi::{Point, Report};
 use common::{
-    FORMATS, Rig, complaints, frame, image_of, info, info_with,
+    FORMATS, Rig, frame, image_of, info, info_with, problems,
     scene::{HEIGHT, WIDTH},
 };
 use gst::prelude::*;
@@ -27,7 +27,7 @@ fn grey_frame(info: &VideoInfo, points: &[(f32, f32)]) -> gst::Buffer {
 fn drawn(info: &VideoInfo, points: &[(f32, f32)]) -> RgbImage {
     let mut rig = Rig::new("codioverlay", info);
     let image = image_of(&rig.pass(grey_frame(info, points)), info);
-    assert_eq!(complaints(&rig.bus), [""; 0]);
+    assert_eq!(problems(&rig.bus), [""; 0]);
     image
 }
 
@@ -95,7 +95,7 @@ fn another_shape_gets_one_warning() {
     let mut rig = Rig::new("codioverlay", &info);
     rig.pass(grey_frame(&info, &[]));
     rig.pass(grey_frame(&info, &[]));
-    assert!(matches!(&complaints(&rig.bus)[..], [warning] if warning.contains("321×243")));
+    assert!(matches!(&problems(&rig.bus)[..], [warning] if warning.contains("321×243")));
 }
 
 #[test]
@@ -160,12 +160,18 @@ fn an_unknown_count_does_not_look_like_zero_and_the_font_can_be_set() {
 }
 
 #[test]
-fn a_composition_is_attached_where_it_is_taken_and_drawn_once_a_result() {
+fn a_composition_is_attached_where_it_is_taken_and_rendered_only_when_it_changes() {
     let info = info(VideoFormat::I420);
     let mut rig = Rig::new("codioverlay", &info);
     rig.harness.set_sink_caps_str("video/x-raw(meta:GstVideoOverlayComposition); video/x-raw");
-    let (first, second) = (frame_with(lot(Some(1)), &info), frame_with(lot(Some(2)), &info));
-    let [one, same, other] = [&first, &first, &second].map(|input| {
+    let mut later = lot(Some(1));
+    (later.frame, later.points[0].dwell) = (5, Some(5));
+    let (first, later) = (frame_with(lot(Some(1)), &info), frame_with(later, &info));
+    // The same result, with its serial, after something has moved its point.
+    let (mut moved, mut count) = (later.copy(), Count::of_buffer(&later).unwrap());
+    std::sync::Arc::make_mut(&mut count.report).points[0].x += 9.0;
+    count.attach(moved.make_mut()).unwrap();
+    let [one, same, later, moved] = [&first, &first, &later, &moved].map(|input| {
         let output = rig.pass(input.copy());
         assert!(
             output.map_readable().unwrap() == input.map_readable().unwrap(),
@@ -173,7 +179,7 @@ fn a_composition_is_attached_where_it_is_taken_and_drawn_once_a_result() {
         );
         output.meta::<gst_video::VideoOverlayCompositionMeta>().unwrap().overlay().seqnum()
     });
-    assert!(one == same && one != other);
+    assert!(one == same && one == later && one != moved);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use common::PATIENCE;
+use common::TIMEOUT;
 use gst::{ClockTime, prelude::*};
 use gstcodi::meta::Count;
 
@@ -69,10 +69,10 @@ fn every_frame_passes_while_few_are_counted_and_no_result_is_old() {
 
     let (mut times, mut results) = (Vec::new(), Vec::new());
     while results.len() < 3 {
-        let (pts, count) = frames.recv_timeout(PATIENCE.into()).unwrap().unwrap();
+        let (pts, count) = frames.recv_timeout(TIMEOUT.into()).unwrap().unwrap();
         assert!(!times.is_empty() || count.report.count.is_none(), "the first frame waited");
         times.push(pts);
-        assert!(pts - times[0] < PATIENCE);
+        assert!(pts - times[0] < TIMEOUT);
         if count.report.count.is_some() {
             assert!(count.age <= Some(MAX_AGE));
             assert_eq!((count.report.steady, count.report.free), (Some(CARS), Some(20 - CARS)));

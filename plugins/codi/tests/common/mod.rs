@@ -18,7 +18,7 @@ pub const FORMATS: [VideoFormat; 13] =
     [I420, Nv12, Yuy2, Rgb, Bgr, Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr];
 
 /// How long a test waits for what must come, on any machine.
-pub const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(120);
+pub const TIMEOUT: gst::ClockTime = gst::ClockTime::from_seconds(120);
 
 /// For `GST_PLUGIN_PATH`. Cargo leaves the plugin among files that GStreamer must not scan.
 pub fn plugin_folder() -> tempfile::TempDir {
@@ -122,14 +122,14 @@ fn on_a_bus(description: &str) -> (gst::Element, gst::Bus) {
 pub fn start_error(description: &str) -> String {
     let (element, bus) = on_a_bus(description);
     let _ = element.set_state(gst::State::Paused);
-    let message = bus.timed_pop_filtered(PATIENCE, &[gst::MessageType::Error]).expect(description);
+    let message = bus.timed_pop_filtered(TIMEOUT, &[gst::MessageType::Error]).expect(description);
     element.set_state(gst::State::Null).unwrap();
     bus.post(message).unwrap();
-    complaints(&bus).concat()
+    problems(&bus).concat()
 }
 
 /// The text of the errors and warnings so far. Other messages are dropped.
-pub fn complaints(bus: &gst::Bus) -> Vec<String> {
+pub fn problems(bus: &gst::Bus) -> Vec<String> {
     let text = |message: gst::Message| match message.view() {
         gst::MessageView::Error(error) => Some(error.error().to_string()),
         gst::MessageView::Warning(warning) => Some(warning.error().to_string()),

@@ -9,11 +9,11 @@ use std::{
 
 use rumqttc::{Client, Connection, Event, MqttOptions, Packet, Publish, QoS::AtLeastOnce};
 
-use crate::{common::PATIENCE, eventually, free_port};
+use crate::{common::TIMEOUT, eventually, free_port};
 
 pub struct Broker {
     pub folder: tempfile::TempDir,
-    /// For anyone.
+    /// It needs no password.
     pub port: u16,
     process: Option<Child>,
 }
@@ -59,16 +59,20 @@ impl Broker {
         client.subscribe(filter, AtLeastOnce).unwrap();
         connection
             .iter()
-            .find(|own| matches!(own.as_ref().unwrap(), Event::Incoming(Packet::SubAck(_))));
+            .find(|event| matches!(event.as_ref().unwrap(), Event::Incoming(Packet::SubAck(_))));
         Subscriber(client, connection)
     }
 
     pub fn retained(&self) -> BTreeMap<String, String> {
         let mut subscriber = self.subscribe("#");
         subscriber.0.publish("end", AtLeastOnce, false, "").unwrap();
-        let messages =
-            subscriber.by_ref().take_while(|own| own.topic != "end").filter(|own| own.retain);
-        messages.map(|own| (own.topic, String::from_utf8(own.payload.into()).unwrap())).collect()
+        let messages = subscriber
+            .by_ref()
+            .take_while(|message| message.topic != "end")
+            .filter(|message| message.retain);
+        messages
+            .map(|message| (message.topic, String::from_utf8(message.payload.into()).unwrap()))
+            .collect()
     }
 }
 
@@ -85,7 +89,7 @@ impl Iterator for Subscriber {
 
     fn next(&mut self) -> Option<Publish> {
         loop {
-            let event = self.1.recv_timeout(PATIENCE.into()).unwrap().unwrap();
+            let event = self.1.recv_timeout(TIMEOUT.into()).unwrap().unwrap();
             if let Event::Incoming(Packet::Publish(message)) = event {
                 return Some(message);
             }

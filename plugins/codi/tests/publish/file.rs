@@ -53,7 +53,7 @@ fn results_survive_conversion_scaling_and_encoding_and_are_written_by_the_end() 
 }
 
 #[test]
-fn old_lines_stay_but_for_a_result_that_was_cut_short() {
+fn old_lines_stay_except_for_a_truncated_result() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("counts.jsonl");
     for (old, kept) in [("1\n2\n", 2), ("1\n2", 2), ("1\n{\"source\":\"a\",\"fr", 1), ("{\"so", 0)]
@@ -96,7 +96,7 @@ fn a_full_disk_drops_results_and_no_frames() {
 }
 
 #[test]
-fn a_pipe_without_a_reader_holds_nothing_up() {
+fn a_pipe_without_a_reader_does_not_block_the_video() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("pipe");
     assert!(Command::new("mkfifo").arg(&path).status().unwrap().success());

@@ -14,12 +14,12 @@ use std::{
 };
 
 use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
-use common::{PATIENCE, Rig, complaints, info};
+use common::{Rig, TIMEOUT, info, problems};
 use gst::prelude::*;
 use gst_video::VideoFormat;
 use gstcodi::meta::Count;
 
-/// It has what topics, labels and JSON each give a meaning to.
+/// It has characters that are special in topics, labels and JSON.
 const SOURCE: &str = "lot \"A\"/#1";
 
 fn rig(properties: &str) -> Rig {
@@ -70,7 +70,7 @@ impl Rig {
     fn await_warning(&self, text: &str) -> String {
         let mut all = String::new();
         eventually(text, || {
-            all += &complaints(&self.bus).join("\n");
+            all += &problems(&self.bus).join("\n");
             all.contains(text)
         });
         all
@@ -85,7 +85,7 @@ impl Rig {
 fn eventually(what: &str, mut has_come: impl FnMut() -> bool) {
     let start = Instant::now();
     while !has_come() {
-        assert!(start.elapsed().as_secs() < PATIENCE.seconds(), "it never came to: {what}");
+        assert!(start.elapsed().as_secs() < TIMEOUT.seconds(), "timed out waiting for {what}");
         thread::sleep(Duration::from_millis(20));
     }
 }

@@ -69,8 +69,9 @@ fn elements_share_an_address_until_the_last_has_stopped() {
         rig.publish(report);
         Some(rig)
     });
-    let known =
-        || ["north", "south"].map(|own| value(&scrape(port), &format!("known{{source={own:?}}}")));
+    let known = || {
+        ["north", "south"].map(|name| value(&scrape(port), &format!("known{{source={name:?}}}")))
+    };
     assert_eq!(known(), [Some(1.0); 2]);
     rigs[0].take().unwrap().stop();
     assert_eq!(known(), [None, Some(1.0)]);

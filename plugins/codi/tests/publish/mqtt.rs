@@ -20,9 +20,9 @@ fn connected(properties: &str) -> (Broker, Rig) {
 }
 
 fn state(broker: &Broker) -> String {
-    let own =
+    let of_source =
         |(topic, payload): (String, _)| Some(format!("{}={payload}", topic.strip_prefix(ROOT)?));
-    broker.retained().into_iter().filter_map(own).collect::<Vec<_>>().join(" ")
+    broker.retained().into_iter().filter_map(of_source).collect::<Vec<_>>().join(" ")
 }
 
 fn await_sent(rig: &Rig, count: u64) {
@@ -48,7 +48,7 @@ fn results_go_out_in_order_and_their_counts_are_retained() {
 }
 
 #[test]
-fn home_assistant_is_told_of_each_sensor() {
+fn each_sensor_has_a_discovery_message() {
     let (broker, mut rig) = connected("");
     rig.publish(report(0));
     await_sent(&rig, 1);
@@ -56,9 +56,7 @@ fn home_assistant_is_told_of_each_sensor() {
     for (topic, config) in retained.iter().filter(|(topic, _)| !topic.starts_with(ROOT)) {
         let levels: Vec<_> = topic.split('/').collect();
         assert!(matches!(levels[..], ["homeassistant", "sensor", _, _, "config"]), "{topic}");
-        assert!(
-            levels.concat().chars().all(|own| own.is_ascii_alphanumeric() || "_-".contains(own))
-        );
+        assert!(levels.concat().chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)));
         let config: Value = serde_json::from_str(config).unwrap();
         let under = |key: &str| &retained[config[key].as_str().unwrap()];
         assert_eq!(
@@ -88,7 +86,7 @@ fn a_restarted_broker_gets_the_state_again_and_what_it_has_missed() {
         broker.start("");
         eventually("the same state", || broker.retained() == before);
         await_sent(&rig, 1 + missed);
-        crate::complaints(&rig.bus);
+        crate::problems(&rig.bus);
     }
     assert_eq!(rig.stat("mqtt-dropped"), 0);
 }
@@ -115,7 +113,7 @@ fn what_an_earlier_run_has_left_is_made_unknown_or_cleared() {
 }
 
 #[test]
-fn a_late_last_will_is_put_right() {
+fn a_late_last_will_is_corrected() {
     let (broker, mut rig) = connected("");
     rig.publish(report(0));
     await_sent(&rig, 1);
@@ -127,7 +125,7 @@ fn a_late_last_will_is_put_right() {
 }
 
 #[test]
-fn an_absent_or_frozen_broker_holds_nothing_up() {
+fn an_absent_or_frozen_broker_does_not_block_the_video() {
     let (mut broker, mut rig) = connected("max-queue-bytes=5000");
     rig.publish(report(0));
     await_sent(&rig, 1);
