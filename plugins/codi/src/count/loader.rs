@@ -1,7 +1,7 @@
 //! Loads models off the worker's thread.
 //!
-//! A load or a download cannot be interrupted, so a worker that did it could not be joined quickly.
-//! A loading thread holds nothing of any element, and simply finishes if nobody waits any more.
+//! A worker that read weights or waited for a hub could not be joined quickly. A loading thread
+//! holds nothing of any element. It finishes even if nobody waits, so a download is never wasted.
 
 use std::{io, panic, sync::Mutex, thread};
 
