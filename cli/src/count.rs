@@ -65,7 +65,7 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
                     (&input.place, error.downcast_ref()),
                     (Place::Image(_), Some(codi::Error::Picture { .. }))
                 );
-                printer.complain(&if names_input {
+                printer.print_error(&if names_input {
                     error
                 } else {
                     error.context(input.name.clone())

@@ -59,7 +59,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     download_bar::install();
     run(Command::parse()).unwrap_or_else(|error| {
-        printer::complain(&error);
+        printer::print_error(&error);
         ExitCode::FAILURE
     })
 }

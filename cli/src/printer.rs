@@ -58,8 +58,8 @@ impl Printer {
         self.finished_inputs += 1;
     }
 
-    pub fn complain(&self, error: &anyhow::Error) {
-        self.bar.suspend(|| complain(error));
+    pub fn print_error(&self, error: &anyhow::Error) {
+        self.bar.suspend(|| print_error(error));
     }
 }
 
@@ -87,7 +87,7 @@ pub fn progress_bar(length: u64) -> Result<ProgressBar> {
     Ok(ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
-pub fn complain(error: &anyhow::Error) {
+pub fn print_error(error: &anyhow::Error) {
     // A reader that closes the pipe early, such as `head`, is not an error.
     let cause = error.root_cause().downcast_ref::<io::Error>();
     if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {

@@ -61,7 +61,7 @@ pub fn count(
         }
         // Keep it: a stream cannot be replayed.
         (Err(error), Some((draft, _))) if results > 0 => {
-            printer.complain(&anyhow!("what was annotated so far is in {:?}", draft.keep()?));
+            printer.print_error(&anyhow!("what was annotated so far is in {:?}", draft.keep()?));
             Err(error)
         }
         (outcome, _) => outcome,
@@ -105,7 +105,7 @@ impl Run<'_> {
                 MessageView::Warning(warning)
                     if warning.src().is_some_and(|src| src.name() == "counter") =>
                 {
-                    self.printer.complain(&anyhow!("warning: {}", warning.error()));
+                    self.printer.print_error(&anyhow!("warning: {}", warning.error()));
                 }
                 _ => self.print(&message)?,
             }

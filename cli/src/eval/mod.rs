@@ -108,7 +108,7 @@ fn read_splits(args: &args::Eval, max_shots: usize) -> Result<Vec<Split>> {
             let incomplete =
                 samples.iter().filter(|sample| sample.exemplars.len() < max_shots).count();
             if incomplete > 0 {
-                printer::complain(&anyhow!(
+                printer::print_error(&anyhow!(
                     "{name}: {incomplete} images have fewer than {max_shots} exemplars, and use all that they have"
                 ));
             }

@@ -20,7 +20,7 @@ use list::List;
 use settings::Settings;
 use site::Site;
 
-use crate::{args, input::Input, printer::complain, web};
+use crate::{args, input::Input, printer::print_error, web};
 
 pub fn run(args: &args::Serve) -> Result<()> {
     let read = || {
@@ -47,7 +47,7 @@ pub fn run(args: &args::Serve) -> Result<()> {
                 () = &mut stop => break,
                 _ = reload.recv() => match async { site.apply(read()?).await }.await {
                     Ok(changes) => log(&format!("reloaded: {changes}")),
-                    Err(error) => complain(&error.context("keeping the cameras as they are")),
+                    Err(error) => print_error(&error.context("keeping the cameras as they are")),
                 },
             }
         }
@@ -65,7 +65,7 @@ fn check(list: &List) -> Result<()> {
         let source = Input::new(entry.uri.as_ref()).uri();
         let counting = source.and_then(|_| Counting::new(entry, &Settings::default()));
         if let Err(error) = counting.and_then(|counting| counting.start_counter()) {
-            complain(&feed::without_uris(&error, &entry.uri).context(entry.name.clone()));
+            print_error(&feed::without_uris(&error, &entry.uri).context(entry.name.clone()));
             failures += 1;
         }
     }

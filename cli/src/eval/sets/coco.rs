@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Polygon, Sample, SplitReader, covers_a_pixel, entries, read_json, rect};
-use crate::printer::complain;
+use crate::printer::print_error;
 
 /// The second is Roboflow's.
 const FILE_NAMES: [&str; 2] = ["annotations.json", "_annotations.coco.json"];
@@ -183,7 +183,7 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
         left_out += usize::from(samples.len() == before);
     }
     if left_out > 0 {
-        complain(&anyhow!(
+        print_error(&anyhow!(
             "{file:?}: {left_out} images are left out, with no {MIN_OBJECTS} boxes of one kind"
         ));
     }
