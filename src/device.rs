@@ -8,38 +8,13 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Device {
-    /// The first GPU if this build and this machine have one, and else the CPU.
+    /// The first GPU if this build has CUDA and the GPU passes a self-test, and else the CPU.
     #[default]
     Auto,
     /// The processor.
     Cpu,
     /// The NVIDIA GPU of this number. Needs the `cuda` feature.
     Cuda(usize),
-}
-
-impl Device {
-    /// What `self` stands for here, and candle's handle on that.
-    pub(crate) fn open(self) -> Result<(Self, candle_core::Device)> {
-        let refuse = |cause| Error::Device { device: self, cause };
-        match self {
-            Self::Auto => Self::Cuda(0).open().or_else(|_| Self::Cpu.open()),
-            Self::Cpu => Ok((self, candle_core::Device::Cpu)),
-            // The driver's numbers are C ints, and a larger one would wrap round to another GPU.
-            Self::Cuda(number) if i32::try_from(number).is_err() => {
-                Err(refuse("there is no such GPU".into()))
-            }
-            // One stream for every thread, so that what one has queued the next can use.
-            Self::Cuda(number) if cfg!(feature = "cuda") => {
-                match candle_core::Device::new_cuda_with_stream(number) {
-                    Ok(handle) => Ok((self, handle)),
-                    Err(error) => Err(refuse(format!("no such GPU is usable ({error})"))),
-                }
-            }
-            Self::Cuda(_) => Err(refuse(
-                "this build has no CUDA; build with `--features cuda`, or use cpu".into(),
-            )),
-        }
-    }
 }
 
 impl FromStr for Device {
@@ -86,13 +61,5 @@ mod tests {
                 "{message}"
             );
         }
-    }
-
-    #[test]
-    fn an_absent_gpu_is_an_error_and_auto_finds_a_device() {
-        let message = Device::Cuda(99).open().unwrap_err().to_string();
-        assert!(message.contains("cuda:99"), "{message}");
-        let expected = if Device::Cuda(0).open().is_ok() { Device::Cuda(0) } else { Device::Cpu };
-        assert_eq!(Device::Auto.open().unwrap().0, expected);
     }
 }

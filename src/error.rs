@@ -51,16 +51,18 @@ impl Error {
         Self::Weights { path: path.into(), cause: cause.to_string() }
     }
 
-    /// Tells a GPU's lack of memory from other failures. candle gives only the driver's text.
+    /// Blames the device, and not the weights, for what the driver reports. candle gives only the driver's text.
     pub(crate) fn on(self, device: crate::Device) -> Self {
         let (Self::Inference { cause } | Self::Weights { cause, .. } | Self::Device { cause, .. }) =
             &self
         else {
             return self;
         };
-        let codes = ["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED"];
-        if codes.iter().any(|code| cause.contains(code)) {
+        let has = |codes: [&str; 2]| codes.iter().any(|code| cause.contains(code));
+        if has(["CUDA_ERROR_OUT_OF_MEMORY", "CUBLAS_STATUS_ALLOC_FAILED"]) {
             Self::OutOfMemory { device }
+        } else if has(["CUDA_ERROR_", "CUBLAS_STATUS_"]) {
+            Self::Device { device, cause: cause.clone() }
         } else {
             self
         }

@@ -59,6 +59,7 @@ mod kernels;
 mod layers;
 mod models;
 mod report;
+mod runtime;
 mod scene;
 #[cfg(test)]
 mod testing;
@@ -73,8 +74,9 @@ pub use error::{Error, Result};
 pub use files::{DownloadEvent, DownloadStage, observe_downloads};
 pub use frame::{Picture, Plane, Yuv};
 pub use interrupt::Interrupt;
-pub use models::{DEFAULT_MODEL, Model, ModelInfo, ModelOptions, Part, Precision, Sampler};
+pub use models::{DEFAULT_MODEL, ModelInfo, ModelOptions, Part, Precision, Sampler};
 pub use report::{ClassCount, Point, Report, Tally, Unknown, ZoneCount};
+pub use runtime::Model;
 pub use scene::{Scene, SceneCounter};
 
 /// What the GStreamer plugin needs beyond the stable API: the halves of a [`SceneCounter`], which

@@ -3,12 +3,13 @@
 use std::{fs, path::Path};
 
 /// Each with the types that the crate's root exports from it.
-const LAYERS: [(&str, &[&str]); 9] = [
+const LAYERS: [(&str, &[&str]); 10] = [
     ("scene", &["Scene", "SceneCounter"]),
     ("analytics", &[]),
     ("track", &[]),
     ("detect", &["CountOptions", "Counter", "ExemplarMode", "Exemplars"]),
-    ("models", &["Model", "ModelInfo", "ModelOptions", "Precision", "Sampler"]),
+    ("runtime", &["Model"]),
+    ("models", &["ModelInfo", "ModelOptions", "Precision", "Sampler"]),
     ("frame", &["Picture"]),
     ("files", &[]),
     ("layers", &[]),

@@ -38,7 +38,7 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
     let model = inputs
         .iter()
         .any(Input::is_picture)
-        .then(|| Model::load(&args.inference.model_options()))
+        .then(|| crate::model::load(&args.inference.model_options()))
         .transpose()?;
     let mut pictures = model.map(|model| Pictures { options, model, scene, counter: None });
     // The first Ctrl-C lets a video's copy be finished; the second does not wait.

@@ -6,11 +6,20 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use codi::{Model, ModelOptions};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{args, output};
+use crate::{args, output, printer::print_error};
+
+/// Warns if `--device auto` passes a GPU over.
+pub fn load(options: &ModelOptions) -> codi::Result<Model> {
+    let model = Model::load(options)?;
+    if let Some(reason) = model.fallback_reason() {
+        print_error(&anyhow!("warning: Counting on the CPU: {reason}"));
+    }
+    Ok(model)
+}
 
 pub fn run(command: &args::Model) -> Result<()> {
     match command {

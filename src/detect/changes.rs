@@ -4,90 +4,112 @@ use std::ops::Range;
 
 use image::{RgbImage, imageops};
 
-use super::canvas::{CELLS_PER_TILE, Tiles, widened};
+use crate::{
+    Picture, Result,
+    layers::Span,
+    models::{MIN_TILES, ScoreMap, Tiles, View, widened},
+};
 
-/// A cell has changed when a channel has moved by these levels plus this share of its own level.
+/// Cells of the thumbnail on a side of a tile. A cell is far smaller than an object, and large
+/// enough for a camera's noise to cancel.
+const CELLS_PER_TILE: usize = 4;
+/// A cell has changed when a channel has moved by these levels plus this share of its level.
 const LEVELS: f32 = 4.0;
 const SHARE: f32 = 0.05;
 /// In fog or glare less is enough: this share of the view's contrast, down to so many levels.
 const SHARE_OF_CONTRAST: f32 = 0.5;
-const FEWEST_LEVELS: f32 = 3.0;
+const MIN_LEVELS: f32 = 3.0;
 /// Tiles that the model is shown beyond those whose scores are taken.
 const CONTEXT: usize = 2;
-/// Counting the whole is worth it once the parts would cover this much of it.
-const MOST_OF_THE_VIEW: f64 = 0.6;
+/// Counting the whole is worth it once the crops would cover this much of it.
+const MAX_CROP_SHARE: f64 = 0.6;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Part {
+pub(super) struct ChangedRegion {
     /// Where the scores may have changed.
     pub core: Tiles,
     /// What has to be counted for them.
-    pub shown: Tiles,
+    pub crop: Tiles,
 }
 
 /// A thumbnail of each place as it was when last counted, so that slow changes add up.
-pub(super) struct Watch(pub RgbImage);
+pub(super) struct ChangeDetector(pub RgbImage);
 
-impl Watch {
-    /// `None` if it is best to count everything. `reach` is the objects' size in tiles, and a part
-    /// shows at least `fewest` a side.
-    pub(super) fn parts(&self, now: &RgbImage, reach: usize, fewest: usize) -> Option<Vec<Part>> {
+pub(super) fn thumbnail(picture: &Picture, view: &View) -> Result<RgbImage> {
+    let cells = |span: &Span| (span.part.len().div_ceil(view.tile) * CELLS_PER_TILE) as u32;
+    picture.resized(view.area(), [cells(&view.spans[1]), cells(&view.spans[0])])
+}
+
+impl ChangeDetector {
+    /// `None` if it is best to count everything. `reach` is the objects' size in tiles.
+    pub(super) fn regions(&self, now: &RgbImage, reach: usize) -> Option<Vec<ChangedRegion>> {
         let sides = [now.height(), now.width()].map(|cells| cells as usize / CELLS_PER_TILE);
-        let part = |core: Tiles| Part {
-            shown: [0, 1]
-                .map(|axis| widened(grown(&core[axis], CONTEXT, sides[axis]), fewest, sides[axis])),
+        let region = |core: Tiles| ChangedRegion {
+            crop: [0, 1].map(|axis| {
+                widened(grown(&core[axis], CONTEXT, sides[axis]), MIN_TILES, sides[axis])
+            }),
             core,
         };
-        let most_levels = FEWEST_LEVELS.max(SHARE_OF_CONTRAST * contrast(&self.0));
-        let mut parts: Vec<Part> = Vec::new();
+        let max_levels = MIN_LEVELS.max(SHARE_OF_CONTRAST * contrast(&self.0));
+        let mut regions: Vec<ChangedRegion> = Vec::new();
         for ((x, y, new), old) in now.enumerate_pixels().zip(self.0.pixels()) {
             let has_moved = |(new, old): (u8, u8)| {
                 f32::from(new.abs_diff(old))
-                    > most_levels.min(LEVELS + SHARE * f32::from(new.min(old)))
+                    > max_levels.min(LEVELS + SHARE * f32::from(new.min(old)))
             };
             if !new.0.into_iter().zip(old.0).any(has_moved) {
                 continue;
             }
             let tile = [y, x].map(|cell| cell as usize / CELLS_PER_TILE);
-            let mut own = part([0, 1].map(|at| grown(&(tile[at]..tile[at] + 1), reach, sides[at])));
-            while let Some(index) = parts.iter().position(|other| overlap(&other.shown, &own.shown))
+            let mut merged =
+                region([0, 1].map(|at| grown(&(tile[at]..tile[at] + 1), reach, sides[at])));
+            while let Some(index) =
+                regions.iter().position(|other| overlap(&other.crop, &merged.crop))
             {
-                let other = parts.swap_remove(index).core;
-                own = part([0, 1].map(|axis| {
-                    let (a, b) = (&own.core[axis], &other[axis]);
+                let other = regions.swap_remove(index).core;
+                merged = region([0, 1].map(|axis| {
+                    let (a, b) = (&merged.core[axis], &other[axis]);
                     a.start.min(b.start)..a.end.max(b.end)
                 }));
             }
-            parts.push(own);
+            regions.push(merged);
             let area: usize =
-                parts.iter().map(|part| part.shown[0].len() * part.shown[1].len()).sum();
-            if area as f64 > MOST_OF_THE_VIEW * (sides[0] * sides[1]) as f64 {
+                regions.iter().map(|region| region.crop[0].len() * region.crop[1].len()).sum();
+            if area as f64 > MAX_CROP_SHARE * (sides[0] * sides[1]) as f64 {
                 return None;
             }
         }
-        Some(parts)
+        Some(regions)
     }
 
-    pub(super) fn note(&mut self, now: &RgbImage, [rows, columns]: &Tiles) {
+    pub(super) fn update(&mut self, now: &RgbImage, [rows, columns]: &Tiles) {
         let [x, y, width, height] = [columns.start, rows.start, columns.len(), rows.len()]
             .map(|tiles| (tiles * CELLS_PER_TILE) as u32);
-        let part = imageops::crop_imm(now, x, y, width, height);
-        imageops::replace(&mut self.0, &*part, x.into(), y.into());
+        let cells = imageops::crop_imm(now, x, y, width, height);
+        imageops::replace(&mut self.0, &*cells, x.into(), y.into());
     }
 }
 
-impl Part {
-    /// Writes the scores of the shown tiles into the view's. They fade out over the tile beyond
+impl ChangedRegion {
+    /// The crop's scores, from those of a view with so many rows of tiles.
+    pub(super) fn cut_from(&self, view: &ScoreMap, tile_rows: usize) -> ScoreMap {
+        let per_tile = view.len() / tile_rows;
+        let [rows, columns] =
+            self.crop.each_ref().map(|tiles| tiles.start * per_tile..tiles.end * per_tile);
+        view[rows].iter().map(|line| line[columns.clone()].to_vec()).collect()
+    }
+
+    /// Writes the scores of the cropped tiles into the view's. They fade out over the tile beyond
     /// the core: a hard edge through a peak could make two of it.
-    pub(super) fn blend(&self, own: &[Vec<f32>], view: &mut [Vec<f32>]) {
-        let per_tile = own.len() / self.shown[0].len();
+    pub(super) fn blend(&self, fresh: &[Vec<f32>], view: &mut [Vec<f32>]) {
+        let per_tile = fresh.len() / self.crop[0].len();
         let weight = |axis: usize, at: usize| {
             let (start, end) = (self.core[axis].start * per_tile, self.core[axis].end * per_tile);
             let outside = start.saturating_sub(at).max((at + 1).saturating_sub(end));
             (1.0 - outside as f32 / (per_tile + 1) as f32).max(0.0)
         };
-        let [top, left] = self.shown.each_ref().map(|tiles| tiles.start * per_tile);
-        for ((row, line), scores) in view.iter_mut().enumerate().skip(top).zip(own) {
+        let [top, left] = self.crop.each_ref().map(|tiles| tiles.start * per_tile);
+        for ((row, line), scores) in view.iter_mut().enumerate().skip(top).zip(fresh) {
             for ((column, old), new) in line.iter_mut().enumerate().skip(left).zip(scores) {
                 *old += weight(0, row).min(weight(1, column)) * (new - *old);
             }
@@ -127,14 +149,17 @@ mod tests {
     }
 
     #[test]
-    fn near_changes_share_a_part_and_far_ones_do_not() {
+    fn near_changes_share_a_region_and_far_ones_do_not() {
         let now = view(100, &[(0, 0), (100, 40), (110, 44)]);
-        let mut watch = Watch(view(100, &[]));
-        let parts = watch.parts(&now, 2, 8).unwrap();
-        let corner = Part { core: [0..3, 0..3], shown: [0..8, 0..8] };
-        assert_eq!(parts, [corner, Part { core: [8..14, 23..30], shown: [6..16, 21..32] }]);
-        watch.note(&now, &parts[1].core);
-        assert_eq!(watch.parts(&now, 2, 8).unwrap(), parts[..1]);
+        let mut detector = ChangeDetector(view(100, &[]));
+        let regions = detector.regions(&now, 2).unwrap();
+        let corner = ChangedRegion { core: [0..3, 0..3], crop: [0..8, 0..8] };
+        assert_eq!(
+            regions,
+            [corner, ChangedRegion { core: [8..14, 23..30], crop: [6..16, 21..32] }]
+        );
+        detector.update(&now, &regions[1].core);
+        assert_eq!(detector.regions(&now, 2).unwrap(), regions[..1]);
     }
 
     #[test]
@@ -143,7 +168,8 @@ mod tests {
             let view = |level| {
                 RgbImage::from_fn(160, 80, |x, _| Rgb([[level, stripes][x as usize % 2]; 3]))
             };
-            (0..level).find(|fall| Watch(view(level)).parts(&view(level - fall), 2, 8).is_none())
+            (0..level)
+                .find(|fall| ChangeDetector(view(level)).regions(&view(level - fall), 2).is_none())
         };
         assert_eq!([(200, 0), (20, 200), (200, 190)].map(first_noticed), [14, 5, 4].map(Some));
     }
@@ -151,7 +177,8 @@ mod tests {
     #[test]
     fn new_scores_fade_into_the_old() {
         let mut view = vec![vec![0.0; 12]; 2];
-        Part { core: [0..1, 3..4], shown: [0..1, 1..6] }.blend(&vec![vec![3.0; 10]; 2], &mut view);
+        ChangedRegion { core: [0..1, 3..4], crop: [0..1, 1..6] }
+            .blend(&vec![vec![3.0; 10]; 2], &mut view);
         let line: Vec<_> = view[1].iter().map(|score| score.round()).collect();
         assert_eq!(line, [0.0, 0.0, 0.0, 0.0, 1.0, 2.0, 3.0, 3.0, 2.0, 1.0, 0.0, 0.0]);
     }

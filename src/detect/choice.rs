@@ -1,45 +1,44 @@
-//! Settles what to count, when no exemplars are given.
+//! Chooses what to count, when no exemplars are given.
 
 use std::time::Duration;
 
 use super::{
     Exemplars,
-    canvas::{FEWEST_TILES, View},
-    changes::Watch,
+    changes::{ChangeDetector, thumbnail},
     kind::{Choice, Kind},
-    pass::{Method, Reuse},
+    pass::Reuse,
     proposals::{self, Group},
 };
-use crate::{Boxes, Error, Picture, Rect, Result};
+use crate::{Boxes, Error, Model, Picture, Rect, Result, models::View};
 
 /// Remembers the picture of the last guess, so that a still and empty scene costs little.
 #[derive(Default)]
-pub(super) struct Chooser(Option<(View, Watch, Duration)>);
+pub(super) struct Chooser(Option<(View, ChangeDetector, Duration)>);
 
 impl Chooser {
-    /// Whether the kind's choice has been made anew.
-    pub(super) fn renew(
+    /// Whether the kind's choice has changed.
+    pub(super) fn update(
         &mut self,
-        method: &Method,
+        model: &Model,
         kind: &mut Kind,
         picture: &Picture,
         window: Rect,
-        reuse: Reuse,
+        reuse: Option<Reuse>,
     ) -> Result<bool> {
         let guess = |picture: &Picture| -> Result<_> {
-            let Some(group) = proposals::most_numerous(method, picture, window)? else {
+            let Some(group) = proposals::most_numerous(model, picture, window)? else {
                 return Ok(None);
             };
-            Ok(exemplars(&group, picture)?.map(|exemplars| (exemplars, group.is_sure())))
+            Ok(exemplars(&group, picture)?.map(|exemplars| (exemplars, group.is_confident())))
         };
         match (&kind.choice, kind.exemplars.picture()) {
             (Choice::Settled(_), _) => return Ok(false),
-            // A picture that the user gave is believed, however little it shows.
-            (Choice::Untried, Some(own)) => {
+            // A picture that the user gave is trusted, however little it shows.
+            (Choice::Untried, Some(given)) => {
                 let cause =
                     "the model finds nothing to count in it; give exemplars, or another picture";
-                let size = format!("{}×{}", own.width(), own.height());
-                let found = guess(own)?
+                let size = format!("{}×{}", given.width(), given.height());
+                let found = guess(given)?
                     .ok_or_else(|| Error::invalid("exemplar image of size", size, cause));
                 kind.choice = Choice::Settled(found?.0);
                 return Ok(true);
@@ -47,20 +46,21 @@ impl Chooser {
             _ => {}
         }
 
-        let view = proposals::first_view(method, picture, window);
-        let now = view.thumbnail(picture)?;
-        if let (Some((seen, watch, age)), Some([elapsed, longest])) = (&mut self.0, reuse) {
+        let view = proposals::first_view(model, picture, window);
+        let now = thumbnail(picture, &view)?;
+        if let (Some((seen, changes, age)), Some(Reuse { elapsed, max_age })) = (&mut self.0, reuse)
+        {
             *age = age.saturating_add(elapsed);
-            let is_still = || watch.parts(&now, 0, FEWEST_TILES).is_some_and(|own| own.is_empty());
-            if *seen == view && *age < longest && is_still() {
+            let is_still = || changes.regions(&now, 0).is_some_and(|regions| regions.is_empty());
+            if *seen == view && *age < max_age && is_still() {
                 return Ok(false);
             }
         }
         kind.choice = match guess(picture)? {
             Some((exemplars, true)) => Choice::Settled(exemplars),
-            unsure => Choice::Open(unsure.map(|own| own.0)),
+            tentative => Choice::Open(tentative.map(|(exemplars, _)| exemplars)),
         };
-        self.0 = Some((view, Watch(now), Duration::ZERO));
+        self.0 = Some((view, ChangeDetector(now), Duration::ZERO));
         Ok(true)
     }
 }

@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use super::{
     CountOptions, ExemplarMode,
-    canvas::Scale,
     choice::Chooser,
+    grouping,
     kind::{Choice, Kind},
-    pass::{Detections, Method, Pass, UNKNOWN_SIZE},
+    pass::{Detections, Pass, Reuse, Target, UNKNOWN_SIZE},
 };
 use crate::{
     Model, Picture, Rect, Result,
-    models::{ExemplarUse, Sampling},
+    models::{ExemplarUse, Sampling, Scale},
 };
 
 pub(crate) struct Detector {
-    method: Method,
+    model: Model,
+    sampling: Sampling,
     pub kinds: Vec<Kind>,
     mode: ExemplarMode,
     threshold: f32,
@@ -28,14 +29,15 @@ pub(crate) struct Detector {
 
 impl Detector {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
-        let recipe = model.loaded.network.recipe();
+        let recipe = model.recipe();
         options.check_for(recipe, &kinds)?;
         let chooses = recipe.exemplars == ExemplarUse::Optional
             && kinds.iter().any(|kind| kind.exemplars.is_empty());
         let steps = options.steps.unwrap_or(recipe.steps);
         let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
-            method: Method { model: model.clone(), sampling },
+            model: model.clone(),
+            sampling,
             kinds,
             mode: options.exemplar_mode,
             threshold: options.threshold.unwrap_or(recipe.threshold),
@@ -45,7 +47,7 @@ impl Detector {
         })
     }
 
-    /// One for each kind. Outside `window`, in fractions of the sides, objects may be passed over.
+    /// One for each kind. Outside `window`, in fractions of the sides, objects may be missed.
     /// `elapsed` is the time since the last picture, if this one follows on from it.
     pub(crate) fn find(
         &mut self,
@@ -53,12 +55,13 @@ impl Detector {
         window: Rect,
         elapsed: Option<Duration>,
     ) -> Result<Vec<Detections>> {
-        let reuse = elapsed.zip(self.refresh_period).map(<[_; 2]>::from);
+        let reuse =
+            elapsed.zip(self.refresh_period).map(|(elapsed, max_age)| Reuse { elapsed, max_age });
         if self.mode == ExemplarMode::EveryFrame {
             self.choose_again();
         }
         if let (Some(chooser), [kind]) = (&mut self.chooser, &mut self.kinds[..])
-            && chooser.renew(&self.method, kind, picture, window, reuse)?
+            && chooser.update(&self.model, kind, picture, window, reuse)?
         {
             self.pinned = None;
         }
@@ -66,8 +69,11 @@ impl Detector {
             kind.exemplars.settle_on(picture)?;
         }
         let in_use = self.kinds.iter().map(Kind::exemplars_in_use);
-        let reference = in_use.clone().find_map(|own| own.picture()).unwrap_or(picture).clone();
-        let boxes = in_use.map(|own| own.relative_to(&reference)).collect::<Result<Vec<_>>>()?;
+        let reference =
+            in_use.clone().find_map(|exemplars| exemplars.picture()).unwrap_or(picture).clone();
+        let boxes = in_use
+            .map(|exemplars| exemplars.relative_to(&reference))
+            .collect::<Result<Vec<_>>>()?;
         if self.chooser.is_some() && boxes.iter().all(|[boxes, _]| boxes.is_empty()) {
             let (points, low_confidence) = Default::default();
             return Ok(vec![Detections {
@@ -85,7 +91,7 @@ impl Detector {
 
         let mut found = Vec::new();
         for pass in self.pinned.insert(passes) {
-            found.extend(pass.find(&self.method, picture, window, reuse)?);
+            found.extend(pass.detect(picture, window, reuse)?);
         }
         found.sort_by_key(|&(kind, _)| kind);
         Ok(found.into_iter().map(|(_, found)| found).collect())
@@ -106,15 +112,16 @@ impl Detector {
 
     /// `boxes` are each kind's, with its negatives, in fractions of the picture's sides.
     fn pin(&self, picture: &Picture, boxes: &[[Vec<Rect>; 2]]) -> Result<Vec<Pass>> {
-        let wanted = |kind: usize| {
-            (kind, &boxes[kind], self.kinds[kind].threshold.unwrap_or(self.threshold))
+        let target = |kind: usize| {
+            let threshold = self.kinds[kind].threshold.unwrap_or(self.threshold);
+            Target { kind, boxes: &boxes[kind], threshold }
         };
         let pass = |(scale, kinds): (Scale, Vec<usize>)| {
-            let kinds: Vec<_> = kinds.into_iter().map(wanted).collect();
-            Pass::pin(&self.method, scale, picture, &kinds)
+            let targets: Vec<_> = kinds.into_iter().map(target).collect();
+            Pass::pin(&self.model, self.sampling, scale, picture, &targets)
         };
-        let rule = self.method.model.loaded.network.recipe().canvas;
-        let exemplars: Vec<_> = boxes.iter().map(|[boxes, _]| boxes.clone()).collect();
-        Scale::shared(rule, &exemplars, picture.area()).into_iter().map(pass).collect()
+        let exemplars: Vec<_> = boxes.iter().map(|[boxes, _]| &boxes[..]).collect();
+        let scale = |boxes: &[Rect]| self.model.network().scale(boxes, picture.area());
+        grouping::by_scale(&exemplars, scale).into_iter().map(pass).collect()
     }
 }

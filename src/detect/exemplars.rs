@@ -8,7 +8,7 @@ use crate::{Boxes, Error, Picture, Rect, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ExemplarMode {
-    /// From the exemplars' own picture, once, so that the objects may then leave their boxes.
+    /// From the exemplars' picture, once, so that the objects may then leave their boxes.
     #[default]
     Pinned,
     /// From whatever the boxes hold in the picture being counted, as in the paper.
@@ -97,7 +97,7 @@ impl Exemplars {
     }
 
     pub(crate) fn has_picture_of(&self, other: &Self) -> bool {
-        self.picture().zip(other.picture()).is_some_and(|(own, other)| own.is_same_as(other))
+        self.picture().zip(other.picture()).is_some_and(|(a, b)| a.is_same_as(b))
     }
 
     pub(crate) fn take_picture_of(&mut self, other: &Self) {

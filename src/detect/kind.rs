@@ -24,7 +24,7 @@ impl Kind {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Choice {
-    /// The exemplars' own picture, if they have one, has yet to be looked at.
+    /// The exemplars' picture, if they have one, has yet to be looked at.
     Untried,
     /// The best guess on the latest picture.
     Open(Option<Exemplars>),

@@ -1,15 +1,13 @@
-//! From a picture to points: canvas, exemplars, model, peaks.
+//! A picture and a region in, detections out: exemplars, canvas and reuse.
 
-pub(crate) mod canvas;
 mod changes;
 mod choice;
-mod density;
 mod detector;
 mod exemplars;
+mod grouping;
 mod kind;
 mod options;
 mod pass;
-pub(crate) mod peaks;
 mod proposals;
 
 pub(crate) use detector::Detector;

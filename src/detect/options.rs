@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::{ExemplarMode, Kind};
 use crate::{
     Error, Result, Sampler,
-    models::{ExemplarUse, MAX_STEPS, PeakRule, Recipe},
+    models::{ExemplarUse, MAX_STEPS, Recipe, Setting},
 };
 
-/// How to count. What is `None` takes the model's own value.
+/// How to count. What is `None` takes the model's default.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CountOptions {
@@ -70,34 +70,29 @@ impl CountOptions {
             let cause = "this model needs one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
             return Err(Error::invalid("exemplars", "", cause));
         }
-        let most = recipe.most_exemplars;
-        let mut extra = kinds.iter().flat_map(|kind| kind.exemplars.boxes().get(most));
+        let max = recipe.max_exemplars;
+        let mut extra = kinds.iter().flat_map(|kind| kind.exemplars.boxes().get(max));
         if let Some(first) = extra.next().filter(|_| recipe.exemplars != ExemplarUse::Ignored) {
             return Err(Error::invalid(
                 "exemplar box",
                 first,
-                format!("this model takes only {most}"),
+                format!("this model takes only {max}"),
             ));
-        }
-        let mut negatives = kinds.iter().flat_map(|kind| kind.exemplars.negatives());
-        if let Some(first) = negatives.next().filter(|_| !recipe.takes_negatives) {
-            return Err(Error::invalid("negative exemplars", first, "only codi-small takes them"));
-        }
-        if !recipe.single_step && self.steps == Some(1) {
-            let cause = "the paper's model cannot get from pure noise to a map in one step: its \
-                         schedule needs a first and a last one. It was published with 25";
-            return Err(Error::invalid("steps", 1, cause));
         }
         if kinds.len() > 1 && recipe.exemplars == ExemplarUse::Ignored {
             let cause = "this model takes no exemplars, so it cannot tell classes apart";
             return Err(Error::invalid("number of classes", kinds.len(), cause));
         }
-        if recipe.peaks == PeakRule::Density {
-            let cause = "URM has no use for it: leave it out";
-            if let Some(threshold) = self.threshold {
-                return Err(Error::invalid("threshold", threshold, cause));
-            } else if let Some(steps) = self.steps.filter(|&steps| steps != 1) {
-                return Err(Error::invalid("steps", steps, cause));
+        let negative = kinds.iter().find_map(|kind| kind.exemplars.negatives().first());
+        let settings = [
+            negative
+                .map(|rect| (Setting::NegativeExemplars, "negative exemplars", rect.to_string())),
+            self.threshold.map(|value| (Setting::Threshold, "threshold", value.to_string())),
+            self.steps.map(|steps| (Setting::Steps(steps), "steps", steps.to_string())),
+        ];
+        for (setting, name, value) in settings.into_iter().flatten() {
+            if let Some(cause) = (recipe.refuses)(setting) {
+                return Err(Error::invalid(name, value, cause));
             }
         }
         self.check()

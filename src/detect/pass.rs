@@ -1,163 +1,181 @@
-//! Kinds of about one size, which share a canvas and its features.
+//! One pass of the backbone, for kinds that share a canvas, and the scores that it can reuse.
 
 use std::time::Duration;
 
-use super::{
-    canvas::{FEWEST_TILES, Scale, View},
-    changes::{Part, Watch},
-    peaks::{self, Peaks},
-};
+use super::changes::{ChangeDetector, ChangedRegion, thumbnail};
 use crate::{
     Model, Picture, Point, Rect, Result,
-    models::{Learnt, PeakRule, Sampling},
+    models::{Cropping, Peaks, Sampling, Scale, ScoreMap, View},
+    runtime::Scorers,
 };
 
 /// The objects' size, as a share of the picture, for a model that was given no boxes.
 pub(super) const UNKNOWN_SIZE: f64 = 0.05;
 
-/// What every count of a search has in common.
-pub(super) struct Method {
-    pub model: Model,
-    pub sampling: Sampling,
+/// A kind to pin.
+pub(super) struct Target<'a> {
+    pub kind: usize,
+    /// Its exemplars and its negatives, in fractions of the picture's sides.
+    pub boxes: &'a [Vec<Rect>; 2],
+    pub threshold: f32,
 }
 
-/// A kind's index, its boxes and negatives in fractions of the picture's sides, and its threshold.
-pub(super) type Wanted<'a> = (usize, &'a [Vec<Rect>; 2], f32);
-
-/// The time since the last picture, and how old the last whole count may get.
-pub(super) type Reuse = Option<[Duration; 2]>;
+#[derive(Clone, Copy)]
+pub(super) struct Reuse {
+    /// Since the last picture.
+    pub elapsed: Duration,
+    /// How old a score may get.
+    pub max_age: Duration,
+}
 
 /// What a picture holds of one kind, in fractions of its sides.
+#[derive(Clone, Debug)]
 pub(crate) struct Detections {
-    /// The surest first.
+    /// The most confident first.
     pub points: Vec<Point>,
     /// Those that fall a little short of the threshold.
     pub low_confidence: Vec<Point>,
-    /// How many points make one object, if the model has a figure of its own.
+    /// How many points make one object, if the count is not the number of points.
     pub points_per_object: Option<f64>,
     /// The exemplars' mean width and height.
     pub size: [f64; 2],
 }
 
 pub(super) struct Pass {
+    model: Model,
     scale: Scale,
+    scorers: Scorers,
     members: Vec<Member>,
-    /// Pinning counts the exemplars' own picture on the way, and that is often asked for first.
-    pinned: Option<(Picture, Vec<Peaks>)>,
-    last: Option<Last>,
+    /// Pinning scores the exemplars' picture on the way, and that is often the first to be counted.
+    pinned: Option<(Picture, Vec<ScoreMap>)>,
+    cache: Option<ScoreCache>,
 }
 
 struct Member {
     kind: usize,
-    learnt: Learnt,
     threshold: f32,
     points_per_object: Option<f64>,
     size: [f64; 2],
 }
 
-struct Last {
+struct ScoreCache {
     view: View,
-    watch: Watch,
+    changes: ChangeDetector,
     /// Of its oldest scores.
     age: Duration,
+    /// One for each member, as are the peaks.
+    scores: Vec<ScoreMap>,
     peaks: Vec<Peaks>,
 }
 
 impl Pass {
     pub(super) fn pin(
-        Method { model, sampling }: &Method,
+        model: &Model,
+        sampling: Sampling,
         scale: Scale,
         picture: &Picture,
-        kinds: &[Wanted],
+        targets: &[Target],
     ) -> Result<Self> {
-        let (view, rule) = (scale.view(picture, Rect::WHOLE), model.loaded.network.recipe().peaks);
+        let view = scale.view(picture, Rect::WHOLE);
         let [height, width] = view.spans.each_ref().map(|span| span.whole as f64);
-        let (members, peaks) = model.in_turn(|| {
-            let features = model.loaded.features(view.draw(picture, &model.loaded.handle)?)?;
-            let member = |&(kind, [boxes, negatives], threshold): &Wanted| {
-                let [on_canvas, negatives]: [Vec<_>; 2] = [boxes, negatives]
-                    .map(|boxes| boxes.iter().map(|rect| rect.scaled(width, height)).collect());
-                let (learnt, scores) =
-                    model.loaded.learn(&features, [&on_canvas, &negatives], *sampling)?;
-                let peaks = Peaks::find(&scores, rule, threshold)?;
-                let points_per_object = (rule == PeakRule::Paper)
-                    .then(|| peaks::in_each(&peaks.cells, &on_canvas) as f64);
-                let size = mean_size(boxes);
-                Ok((Member { kind, learnt, threshold, points_per_object, size }, peaks))
-            };
-            kinds.iter().map(member).collect()
-        })?;
-        Ok(Self { scale, members, pinned: Some((picture.clone(), peaks)), last: None })
+        let on_canvas =
+            |boxes: &Vec<Rect>| boxes.iter().map(|rect| rect.scaled(width, height)).collect();
+        let boxes: Vec<[Vec<Rect>; 2]> =
+            targets.iter().map(|target| target.boxes.each_ref().map(on_canvas)).collect();
+        let (scorers, scores) = model.pin(picture, &view, &boxes, sampling)?;
+        let members =
+            targets.iter().zip(&scores).zip(&boxes).map(|((target, scores), [boxes, _])| Member {
+                kind: target.kind,
+                threshold: target.threshold,
+                points_per_object: model.network().points_per_object(
+                    scores,
+                    target.threshold,
+                    boxes,
+                ),
+                size: mean_size(&target.boxes[0]),
+            });
+        let (members, pinned) = (members.collect(), Some((picture.clone(), scores)));
+        Ok(Self { model: model.clone(), scale, scorers, members, pinned, cache: None })
     }
 
     /// The next picture is counted whole.
     pub(super) fn forget(&mut self) {
-        self.last = None;
+        self.cache = None;
     }
 
     /// Each member's kind, and what `picture` holds of it.
-    pub(super) fn find(
+    pub(super) fn detect(
         &mut self,
-        method: &Method,
         picture: &Picture,
         window: Rect,
-        reuse: Reuse,
+        reuse: Option<Reuse>,
     ) -> Result<Vec<(usize, Detections)>> {
         let view = self.scale.view(picture, window);
-        let is_asked_for = |own: &Picture| view.area() == Rect::WHOLE && own.is_same_as(picture);
-        let known = self.pinned.take().filter(|(own, _)| is_asked_for(own));
-        let whole =
-            |pass: &Self| known.map_or_else(|| pass.count(method, picture, &view), |own| Ok(own.1));
-        let Some([elapsed, longest]) = reuse else {
-            return Ok(self.found(&whole(self)?, &view));
+        let pinned = self
+            .pinned
+            .take()
+            .filter(|(pinned, _)| view.area() == Rect::WHOLE && pinned.is_same_as(picture));
+        let score_whole = || match pinned {
+            Some((_, scores)) => Ok(scores),
+            None => self.model.score(&self.scorers, picture, &view),
         };
-        // Taken, so that a count that fails leaves nothing half renewed.
-        let (now, last) = (view.thumbnail(picture)?, self.last.take());
-        let last = last.map(|last| Last { age: last.age.saturating_add(elapsed), ..last });
-        let plan = last.filter(|last| last.view == view && last.age < longest).and_then(|last| {
-            let parts = last.watch.parts(&now, self.reach(&view), FEWEST_TILES)?;
-            (parts.is_empty() || self.scale.has_parts()).then_some((last, parts))
-        });
-        let last = match plan {
-            Some((mut last, parts)) => {
-                for part in parts {
-                    self.renew(method, picture, &mut last, &part)?;
-                    last.watch.note(&now, &part.core);
-                }
-                last
+        let Some(Reuse { elapsed, max_age }) = reuse else {
+            return Ok(self.detections(&self.peaks(&score_whole()?), &view));
+        };
+        // Taken, so that a count that fails leaves nothing half updated.
+        let (now, cache) = (thumbnail(picture, &view)?, self.cache.take());
+        let cache =
+            cache.map(|cache| ScoreCache { age: cache.age.saturating_add(elapsed), ..cache });
+        let plan =
+            cache.filter(|cache| cache.view == view && cache.age < max_age).and_then(|cache| {
+                let regions = cache.changes.regions(&now, self.reach(&view))?;
+                (regions.is_empty() || self.scale.cropping == Cropping::Local)
+                    .then_some((cache, regions))
+            });
+        let cache = match plan {
+            Some((cache, regions)) if regions.is_empty() => cache,
+            Some((mut cache, regions)) => {
+                self.rescore(picture, &mut cache, &regions)?;
+                regions.iter().for_each(|region| cache.changes.update(&now, &region.core));
+                ScoreCache { peaks: self.peaks(&cache.scores), ..cache }
             }
             None => {
-                let peaks = whole(self)?;
-                Last { view, watch: Watch(now), age: Duration::ZERO, peaks }
+                let (scores, changes) = (score_whole()?, ChangeDetector(now));
+                ScoreCache {
+                    view,
+                    changes,
+                    age: Duration::ZERO,
+                    peaks: self.peaks(&scores),
+                    scores,
+                }
             }
         };
-        let found = self.found(&last.peaks, &last.view);
-        self.last = Some(last);
-        Ok(found)
+        let detections = self.detections(&cache.peaks, &cache.view);
+        self.cache = Some(cache);
+        Ok(detections)
     }
 
-    fn count(&self, method: &Method, picture: &Picture, view: &View) -> Result<Vec<Peaks>> {
-        let (loaded, network) = (&method.model.loaded, &method.model.loaded.network);
-        method.model.in_turn(|| {
-            let features = loaded.features(view.draw(picture, &loaded.handle)?)?;
-            let peaks = |member: &Member| {
-                let scores = loaded.scores(&features, &member.learnt, method.sampling)?;
-                Ok(Peaks::find(&scores, network.recipe().peaks, member.threshold)?)
-            };
-            self.members.iter().map(peaks).collect()
-        })
-    }
-
-    fn renew(
+    /// Only the regions' scores change, however they are computed: the rest must not flicker.
+    fn rescore(
         &self,
-        method: &Method,
         picture: &Picture,
-        last: &mut Last,
-        part: &Part,
+        cache: &mut ScoreCache,
+        regions: &[ChangedRegion],
     ) -> Result<()> {
-        let fresh = self.count(method, picture, &last.view.part(&part.shown))?;
-        for (peaks, fresh) in last.peaks.iter_mut().zip(fresh) {
-            peaks.revise(|scores| part.blend(fresh.scores(), scores));
+        let score = |view: &View| self.model.score(&self.scorers, picture, view);
+        let whole =
+            (regions.len() > self.model.max_crops()).then(|| score(&cache.view)).transpose()?;
+        let tile_rows = cache.view.spans[0].part.len() / cache.view.tile;
+        for region in regions {
+            let fresh = match &whole {
+                Some(maps) => maps.iter().map(|map| region.cut_from(map, tile_rows)).collect(),
+                None => score(&cache.view.crop(&region.crop))?,
+            };
+            cache
+                .scores
+                .iter_mut()
+                .zip(&fresh)
+                .for_each(|(scores, fresh)| region.blend(fresh, scores));
         }
         Ok(())
     }
@@ -168,18 +186,30 @@ impl Pass {
         sides.fold(2, usize::max)
     }
 
-    fn found(&self, peaks: &[Peaks], view: &View) -> Vec<(usize, Detections)> {
-        let found = |(member, peaks): (&Member, &Peaks)| {
-            let [points, low_confidence] =
-                [&peaks.cells, &peaks.low_confidence].map(|cells| peaks.points(cells, view.area()));
-            let points_per_object =
-                member.points_per_object.or_else(|| peaks.for_each_of_the_sum());
+    fn peaks(&self, scores: &[ScoreMap]) -> Vec<Peaks> {
+        let members = self.members.iter().zip(scores);
+        members
+            .map(|(member, scores)| self.model.network().peaks(scores, member.threshold))
+            .collect()
+    }
+
+    fn detections(&self, peaks: &[Peaks], view: &View) -> Vec<(usize, Detections)> {
+        let area = view.area();
+        let on_picture = |at: &Point| {
+            let [x, y] =
+                [area.x + f64::from(at.x) * area.width, area.y + f64::from(at.y) * area.height];
+            Point::new(x as f32, y as f32, at.score)
+        };
+        let detections = |(member, peaks): (&Member, &Peaks)| {
+            let [points, low_confidence] = [&peaks.points, &peaks.low_confidence]
+                .map(|points| points.iter().map(on_picture).collect());
+            let points_per_object = member.points_per_object.or(peaks.points_per_object);
             (
                 member.kind,
                 Detections { points, low_confidence, points_per_object, size: member.size },
             )
         };
-        self.members.iter().zip(peaks).map(found).collect()
+        self.members.iter().zip(peaks).map(detections).collect()
     }
 }
 

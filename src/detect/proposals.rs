@@ -2,35 +2,28 @@
 
 use std::cmp::Ordering;
 
-use candle_core::Tensor;
-
-use super::{
-    canvas::{Scale, View},
-    pass::Method,
-    peaks::Peaks,
-};
 use crate::{
-    Picture, Rect, Result,
-    models::{Features, PeakRule, Sampling},
+    Model, Picture, Rect, Result,
+    models::{Proposal, Sampler, Sampling, Scale, View},
+    runtime::encode_exemplars,
 };
 
-/// The objects' side, as a share of the picture's, that the first look is made for.
+/// The objects' side, as a share of the picture's, that the first attempt is scaled for.
 const FIRST_SIDE: f64 = 0.085;
-/// Likewise for a second look, where the first is sure of nothing.
+/// Likewise for a second attempt, where the first finds nothing with confidence.
 const SMALL_SIDE: f64 = 0.045;
-/// A look is made again if what it found wants a canvas so many times larger or smaller.
-const OTHER_AREA: f64 = 1.8;
-/// The lowest score of a proposal, and of a match between two.
-const PROPOSED: f32 = 0.4;
-const ALIKE: f32 = 0.3;
+/// An attempt is repeated if what it found wants a canvas so many times larger or smaller.
+const MAX_AREA_RATIO: f64 = 1.8;
+/// The lowest score of a match between two proposals.
+const MIN_SIMILARITY: f32 = 0.3;
 /// How many proposals are tried as the exemplar of a kind.
 const SEEDS: usize = 3;
 /// Shrubs, signs and painted lines seldom score so high.
-const CLEAR: f32 = 0.7;
-/// The sum of scores from which faint proposals are a kind all the same.
-const CROWD: f32 = 15.0;
-/// The sum of clear scores from which a kind is kept: about five objects.
-const SURE: f32 = 3.5;
+const HIGH_SCORE: f32 = 0.7;
+/// The sum of scores from which low-confidence proposals are a kind all the same.
+const MIN_CROWD_WEIGHT: f32 = 15.0;
+/// The sum of high scores from which a kind is kept: about five objects.
+const MIN_CONFIDENT_WEIGHT: f32 = 3.5;
 
 /// Proposals of one kind.
 pub(super) struct Group {
@@ -38,25 +31,17 @@ pub(super) struct Group {
     pub boxes: Vec<Rect>,
     /// The sum of their scores.
     weight: f32,
-    /// Likewise of the clear ones.
-    clear_weight: f32,
-}
-
-struct Proposal {
-    /// Column and row in a map of scores.
-    cell: [usize; 2],
-    /// In the view's pixels.
-    rect: Rect,
-    score: f32,
+    /// Likewise of the high ones.
+    high_weight: f32,
 }
 
 impl Group {
-    pub(super) fn is_sure(&self) -> bool {
-        self.clear_weight >= SURE
+    pub(super) fn is_confident(&self) -> bool {
+        self.high_weight >= MIN_CONFIDENT_WEIGHT
     }
 
     fn is_credible(&self) -> bool {
-        self.clear_weight > 0.0 || self.weight >= CROWD
+        self.high_weight > 0.0 || self.weight >= MIN_CROWD_WEIGHT
     }
 
     fn compare(&self, other: &Self) -> Ordering {
@@ -65,80 +50,66 @@ impl Group {
 }
 
 pub(super) fn most_numerous(
-    method: &Method,
+    model: &Model,
     picture: &Picture,
     window: Rect,
 ) -> Result<Option<Group>> {
-    let look = |scale: Scale| -> Result<_> {
-        let group = look(method, picture, &scale.view(picture, window))?;
+    let attempt = |scale: Scale| -> Result<_> {
+        let group = best_group(model, picture, &scale.view(picture, window))?;
         Ok(group.map(|group| (group, scale)))
     };
-    let mut best = look(scale_for_side(method, picture, FIRST_SIDE))?;
-    if !best.as_ref().is_some_and(|(group, _)| group.is_sure()) {
-        let closer = look(scale_for_side(method, picture, SMALL_SIDE))?;
+    let mut best = attempt(scale_for_side(model, picture, FIRST_SIDE))?;
+    if !best.as_ref().is_some_and(|(group, _)| group.is_confident()) {
+        let closer = attempt(scale_for_side(model, picture, SMALL_SIDE))?;
         best = best.into_iter().chain(closer).max_by(|a, b| a.0.compare(&b.0));
     }
     let Some((group, seen_at)) = best else { return Ok(None) };
-    let wanted = scale_for(method, picture, &group.boxes);
-    let group = match (wanted.area() / seen_at.area()).ln().abs() < OTHER_AREA.ln() {
+    let wanted = scale_for(model, picture, &group.boxes);
+    let group = match (wanted.area() / seen_at.area()).ln().abs() < MAX_AREA_RATIO.ln() {
         true => Some(group),
         // What was seen at the wrong scale, and is gone at the right one, was not there.
-        false => look(wanted)?.map(|(group, _)| group),
+        false => attempt(wanted)?.map(|(group, _)| group),
     };
     Ok(group.filter(Group::is_credible))
 }
 
-pub(super) fn first_view(method: &Method, picture: &Picture, window: Rect) -> View {
-    scale_for_side(method, picture, FIRST_SIDE).view(picture, window)
+pub(super) fn first_view(model: &Model, picture: &Picture, window: Rect) -> View {
+    scale_for_side(model, picture, FIRST_SIDE).view(picture, window)
 }
 
-fn scale_for(method: &Method, picture: &Picture, boxes: &[Rect]) -> Scale {
-    Scale::new(method.model.loaded.network.recipe().canvas, boxes, picture.area())
+fn scale_for(model: &Model, picture: &Picture, boxes: &[Rect]) -> Scale {
+    model.network().scale(boxes, picture.area())
 }
 
-fn scale_for_side(method: &Method, picture: &Picture, side: f64) -> Scale {
-    scale_for(method, picture, &[Rect::WHOLE.scaled(side, side)])
+fn scale_for_side(model: &Model, picture: &Picture, side: f64) -> Scale {
+    scale_for(model, picture, &[Rect::WHOLE.scaled(side, side)])
 }
 
-/// Takes the surest proposals as an exemplar in turn, and sees which others each one finds.
-fn look(method: &Method, picture: &Picture, view: &View) -> Result<Option<Group>> {
-    let (loaded, sampling) = (&method.model.loaded, Sampling { steps: 1, ..method.sampling });
-    method.model.in_turn(|| {
-        let features = loaded.features(view.draw(picture, &loaded.handle)?)?;
-        let proposals = propose(method, &features, view)?;
+/// Takes the most confident proposals as an exemplar in turn, and sees which others each one finds.
+fn best_group(model: &Model, picture: &Picture, view: &View) -> Result<Option<Group>> {
+    // A single step uses no noise.
+    let sampling = Sampling { steps: 1, sampler: Sampler::Ddpm, seed: 0 };
+    model.with_features(picture, view, |network, features| {
+        let proposals = network.proposals(features)?;
         let (mut unmatched, mut best): (Vec<_>, Option<Group>) = (proposals.iter().collect(), None);
         for _ in 0..SEEDS {
-            let left: f32 = unmatched.iter().map(|own| own.score).sum();
+            let left: f32 = unmatched.iter().map(|proposal| proposal.score).sum();
             let is_beaten = best.as_ref().is_some_and(|best| best.weight > left);
             let Some(seed) = unmatched.first().filter(|_| !is_beaten) else { break };
-            let (seed, (_, scores)) =
-                (seed.cell, loaded.learn(&features, [&[seed.rect], &[]], sampling)?);
-            let scores = scores.to_vec2::<f32>()?;
-            let likeness = |own: &Proposal| highest_near(&scores, own.cell);
-            let members = proposals.iter().map(|own| (own, likeness(own)));
-            let group = group(members.filter(|&(_, likeness)| likeness >= ALIKE).collect(), view);
+            let (seed, exemplar) = (seed.cell, [vec![seed.rect], Vec::new()]);
+            let scores = encode_exemplars(network, features, &[exemplar], sampling)?.1.concat();
+            let similarity = |proposal: &Proposal| highest_near(&scores, proposal.cell);
+            let members = proposals.iter().map(|proposal| (proposal, similarity(proposal)));
+            let group = group(
+                members.filter(|&(_, similarity)| similarity >= MIN_SIMILARITY).collect(),
+                view,
+            );
             best = best.into_iter().chain(group).max_by(Group::compare);
-            unmatched.retain(|own| own.cell != seed && likeness(own) < ALIKE);
+            unmatched
+                .retain(|proposal| proposal.cell != seed && similarity(proposal) < MIN_SIMILARITY);
         }
         Ok(best)
     })
-}
-
-/// The surest first.
-fn propose(method: &Method, features: &Features, view: &View) -> Result<Vec<Proposal>> {
-    let proposals = method.model.loaded.network.proposals(features)?;
-    let peaks = Peaks::find(&proposals.scores, PeakRule::Smooth, PROPOSED)?;
-    let [height, width] = view.spans.each_ref().map(|span| span.part.len() as u32);
-    let points = peaks.points(&peaks.cells, Rect::WHOLE.scaled(width.into(), height.into()));
-    let sizes = Tensor::to_vec3::<f32>(&proposals.sizes)?;
-    let proposal = |(&cell, point): (&[usize; 2], crate::Point)| {
-        let &[down, across] = sizes.get(cell[1] / 2)?.get(cell[0] / 2)?.first_chunk()?;
-        let [x, y, across, down] = [point.x, point.y, across, down].map(f64::from);
-        let rect = Rect { x: x - across / 2.0, y: y - down / 2.0, width: across, height: down };
-        let rect = rect.clipped(width, height);
-        rect.covers_a_pixel().then_some(Proposal { cell, rect, score: point.score })
-    };
-    Ok(peaks.cells.iter().zip(points).filter_map(proposal).collect())
 }
 
 /// Two maps may put one object's peak in neighbouring cells.
@@ -149,13 +120,14 @@ fn highest_near(scores: &[Vec<f32>], [column, row]: [usize; 2]) -> f32 {
         .fold(0.0, |a, &b| b.max(a))
 }
 
-/// Its boxes are at the quartiles of size of the clearer half. `members` come with their likeness.
+/// Its boxes are at the quartiles of size of the better half. `members` come with their similarity.
 fn group(mut members: Vec<(&Proposal, f32)>, view: &View) -> Option<Group> {
-    let scores = members.iter().map(|(own, _)| own.score);
-    let (weight, clear_weight) = (scores.clone().sum(), scores.filter(|&own| own >= CLEAR).sum());
+    let scores = members.iter().map(|(proposal, _)| proposal.score);
+    let (weight, high_weight) =
+        (scores.clone().sum(), scores.filter(|&score| score >= HIGH_SCORE).sum());
     members.sort_by(|a, b| (b.0.score * b.1).total_cmp(&(a.0.score * a.1)));
     members.truncate(members.len().div_ceil(2).max(3));
-    let mut rects: Vec<_> = members.iter().map(|(own, _)| own.rect).collect();
+    let mut rects: Vec<_> = members.iter().map(|(proposal, _)| proposal.rect).collect();
     rects.sort_by(|a, b| (a.width * a.height).total_cmp(&(b.width * b.height)));
     let [rows, columns] = &view.spans;
     let on_picture = |quartile: usize| {
@@ -167,5 +139,5 @@ fn group(mut members: Vec<(&Proposal, f32)>, view: &View) -> Option<Group> {
         };
         Some(rect.scaled((columns.whole as f64).recip(), (rows.whole as f64).recip()))
     };
-    Some(Group { boxes: (1..=3).map(on_picture).collect::<Option<_>>()?, weight, clear_weight })
+    Some(Group { boxes: (1..=3).map(on_picture).collect::<Option<_>>()?, weight, high_weight })
 }

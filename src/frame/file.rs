@@ -8,7 +8,8 @@ use super::check_size;
 
 /// Behind what is transparent: both black and white objects show on it.
 const BACKDROP: u32 = 128;
-const PIXELS_FOR_A_HOT_ONE: usize = 100_000;
+/// One pixel in so many may be stuck at a high value.
+const PIXELS_PER_HOT_PIXEL: usize = 100_000;
 
 pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
     let reader = ImageReader::open(path)?.with_guessed_format()?;
@@ -25,19 +26,20 @@ pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
         return Err("it is cut short".into());
     }
     image.apply_orientation(orientation);
-    Ok(opaque(with_all_its_bits(image)))
+    Ok(opaque(stretched_to_16_bits(image)))
 }
 
 /// Cameras of 10 to 14 bits store them as the low bits of 16, and so look nearly black.
-fn with_all_its_bits(image: DynamicImage) -> DynamicImage {
+fn stretched_to_16_bits(image: DynamicImage) -> DynamicImage {
     use ColorType::{L16, La16, Rgb16, Rgba16};
     if !matches!(image.color(), L16 | La16 | Rgb16 | Rgba16) {
         return image;
     }
     let mut image = image.into_rgba16();
     let fits = |bits: &u32| {
-        let brighter = image.pixels().filter(|own| own.0[..3].iter().any(|own| own >> bits > 0));
-        brighter.count() <= image.pixels().len() / PIXELS_FOR_A_HOT_ONE
+        let brighter =
+            image.pixels().filter(|pixel| pixel.0[..3].iter().any(|value| value >> bits > 0));
+        brighter.count() <= image.pixels().len() / PIXELS_PER_HOT_PIXEL
     };
     let gain = [8, 10, 12, 14].into_iter().find(fits).map_or(1, |bits| 1 << (16 - bits));
     for sample in image.pixels_mut().flat_map(|pixel| &mut pixel.0[..3]) {
@@ -54,7 +56,7 @@ fn opaque(image: DynamicImage) -> RgbImage {
     let image = image.into_rgba8();
     RgbImage::from_fn(image.width(), image.height(), |x, y| {
         let [colour @ .., alpha] = image[(x, y)].0.map(u32::from);
-        Rgb(colour.map(|own| ((own * alpha + BACKDROP * (255 - alpha)) / 255) as u8))
+        Rgb(colour.map(|value| ((value * alpha + BACKDROP * (255 - alpha)) / 255) as u8))
     })
 }
 

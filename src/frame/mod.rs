@@ -1,8 +1,12 @@
-//! Pictures, from files and from video frames.
+//! Pictures, from files and from video frames, on the host or a GPU.
 
 mod file;
+#[cfg(feature = "cuda")]
+mod gpu;
+mod input;
 mod resize;
-mod upload;
+#[cfg(test)]
+mod tests;
 mod yuv;
 
 use std::{
@@ -13,7 +17,7 @@ use std::{
 
 use image::{RgbImage, imageops};
 
-pub(crate) use resize::resized_floats;
+pub(crate) use input::{Frame, covered_area, unit_floats};
 pub use yuv::{Plane, Yuv};
 
 use crate::{Error, Rect, Result};
@@ -117,8 +121,8 @@ impl Picture {
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         self.pixel_aspect == other.pixel_aspect
             && match (&*self.pixels, &*other.pixels) {
-                (Pixels::Rgb(own), Pixels::Rgb(other)) => own == other,
-                (Pixels::Yuv(own, _), Pixels::Yuv(other, _)) => own == other,
+                (Pixels::Rgb(a), Pixels::Rgb(b)) => a == b,
+                (Pixels::Yuv(a, _), Pixels::Yuv(b, _)) => a == b,
                 _ => false,
             }
     }

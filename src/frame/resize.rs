@@ -19,7 +19,7 @@ pub(super) fn resized_rgb(source: &RgbImage, part: Rect, size: [u32; 2]) -> Resu
     resized::<_, U8x3>(source, part, size)
 }
 
-pub(crate) fn resized_floats(source: &Rgb32FImage, size: [u32; 2]) -> Result<Rgb32FImage> {
+pub(super) fn resized_floats(source: &Rgb32FImage, size: [u32; 2]) -> Result<Rgb32FImage> {
     let whole = Rect::WHOLE.scaled(source.width().into(), source.height().into());
     resized::<_, F32x3>(source, whole, size)
 }

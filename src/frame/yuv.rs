@@ -1,4 +1,4 @@
-//! Video's own pixels, which are resized first and only then turned into RGB.
+//! YUV frames, which are resized first and only then turned into RGB.
 
 use image::{GrayImage, RgbImage};
 
@@ -31,7 +31,7 @@ pub struct Yuv<'a> {
 pub(super) struct Planes {
     pub planes: [GrayImage; 3],
     /// For red, green and blue: the weights of Y, Cb and Cr, and an offset.
-    matrix: [[f32; 4]; 3],
+    pub matrix: [[f32; 4]; 3],
 }
 
 impl Planes {
@@ -68,10 +68,6 @@ impl Planes {
             GrayImage::from_fn(luma.width(), luma.height(), |x, y| plane[(x / 2, y / 2)])
         };
         self.to_rgb(&[luma.clone(), doubled(u), doubled(v)])
-    }
-
-    pub(super) fn matrix(&self) -> &[[f32; 4]; 3] {
-        &self.matrix
     }
 
     fn to_rgb(&self, [y, u, v]: &[GrayImage; 3]) -> RgbImage {

@@ -1,6 +1,6 @@
 //! Multi-head attention that never holds the whole matrix of scores.
 
-use candle_core::{DType, Device, Result, Tensor, bail};
+use candle_core::{Device, Result, Tensor, bail};
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
@@ -10,16 +10,16 @@ use super::{
     math::exp2,
     rows::Rows,
     tasks::in_tasks,
+    windows::indices,
     with_values,
 };
 
 /// Queries that the CPU takes at a time, so that their scores stay in the cache.
 const TASK_QUERIES: usize = 48;
-/// Scores that the plain form holds at a time.
-const PLAIN_SCORES: usize = 1 << 26;
 
 /// softmax(QKᵀ/√d)V for (tokens, width) inputs, each head being `head_width` adjacent channels.
 /// Without `windows`, every query sees every key.
+#[cfg_attr(feature = "cuda", allow(unsafe_code))]
 pub(crate) fn attention(
     backend: Backend,
     [queries, keys, values]: [&Tensor; 3],
@@ -27,16 +27,20 @@ pub(crate) fn attention(
     windows: Option<&Windows>,
 ) -> Result<Tensor> {
     let (rows, width) = queries.dims2()?;
-    let splits = keys.elem_count() > 0 && width.is_multiple_of(head_width);
-    if !splits || keys.dims2()?.1 != width || keys.dims() != values.dims() {
-        let shapes = [queries, keys, values].map(Tensor::dims);
-        bail!("attention in heads of {head_width} was given {shapes:?}");
-    }
     let whole = Windows::whole(rows, keys.dim(0)?);
     let windows = windows.unwrap_or(&whole);
+    let splits = keys.elem_count() > 0 && width.is_multiple_of(head_width);
+    let fits = keys.dims2()?.1 == width && keys.dims() == values.dims();
+    let inputs = [queries, keys, values];
+    if !(splits && fits && windows.fit(rows, keys.dim(0)?)) {
+        bail!("attention in heads of {head_width} was given {:?}", inputs.map(Tensor::dims));
+    }
     let isa = match backend {
-        Backend::Plain(dtype) => return plain([queries, keys, values], head_width, windows, dtype),
+        Backend::Reference => return reference(inputs, head_width, windows),
         Backend::Cpu(isa) => isa,
+        #[cfg(feature = "cuda")]
+        // SAFETY: the shapes and the windows have just been checked.
+        Backend::Cuda(_) => return unsafe { super::cuda::attention(inputs, head_width, windows) },
     };
     let heads = Heads { isa, stride: width, width: head_width };
     let blocks: Vec<_> = with_values(keys, |keys| {
@@ -48,8 +52,10 @@ pub(crate) fn attention(
 
     let out = with_values(queries, |queries| {
         let tasks = windows.windows.iter().flat_map(|window| {
-            let own = &queries[window.queries.start * width..window.queries.end * width];
-            own.chunks(TASK_QUERIES * width).map(move |queries| ((window, queries), queries.len()))
+            let queries = &queries[window.queries.start * width..window.queries.end * width];
+            queries
+                .chunks(TASK_QUERIES * width)
+                .map(move |queries| ((window, queries), queries.len()))
         });
         in_tasks(tasks, |(window, queries), out| {
             let seen: Vec<_> = window.blocks.iter().map(|&block| &blocks[block][..]).collect();
@@ -60,51 +66,24 @@ pub(crate) fn attention(
     Tensor::from_vec(out, (rows, width), &Device::Cpu)
 }
 
-fn plain(
+fn reference(
     [queries, keys, values]: [&Tensor; 3],
     head_width: usize,
     windows: &Windows,
-    dtype: DType,
 ) -> Result<Tensor> {
-    let inputs = [&(queries / (head_width as f64).sqrt())?, keys, values];
-    let [queries, keys, values] = inputs.map(|x| x.to_dtype(dtype));
-    let (queries, keys, values) = (queries?, keys?, values?);
-    let Some(places) = &windows.places else {
-        let inputs = [queries.unsqueeze(0)?, keys.unsqueeze(0)?, values.unsqueeze(0)?];
-        return plain_batch(inputs, head_width)?.to_dtype(DType::F32);
+    let heads = |x: &Tensor, tokens: &Tensor| {
+        let x = x.contiguous()?.index_select(tokens, 0)?;
+        x.reshape((tokens.dim(0)?, (), head_width))?.transpose(0, 1)?.contiguous()
     };
-    let gather = |x: &Tensor, indices: &Tensor| {
-        x.contiguous()?.index_select(&indices.flatten_all()?, 0)?.reshape((
-            indices.dim(0)?,
-            indices.dim(1)?,
-            (),
-        ))
-    };
-    let parts = windows.batches.iter().map(|batch| {
-        let queries = gather(&queries, &batch.queries)?;
-        plain_batch(
-            [queries, gather(&keys, &batch.keys)?, gather(&values, &batch.keys)?],
-            head_width,
-        )
+    let mixed = windows.windows.iter().map(|window| {
+        let seen = window.blocks.iter().flat_map(|&block| windows.blocks[block].clone());
+        let seen = indices(seen, keys.device())?;
+        let queries = heads(queries, &indices(window.queries.clone(), keys.device())?)?;
+        let scores = (queries / (head_width as f64).sqrt())?.matmul(&heads(keys, &seen)?.t()?)?;
+        let mixed = candle_nn::ops::softmax_last_dim(&scores)?.matmul(&heads(values, &seen)?)?;
+        mixed.transpose(0, 1)?.flatten_from(1)
     });
-    let mixed = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 0)?;
-    mixed.index_select(places, 0)?.to_dtype(DType::F32)
-}
-
-/// From (windows, tokens, width) inputs to (windows × queries, width).
-fn plain_batch(inputs: [Tensor; 3], head_width: usize) -> Result<Tensor> {
-    let (windows, rows, width) = inputs[0].dims3()?;
-    let heads = width / head_width;
-    let [queries, keys, values] =
-        inputs.map(|x| x.reshape((windows, (), heads, head_width))?.transpose(1, 2)?.contiguous());
-    let (queries, keys, values) = (queries?, keys?, values?);
-    let step = (PLAIN_SCORES / (windows * heads * keys.dim(2)?)).max(1);
-    let parts = (0..rows).step_by(step).map(|first| {
-        let queries = queries.narrow(2, first, step.min(rows - first))?.contiguous()?;
-        candle_nn::ops::softmax_last_dim(&queries.matmul(&keys.t()?)?)?.matmul(&values)
-    });
-    let mixed = Tensor::cat(&parts.collect::<Result<Vec<_>>>()?, 2)?;
-    mixed.transpose(1, 2)?.reshape((windows * rows, width))
+    Tensor::cat(&mixed.collect::<Result<Vec<_>>>()?, 0)
 }
 
 struct Heads {

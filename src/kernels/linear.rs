@@ -1,11 +1,10 @@
 //! A linear layer, with its bias and what follows it done while the result is in the cache.
 
-use candle_core::{D, DType, Device, Result, Tensor, bail};
+use candle_core::{D, Device, Result, Tensor, bail};
 
 use super::{
-    Backend,
+    Activation, Backend,
     gemm::{Packed, Target},
-    math::Gelu,
     rows::Rows,
     tasks::{in_bands, rows_per_task},
     with_values, with_width,
@@ -19,8 +18,16 @@ pub(crate) struct Linear {
 }
 
 enum Form {
-    Plain { weight: Tensor, bias: Tensor },
-    Cpu { weight: Packed, bias: Vec<f32> },
+    Reference {
+        weight: Tensor,
+        bias: Tensor,
+    },
+    Cpu {
+        weight: Packed,
+        bias: Vec<f32>,
+    },
+    #[cfg(feature = "cuda")]
+    Cuda(super::cuda::Dense),
 }
 
 impl Linear {
@@ -31,7 +38,11 @@ impl Linear {
             bail!("a layer has weights {:?} and a bias {:?}", weight.dims(), bias.dims());
         }
         let form = match backend {
-            Backend::Plain(dtype) => Form::Plain { weight: weight.to_dtype(dtype)?, bias },
+            Backend::Reference => Form::Reference { weight, bias },
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(arithmetic) => {
+                Form::Cuda(super::cuda::Dense::new(arithmetic, &weight, &bias)?)
+            }
             Backend::Cpu(isa) => {
                 let pack = |values: &[f32]| Ok(Packed::new(Rows::dense(isa, values, inputs)));
                 Form::Cpu { weight: with_values(&weight, pack)?, bias: bias.to_vec1()? }
@@ -41,19 +52,20 @@ impl Linear {
     }
 
     pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        self.apply(x, None, false)
+        self.apply(x, None, Activation::None)
     }
 
     pub(crate) fn forward_gelu(&self, x: &Tensor) -> Result<Tensor> {
-        self.apply(x, None, true)
+        self.apply(x, None, Activation::Gelu)
     }
 
     /// `residual + forward(x)`.
     pub(crate) fn forward_onto(&self, x: &Tensor, residual: &Tensor) -> Result<Tensor> {
-        self.apply(x, Some(residual), false)
+        self.apply(x, Some(residual), Activation::None)
     }
 
-    fn apply(&self, x: &Tensor, onto: Option<&Tensor>, gelu: bool) -> Result<Tensor> {
+    /// Takes a residual or an activation, but not both.
+    fn apply(&self, x: &Tensor, onto: Option<&Tensor>, activation: Activation) -> Result<Tensor> {
         let Self { inputs, outputs, .. } = *self;
         let (shape, rows) = (with_width(x, outputs), x.elem_count() / inputs);
         if x.dim(D::Minus1)? != inputs || onto.is_some_and(|onto| onto.dims() != shape) {
@@ -61,11 +73,14 @@ impl Linear {
         }
         let (weight, bias) = match &self.form {
             Form::Cpu { weight, bias } => (weight, bias),
-            Form::Plain { weight, bias } => {
-                let x = x.reshape((rows, inputs))?.to_dtype(weight.dtype())?;
-                let out = x.matmul(&weight.t()?)?.to_dtype(DType::F32)?;
-                let out = out.broadcast_add(bias)?.reshape(shape)?;
-                let out = if gelu { out.gelu_erf()? } else { out };
+            #[cfg(feature = "cuda")]
+            Form::Cuda(layer) => {
+                let x = super::contiguous(x)?.reshape((rows, inputs))?;
+                return layer.linear(&x, onto, activation)?.reshape(shape);
+            }
+            Form::Reference { weight, bias } => {
+                let out = x.reshape((rows, inputs))?.matmul(&weight.t()?)?;
+                let out = activation.reference(out.broadcast_add(bias)?.reshape(shape)?)?;
                 return onto.map_or(Ok(out.clone()), |onto| out + onto);
             }
         };
@@ -79,9 +94,7 @@ impl Linear {
                 }
                 let x = Rows::dense(weight.isa, &x[band.start * inputs..band.end * inputs], inputs);
                 weight.multiply(&x, 0, Target { values: out, stride: outputs, adds: true });
-                if gelu {
-                    weight.isa.run(Gelu(out));
-                }
+                activation.in_place(weight.isa, out);
                 Ok(())
             })
         };

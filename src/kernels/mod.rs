@@ -1,15 +1,22 @@
 //! The operations that a count spends its time in, on channels-last `f32` tensors.
 //!
-//! Each has two forms: one in plain candle, which runs on any device, and a vectorised one for
-//! the CPU. The tests hold the second to the first.
+//! Each has a reference form in candle's plain operations. Most also have a vectorised form for
+//! the CPU and a fused one for CUDA, which the tests compare with the reference.
 
+mod activation;
 mod attention;
+mod constants;
 mod conv;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
 mod gemm;
 mod isa;
+mod layout;
 mod linear;
 mod math;
 mod norm;
+mod reduce;
+mod resample;
 mod rows;
 mod sum;
 mod tasks;
@@ -18,46 +25,57 @@ mod tests;
 mod windows;
 mod winograd;
 
-use candle_core::{DType, Device, Result, Storage, Tensor, bail};
+use candle_core::{Result, Storage, Tensor, bail};
 
+pub(crate) use activation::Activation;
 pub(crate) use attention::attention;
-pub(crate) use conv::Conv3x3;
+pub(crate) use constants::ConstantCache;
+#[cfg(feature = "cuda")]
+pub(crate) use constants::{Constant, constants_used_by};
+pub(crate) use conv::{Conv, max_pool};
 pub(crate) use isa::Isa;
+pub(crate) use layout::{RowIndices, concat, contiguous, double, halve};
 pub(crate) use linear::Linear;
 pub(crate) use norm::{Norm, Over};
+pub(crate) use reduce::{Reduction, project, reduce, row_lengths};
+pub(crate) use resample::{Axis, Filter, resample};
 pub(crate) use sum::sum;
 pub(crate) use tasks::by_rows;
-pub(crate) use windows::{Window, Windows, indices, inverse, key_blocks};
+pub(crate) use windows::{Window, Windows, key_blocks};
 
+/// Which form of the operations a model's layers use.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Backend {
-    /// Products take this type. All else stays in `f32`, so that sums cannot overflow.
-    Plain(DType),
+    Reference,
     Cpu(Isa),
+    #[cfg(feature = "cuda")]
+    Cuda(cuda::Arithmetic),
 }
 
 impl Backend {
-    pub(crate) const PLAIN: Self = Self::Plain(DType::F32);
-
-    /// `half` asks for 16-bit products: of integers on the CPU, and of floats elsewhere.
-    pub(crate) fn new(device: &Device, half: bool) -> Self {
-        match device {
-            Device::Cpu => Self::Cpu(if half { Isa::fastest() } else { Isa::floats() }),
-            _ => Self::Plain(if half { DType::F16 } else { DType::F32 }),
-        }
+    /// `half` asks for 16-bit integer products, where the processor is faster with those.
+    pub(crate) fn cpu(half: bool) -> Self {
+        Self::Cpu(if half { Isa::fastest() } else { Isa::floats() })
     }
 
     /// For layers whose values are beyond the range of `f16`.
-    pub(crate) fn wide_ranged(self) -> Self {
-        if let Self::Plain(_) = self { Self::PLAIN } else { self }
+    pub(crate) fn with_f32_range(self) -> Self {
+        match self {
+            #[cfg(feature = "cuda")]
+            Self::Cuda(cuda::Arithmetic::F16) => Self::Cuda(cuda::Arithmetic::Tf32),
+            other => other,
+        }
     }
 
-    /// The numbers that products take.
+    /// The precision of the matrix multiplications.
     pub(crate) fn arithmetic(self) -> &'static str {
         match self {
-            Self::Plain(dtype) => dtype.as_str(),
             Self::Cpu(isa) if isa.has_pairs() => "i16",
-            Self::Cpu(_) => "f32",
+            #[cfg(feature = "cuda")]
+            Self::Cuda(cuda::Arithmetic::F16) => "f16",
+            #[cfg(feature = "cuda")]
+            Self::Cuda(cuda::Arithmetic::Tf32) => "tf32",
+            _ => "f32",
         }
     }
 }

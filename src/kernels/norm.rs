@@ -1,11 +1,10 @@
-//! Layer and group normalisation, with the SiLU that often follows.
+//! Layer and group normalisation, with the activation that follows.
 
 use candle_core::{D, Device, Result, Tensor, bail};
 use pulp::{Simd, WithSimd};
 
 use super::{
-    Backend, Isa,
-    math::Silu,
+    Activation, Backend, Isa,
     tasks::{in_bands, rows_per_task},
     with_values,
 };
@@ -30,14 +29,27 @@ pub(crate) struct Norm {
 
 impl Norm {
     pub(crate) fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        self.apply(x, false)
+        self.forward_with(x, Activation::None)
     }
 
     pub(crate) fn forward_silu(&self, x: &Tensor) -> Result<Tensor> {
-        self.apply(x, true)
+        self.forward_with(x, Activation::Silu)
     }
 
-    fn apply(&self, x: &Tensor, silu: bool) -> Result<Tensor> {
+    pub(crate) fn forward_with(&self, x: &Tensor, activation: Activation) -> Result<Tensor> {
+        match self.backend {
+            Backend::Reference => activation.reference(self.reference(x, self.check(x)?)?),
+            Backend::Cpu(isa) => self.vectorised(isa, x, self.check(x)?, activation),
+            #[cfg(feature = "cuda")]
+            Backend::Cuda(_) => match self.over {
+                Over::Cell => super::cuda::layer_norm(self, x, activation),
+                Over::Groups(groups) => super::cuda::group_norm(self, groups, x, activation),
+            },
+        }
+    }
+
+    /// The width of `x`, if this norm is for it.
+    pub(super) fn check(&self, x: &Tensor) -> Result<usize> {
         let width = x.dim(D::Minus1)?;
         let splits = match self.over {
             Over::Cell => true,
@@ -51,14 +63,10 @@ impl Norm {
                 x.dims()
             );
         }
-        match self.backend {
-            Backend::Cpu(isa) => self.vectorised(isa, x, width, silu),
-            Backend::Plain(_) if silu => self.plain(x, width)?.silu(),
-            Backend::Plain(_) => self.plain(x, width),
-        }
+        Ok(width)
     }
 
-    fn plain(&self, x: &Tensor, width: usize) -> Result<Tensor> {
+    fn reference(&self, x: &Tensor, width: usize) -> Result<Tensor> {
         let Over::Groups(groups) = self.over else {
             return candle_nn::ops::layer_norm(
                 &x.contiguous()?,
@@ -73,7 +81,13 @@ impl Norm {
         planes.squeeze(0)?.t()?.reshape(x.shape())
     }
 
-    fn vectorised(&self, isa: Isa, x: &Tensor, width: usize, silu: bool) -> Result<Tensor> {
+    fn vectorised(
+        &self,
+        isa: Isa,
+        x: &Tensor,
+        width: usize,
+        activation: Activation,
+    ) -> Result<Tensor> {
         let (mut weight, mut bias) = (self.weight.to_vec1()?, self.bias.to_vec1()?);
         let rows = x.elem_count() / width;
         let out = with_values(x, |x| {
@@ -84,9 +98,7 @@ impl Norm {
             in_bands([rows, width], rows_per_task(rows), |band, out| {
                 let x = &x[band.start * width..];
                 isa.run(Rows { x, out, weight: &weight, bias: &bias, cell_eps });
-                if silu {
-                    isa.run(Silu(out));
-                }
+                activation.in_place(isa, out);
                 Ok(())
             })
         })?;

@@ -8,15 +8,15 @@ use rayon::prelude::*;
 use super::{Backend, gemm::TILE_ROWS, with_values};
 
 /// A task of so many rows stays in the cache, and is worth the reading of a layer's weights.
-const MOST_ROWS: usize = 96;
+const MAX_ROWS: usize = 96;
 
 /// Rows for one task, so that every thread has an even share. A task's own rows stay together.
 pub(super) fn rows_per_task(rows: usize) -> usize {
-    if rows <= MOST_ROWS {
-        return MOST_ROWS;
+    if rows <= MAX_ROWS {
+        return MAX_ROWS;
     }
     let threads = rayon::current_num_threads();
-    rows.div_ceil(rows.div_ceil(MOST_ROWS * threads) * threads).next_multiple_of(TILE_ROWS)
+    rows.div_ceil(rows.div_ceil(MAX_ROWS * threads) * threads).next_multiple_of(TILE_ROWS)
 }
 
 /// Each task fills its own run of the result, whose length comes with it. The runs start as
@@ -63,7 +63,7 @@ pub(crate) fn by_rows<const N: usize>(
 ) -> Result<Tensor> {
     let rows = inputs.first().map_or(Ok(0), |input| input.dim(0))?;
     let task = rows_per_task(rows);
-    if matches!(backend, Backend::Plain(_)) || rows <= task {
+    if !matches!(backend, Backend::Cpu(_)) || rows <= task {
         return work(inputs);
     }
     let out = in_bands([rows, width], task, |band, out| {

@@ -23,16 +23,9 @@ pub(crate) struct Windows {
     pub(super) blocks: Vec<Range<usize>>,
     /// In order, they hold each query once.
     pub(super) windows: Vec<Window>,
-    /// For the plain form, which takes windows of one size together.
-    pub(super) batches: Vec<Batch>,
-    /// Each query's place among the results of `batches`. `None` if there is but one window.
-    pub(super) places: Option<Tensor>,
-}
-
-/// Two (windows, tokens) tensors of indices.
-pub(super) struct Batch {
-    pub queries: Tensor,
-    pub keys: Tensor,
+    /// The same for the CUDA kernel. `None` if every query sees every key.
+    #[cfg(feature = "cuda")]
+    pub(super) table: Option<Tensor>,
 }
 
 impl Windows {
@@ -40,57 +33,43 @@ impl Windows {
     pub(crate) fn whole(queries: usize, keys: usize) -> Self {
         let blocks: Vec<_> = key_blocks(0..keys).collect();
         let windows = vec![Window { queries: 0..queries, blocks: (0..blocks.len()).collect() }];
-        Self { blocks, windows, batches: Vec::new(), places: None }
+        Self::on_host(blocks, windows)
     }
 
     /// A single window must see every block.
+    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
     pub(crate) fn new(
         blocks: Vec<Range<usize>>,
         windows: Vec<Window>,
-        backend: super::Backend,
         device: &Device,
     ) -> Result<Self> {
-        let mut own = Self { blocks, windows, batches: Vec::new(), places: None };
-        if matches!(backend, super::Backend::Plain(_)) && own.windows.len() > 1 {
-            own.index(device)?;
+        let windows = Self::on_host(blocks, windows);
+        #[cfg(feature = "cuda")]
+        if device.is_cuda() && windows.windows.len() > 1 {
+            return Ok(Self {
+                table: Some(super::cuda::window_table(&windows, device)?),
+                ..windows
+            });
         }
-        Ok(own)
+        Ok(windows)
     }
 
-    pub(super) fn keys_of(&self, window: &Window) -> impl Iterator<Item = usize> {
-        window.blocks.iter().flat_map(|&block| self.blocks[block].clone())
+    fn on_host(blocks: Vec<Range<usize>>, windows: Vec<Window>) -> Self {
+        Self {
+            blocks,
+            windows,
+            #[cfg(feature = "cuda")]
+            table: None,
+        }
     }
 
-    fn index(&mut self, device: &Device) -> Result<()> {
-        /// Keys that one batch gathers, which bounds its memory.
-        const MOST_KEYS: usize = 1 << 16;
-        let size = |window: &Window| (window.queries.len(), self.keys_of(window).count());
-        let mut sized: Vec<_> = self.windows.iter().map(|window| (size(window), window)).collect();
-        sized.sort_by_key(|&(size, _)| size);
-        let (mut batches, mut order) = (Vec::new(), Vec::new());
-        for alike in sized.chunk_by(|a, b| a.0 == b.0) {
-            for batch in alike.chunks((MOST_KEYS / alike[0].0.1.max(1)).max(1)) {
-                let queries = batch.iter().flat_map(|(_, window)| window.queries.clone());
-                let keys = batch.iter().flat_map(|(_, window)| self.keys_of(window));
-                order.extend(queries.clone());
-                batches.push(Batch {
-                    queries: indices(queries, device)?.reshape((batch.len(), ()))?,
-                    keys: indices(keys, device)?.reshape((batch.len(), ()))?,
-                });
-            }
-        }
-        (self.batches, self.places) = (batches, Some(indices(inverse(&order), device)?));
-        Ok(())
+    /// Whether they are for so many queries and keys.
+    pub(super) fn fit(&self, queries: usize, keys: usize) -> bool {
+        self.windows.iter().map(|window| window.queries.end).max() == Some(queries)
+            && self.blocks.iter().all(|block| block.end <= keys)
     }
 }
 
-pub(crate) fn indices(values: impl IntoIterator<Item = usize>, device: &Device) -> Result<Tensor> {
+pub(super) fn indices(values: impl IntoIterator<Item = usize>, device: &Device) -> Result<Tensor> {
     Tensor::from_iter(values.into_iter().map(|index| index as u32), device)
-}
-
-/// Where each index stands in a permutation.
-pub(crate) fn inverse(order: &[usize]) -> Vec<usize> {
-    let mut places = vec![0; order.len()];
-    order.iter().enumerate().for_each(|(place, &index)| places[index] = place);
-    places
 }

@@ -23,17 +23,17 @@ impl Attention {
     }
 
     /// The keys and the values of `source`. All tensors here are (tokens, channels).
-    pub(crate) fn offer(&self, source: &Tensor) -> Result<[Tensor; 2]> {
-        self.offer_keyed(source, source)
+    pub(crate) fn keys_values(&self, source: &Tensor) -> Result<[Tensor; 2]> {
+        self.keys_values_apart(source, source)
     }
 
     /// Likewise, with the keys made from other tokens.
-    pub(crate) fn offer_keyed(&self, keyed: &Tensor, source: &Tensor) -> Result<[Tensor; 2]> {
+    pub(crate) fn keys_values_apart(&self, keyed: &Tensor, source: &Tensor) -> Result<[Tensor; 2]> {
         Ok([self.key.forward(keyed)?, self.value.forward(source)?])
     }
 
-    /// What `queries` find in an offer, before the last projection.
-    pub(crate) fn mix(
+    /// Attention of `queries` over keys and values, before the output projection.
+    pub(crate) fn attend(
         &self,
         queries: &Tensor,
         [keys, values]: &[Tensor; 2],
@@ -43,17 +43,17 @@ impl Attention {
         attention(self.backend, [&queries, keys, values], self.head_width, windows)
     }
 
-    /// `stream` plus what `queries` find in an offer.
+    /// `stream` plus the attention of `queries` over the keys and values in `memory`.
     pub(crate) fn add_to(
         &self,
         stream: &Tensor,
         queries: &Tensor,
-        offer: &[Tensor; 2],
+        memory: &[Tensor; 2],
     ) -> Result<Tensor> {
-        self.out.forward_onto(&self.mix(queries, offer, None)?, stream)
+        self.out.forward_onto(&self.attend(queries, memory, None)?, stream)
     }
 
     pub(crate) fn add_self_to(&self, stream: &Tensor, tokens: &Tensor) -> Result<Tensor> {
-        self.add_to(stream, tokens, &self.offer(tokens)?)
+        self.add_to(stream, tokens, &self.keys_values(tokens)?)
     }
 }

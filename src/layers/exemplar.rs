@@ -91,34 +91,34 @@ impl ExemplarBlock {
             None => projected.clone(),
         };
 
-        let offer = match &self.origin {
-            Origin::Boxes(layer) => prompt.once(|boxed| {
-                let boxed = boxed.context("there are no exemplars")?;
-                let appearances = layer.forward(&boxed.pooling.matmul(&projected)?)?;
+        let memory = match &self.origin {
+            Origin::Boxes(layer) => prompt.cached(|exemplars| {
+                let exemplars = exemplars.context("there are no exemplars")?;
+                let appearances = layer.forward(&exemplars.pooling.matmul(&projected)?)?;
                 trace("ec.appearance", &appearances);
-                self.offer(&Tensor::cat(&[&boxed.shapes, &appearances], 0)?)
+                self.keys_values(&Tensor::cat(&[&exemplars.shapes, &appearances], 0)?)
             })?,
             Origin::Queries(queries, norm, attention) => {
-                let offer = attention.offer(&cells)?;
-                self.offer(&attention.add_to(queries, &norm.forward(queries)?, &offer)?)?
+                let memory = attention.keys_values(&cells)?;
+                self.keys_values(&attention.add_to(queries, &norm.forward(queries)?, &memory)?)?
             }
         };
 
         let (norm, attention) = &self.cells_to_prototypes;
         let inputs = [&cells, &x.flatten_to(1)?];
         let out = by_rows(self.backend, inputs, self.proj_out.outputs, |[cells, x]| {
-            let cells = attention.add_to(cells, &norm.forward(cells)?, &offer)?;
+            let cells = attention.add_to(cells, &norm.forward(cells)?, &memory)?;
             self.proj_out.forward_onto(&self.feed_forward.add_to(&cells)?, x)
         });
         out?.reshape(x.shape())
     }
 
     /// The keys and values that the cells see, once the prototypes have seen one another.
-    fn offer(&self, prototypes: &Tensor) -> Result<[Tensor; 2]> {
+    fn keys_values(&self, prototypes: &Tensor) -> Result<[Tensor; 2]> {
         let (norm, attention) = &self.among_prototypes;
         let prototypes = attention.add_self_to(prototypes, &norm.forward(prototypes)?)?;
         trace("ec.prototypes", &prototypes);
-        self.cells_to_prototypes.1.offer(&prototypes)
+        self.cells_to_prototypes.1.keys_values(&prototypes)
     }
 }
 

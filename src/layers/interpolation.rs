@@ -1,16 +1,20 @@
-//! Resamples a map, as one product along each axis.
+//! Resizes a map, as PyTorch's `interpolate` does.
 
 use std::ops::Range;
 
 use candle_core::{Result, Tensor};
 
-/// As PyTorch's `interpolate`.
+use crate::kernels::{Axis, Filter, resample};
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Interpolation {
     Bicubic,
     Bilinear,
     /// The first and last samples stay where they are.
     BilinearAlignCorners,
+    /// Bilinear, with a wider filter where it shrinks.
+    #[cfg(feature = "cuda")]
+    Antialiased,
 }
 
 /// Along one axis: the length of the whole result, and the part of it that is wanted.
@@ -40,41 +44,21 @@ impl Interpolation {
         if (&height.into(), &width.into()) == (rows, columns) {
             return Ok(map.clone());
         }
-        let matrix = |from, to: &Span| {
-            Tensor::from_vec(self.matrix(from, to), (to.part.len(), from), map.device())
+        resample(map, &[self.axis(height as f64, rows), self.axis(width as f64, columns)])
+    }
+
+    /// For an axis that is `from` samples long.
+    pub(crate) fn axis(self, from: f64, Span { whole, part }: &Span) -> Axis {
+        let (step, offset) = match (self, from / *whole as f64) {
+            (Self::BilinearAlignCorners, _) => ((from - 1.0) / (*whole as f64 - 1.0).max(1.0), 0.0),
+            (_, step) => (step, (step - 1.0) / 2.0),
         };
-        resampled(map, &matrix(height, rows)?, &matrix(width, columns)?)
+        let filter = match self {
+            Self::Bicubic => Filter::Cubic,
+            Self::Bilinear | Self::BilinearAlignCorners => Filter::Triangle { radius: 1.0 },
+            #[cfg(feature = "cuda")]
+            Self::Antialiased => Filter::Triangle { radius: step.max(1.0) },
+        };
+        Axis { first: offset + part.start as f64 * step, step, count: part.len(), filter }
     }
-
-    /// (part, from).
-    fn matrix(self, from: usize, Span { whole: to, part }: &Span) -> Vec<f32> {
-        const A: f64 = -0.75;
-        let (mut matrix, step) = (vec![0.0; part.len() * from], from as f64 / *to as f64);
-        for (index, row) in part.clone().zip(matrix.chunks_exact_mut(from)) {
-            let centre = match self {
-                Self::BilinearAlignCorners => (index * (from - 1)) as f64 / (to - 1).max(1) as f64,
-                _ => (index as f64 + 0.5) * step - 0.5,
-            };
-            for tap in [-1.0, 0.0, 1.0, 2.0].map(|offset| centre.floor() + offset) {
-                let weight = match (self, (tap - centre).abs()) {
-                    (Self::Bicubic, near @ ..=1.0) => {
-                        ((A + 2.0) * near - (A + 3.0)) * near * near + 1.0
-                    }
-                    (Self::Bicubic, far) => A * (((far - 5.0) * far + 8.0) * far - 4.0),
-                    (_, distance) => (1.0 - distance).max(0.0),
-                };
-                row[(tap.max(0.0) as usize).min(from - 1)] += weight as f32;
-            }
-        }
-        matrix
-    }
-}
-
-/// `down` and `across` are (new samples, old samples).
-pub(crate) fn resampled(map: &Tensor, down: &Tensor, across: &Tensor) -> Result<Tensor> {
-    let (_, width, channels) = map.dims3()?;
-    let lines = down.matmul(&map.flatten_from(1)?)?;
-    let lines = lines.reshape(((), width, channels))?.transpose(0, 1)?.contiguous()?;
-    let resized = across.matmul(&lines.flatten_from(1)?)?;
-    resized.reshape((across.dim(0)?, (), channels))?.transpose(0, 1)?.contiguous()
 }

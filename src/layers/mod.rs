@@ -12,9 +12,9 @@ mod weights;
 
 pub(crate) use attention::Attention;
 pub(crate) use exemplar::{ExemplarBlock, ExemplarConfig};
-pub(crate) use interpolation::{Interpolation, Span, resampled};
+pub(crate) use interpolation::{Interpolation, Span};
 pub(crate) use pooling::box_weights;
-pub(crate) use prompt::{Boxed, Prompt};
+pub(crate) use prompt::{ExemplarTokens, Prompt};
 pub(crate) use residual::{Resample, Residual};
 pub(crate) use shape::ShapeTokens;
 pub(crate) use trace::trace;

@@ -1,9 +1,9 @@
-//! The part of a UNet's work that is the same for every picture: done once, and noted.
+//! Caches the activations of a UNet that are the same for every picture.
 
 use candle_core::{Context, Result, Tensor};
 
-/// What the exemplar blocks are told of the exemplars. A reference-less model needs none of it.
-pub(crate) struct Boxed {
+/// The exemplars, as the exemplar blocks take them. A reference-less model has none.
+pub(crate) struct ExemplarTokens {
     /// (exemplars, context width).
     pub shapes: Tensor,
     /// (exemplars, cells): each box's weights over the map.
@@ -11,28 +11,28 @@ pub(crate) struct Boxed {
 }
 
 pub(crate) enum Prompt<'a> {
-    /// On the exemplars' own picture.
-    Learning(Option<Boxed>, &'a mut Vec<Tensor>),
-    /// On another, with the notes that are still to be read.
-    Pinned(&'a [Tensor]),
+    /// On the exemplars' picture, where the cache is filled.
+    Record(Option<ExemplarTokens>, &'a mut Vec<Tensor>),
+    /// On another picture, with the cached activations that are still to be read.
+    Replay(&'a [Tensor]),
 }
 
 impl Prompt<'_> {
     /// What `work` gives on the exemplars' picture. Calls must come in the same order each time.
-    pub(crate) fn once<const N: usize>(
+    pub(crate) fn cached<const N: usize>(
         &mut self,
-        work: impl FnOnce(Option<&Boxed>) -> Result<[Tensor; N]>,
+        work: impl FnOnce(Option<&ExemplarTokens>) -> Result<[Tensor; N]>,
     ) -> Result<[Tensor; N]> {
         match self {
-            Self::Learning(boxed, notes) => {
-                work(boxed.as_ref()).inspect(|tensors| notes.extend_from_slice(tensors))
+            Self::Record(exemplars, cache) => {
+                work(exemplars.as_ref()).inspect(|tensors| cache.extend_from_slice(tensors))
             }
-            Self::Pinned(notes) => {
-                let (own, rest) = notes
+            Self::Replay(cache) => {
+                let (next, rest) = cache
                     .split_first_chunk()
                     .context("the exemplars were pinned with fewer steps")?;
-                *notes = rest;
-                Ok(own.clone())
+                *cache = rest;
+                Ok(next.clone())
             }
         }
     }

@@ -3,7 +3,7 @@
 use candle_core::{Context, Result, Tensor};
 
 use super::{Prompt, Weights};
-use crate::kernels::{Conv3x3, Linear, Norm, Over, sum};
+use crate::kernels::{Conv, Linear, Norm, Over, double, halve, sum};
 
 const NORM_EPS: f32 = 1e-5;
 
@@ -16,28 +16,20 @@ pub(crate) enum Resample {
 
 impl Resample {
     pub(crate) fn apply(self, x: &Tensor) -> Result<Tensor> {
-        let (rows, columns, width) = x.dims3()?;
         match self {
             Self::Keep => Ok(x.clone()),
-            Self::Halve => {
-                let blocks = x.reshape((rows / 2, 2, columns / 2, 2, width))?;
-                let pairs = sum(&blocks.get_on_dim(1, 0)?, &blocks.get_on_dim(1, 1)?)?;
-                sum(&pairs.get_on_dim(2, 0)?, &pairs.get_on_dim(2, 1)?)? / 4.0
-            }
-            Self::Double => {
-                let wide = Tensor::cat(&[x, x], 2)?;
-                Tensor::cat(&[&wide, &wide], 1)?.reshape((2 * rows, 2 * columns, width))
-            }
+            Self::Halve => halve(x),
+            Self::Double => double(x),
         }
     }
 }
 
 pub(crate) struct Residual {
     in_norm: Norm,
-    in_conv: Conv3x3,
+    in_conv: Conv,
     time: Option<Linear>,
     out_norm: Norm,
-    out_conv: Conv3x3,
+    out_conv: Conv,
     skip: Option<Linear>,
     resample: Resample,
 }
@@ -102,7 +94,7 @@ impl Residual {
     ) -> Result<Tensor> {
         let (layer, norm) =
             (self.time.as_ref().context("the block takes no time")?, &self.out_norm);
-        let [weight, bias] = prompt.once(|_| {
+        let [weight, bias] = prompt.cached(|_| {
             let modulation = layer.forward(time)?.reshape((2, ()))?;
             let gain = (modulation.get(0)? + 1.0)?;
             Ok([(&norm.weight * &gain)?, ((&norm.bias * &gain)? + modulation.get(1)?)?])

@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor};
 
 use super::Weights;
-use crate::kernels::Linear;
+use crate::kernels::{Activation, Linear};
 
 pub(crate) struct ShapeTokens([Linear; 3]);
 
@@ -20,6 +20,7 @@ impl ShapeTokens {
     /// From (exemplars, 2) to (exemplars, context width).
     pub(crate) fn forward(&self, sizes: &Tensor) -> Result<Tensor> {
         let [first, second, third] = &self.0;
-        third.forward(&second.forward(&first.forward(sizes)?.relu()?)?.relu()?)
+        let hidden = Activation::RELU.apply(&first.forward(sizes)?)?;
+        third.forward(&Activation::RELU.apply(&second.forward(&hidden)?)?)
     }
 }

@@ -3,7 +3,7 @@
 use candle_core::{Context, DType, Device, Result, Shape, Tensor, bail};
 use candle_nn::VarBuilder;
 
-use crate::kernels::{Backend, Conv3x3, Linear, Norm, Over};
+use crate::kernels::{Backend, Conv, Linear, Norm, Over};
 
 /// The tensors under one prefix of a checkpoint, and the backend that will run them.
 #[derive(Clone)]
@@ -76,9 +76,9 @@ impl Weights<'_> {
         Linear::new(self.backend, weight, Tensor::zeros(outputs, DType::F32, self.device())?)
     }
 
-    pub(crate) fn conv(&self, inputs: usize, outputs: usize) -> Result<Conv3x3> {
+    pub(crate) fn conv(&self, inputs: usize, outputs: usize) -> Result<Conv> {
         let weight = self.get("weight", (outputs, inputs, 3, 3))?;
-        Conv3x3::new(self.backend, weight, self.get("bias", outputs)?)
+        Conv::new(self.backend, weight, self.get("bias", outputs)?, 1)
     }
 
     pub(crate) fn norm(&self, width: usize, over: Over, eps: f32) -> Result<Norm> {

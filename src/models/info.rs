@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::network::{ExemplarUse, Recipe};
+use super::{ExemplarUse, Recipe};
 use crate::files::HubFile;
 
 /// From [`Model::info`](crate::Model::info).
@@ -13,11 +13,11 @@ pub struct ModelInfo {
     pub name: String,
     /// False for a model that chooses by itself what to count.
     pub needs_exemplars: bool,
-    /// False for a model that always does, and passes over any exemplars.
+    /// False for a model that always does, and ignores any exemplars.
     pub takes_exemplars: bool,
-    /// Its own number of denoising steps.
+    /// Its default number of denoising steps.
     pub steps: u32,
-    /// Its own threshold.
+    /// Its default threshold.
     pub threshold: f32,
     /// The networks that it is made of.
     pub parts: Vec<Part>,

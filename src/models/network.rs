@@ -1,120 +1,59 @@
-//! What the counter asks of any model.
+//! What detection asks of any model.
 
-use candle_core::{DType, Device, Result, Tensor};
+use std::sync::Arc;
 
-use super::{Sampling, graph::Graph};
-use crate::{Rect, layers::Span};
+use candle_core::{Device, Result, Tensor};
 
+use super::{Canvas, Peaks, Sampling, Scale, ScoreMap, View};
+use crate::{Rect, frame::Frame};
+
+/// `preprocess`, `features` and [`Scorer::forward`] may be captured as a CUDA graph. So on a second
+/// call with the same sizes they must upload nothing, and they never download.
 pub(crate) trait Network: Send + Sync {
-    fn recipe(&self) -> &Recipe;
+    /// The canvas for exemplars, in fractions of the sides of a picture of so many `pixels`.
+    fn scale(&self, boxes: &[Rect], pixels: f64) -> Scale;
+
+    fn preprocess(&self, frame: &Frame, view: &View) -> crate::Result<Canvas>;
 
     /// The part of the work that does not depend on the exemplars, for each of a batch.
     fn features(&self, canvases: &[Canvas]) -> Result<Vec<Features>>;
 
-    /// The prototypes of `boxes`, in canvas pixels, and the scores of the canvas that they are on.
-    fn learn(
-        &self,
+    /// Encodes exemplars and negatives, in canvas pixels. Also gives what the scorer would for
+    /// `features`.
+    fn scorer(
+        self: Arc<Self>,
         features: &Features,
-        boxes: &[Rect],
+        boxes: [&[Rect]; 2],
         sampling: Sampling,
-    ) -> Result<(Prototypes, Tensor)>;
+    ) -> Result<(Box<dyn Scorer>, Vec<Tensor>)>;
 
-    /// A map over the canvas that peaks at each object. [`Recipe::peaks`] says how to read it.
-    fn scores(
+    fn peaks(&self, scores: &ScoreMap, threshold: f32) -> Peaks;
+
+    /// How many points make one object, if the exemplars' picture tells. `boxes` are in canvas pixels.
+    fn points_per_object(
         &self,
-        features: &Features,
-        prototypes: &Prototypes,
-        sampling: Sampling,
-    ) -> Result<Tensor>;
+        _scores: &ScoreMap,
+        _threshold: f32,
+        _boxes: &[Rect],
+    ) -> Option<f64> {
+        None
+    }
 
-    /// What people might count, of whatever kind, if [`Recipe::exemplars`] are optional.
-    fn proposals(&self, _: &Features) -> Result<Proposals> {
+    /// Objects of any kind, the most confident first, if [`Recipe::exemplars`] are optional.
+    fn proposals(&self, _: &Features) -> Result<Vec<Proposal>> {
         candle_core::bail!("this model proposes no exemplars")
     }
 }
 
-pub(crate) struct Proposals {
-    /// As from [`Network::scores`].
-    pub scores: Tensor,
-    /// (rows, columns, 2): the height and width, in canvas pixels, of the object at each patch.
-    pub sizes: Tensor,
-}
+/// A network with one kind's exemplars encoded, so that it needs their picture only once.
+pub(crate) trait Scorer: Send + Sync {
+    /// The work on the device. The outputs are matrices, and the first is the scores.
+    fn forward(&self, features: &Features) -> Result<Vec<Tensor>>;
 
-/// A picture at the model's scale, or a part of that.
-#[derive(Clone)]
-pub(crate) struct Canvas {
-    /// (height, width, 3): bytes, or floats in [0, 1].
-    pub pixels: Tensor,
-    /// Their rows and their columns on the whole canvas.
-    pub spans: [Span; 2],
-}
-
-impl Canvas {
-    pub(crate) fn whole(pixels: Tensor) -> Result<Self> {
-        Ok(Self { spans: [pixels.dim(0)?.into(), pixels.dim(1)?.into()], pixels })
+    /// The work on the host, with the scores and the other outputs.
+    fn postprocess(&self, scores: ScoreMap, _others: &[ScoreMap]) -> ScoreMap {
+        scores
     }
-
-    /// Pixels as floats in [0, 1].
-    pub(crate) fn unit(pixels: &Tensor) -> Result<Tensor> {
-        match pixels.dtype() {
-            DType::U8 => pixels.to_dtype(DType::F32)? / 255.0,
-            _ => Ok(pixels.clone()),
-        }
-    }
-}
-
-/// What a model expects to be done before and after it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Recipe {
-    pub canvas: CanvasRule,
-    pub peaks: PeakRule,
-    pub threshold: f32,
-    pub steps: u32,
-    /// Whether the first step alone gives a usable map.
-    pub single_step: bool,
-    pub exemplars: ExemplarUse,
-    pub most_exemplars: usize,
-    /// Whether it has the [`Features::taps`] that negative exemplars are compared with.
-    pub takes_negatives: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ExemplarUse {
-    Needed,
-    /// Without any, they are chosen among the model's proposals.
-    Optional,
-    Ignored,
-}
-
-/// How large a canvas a picture is drawn on.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum CanvasRule {
-    /// The picture's own shape, with sides that are multiples of `multiple` patches.
-    Fitted { limits: FittedLimits, patch: u32, multiple: u32 },
-    /// The paper's: a square whatever the shape, and twice as wide for small exemplars.
-    Square { side: u32 },
-    /// URM's: a square, without antialiasing, and always all of it.
-    Sampled { side: u32 },
-}
-
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
-pub(crate) struct FittedLimits {
-    /// The mean side, in canvas pixels, that the exemplars should have.
-    pub exemplar_side: f64,
-    pub min_patches: u32,
-    /// Only a large picture of small objects gets a larger canvas.
-    pub max_patches: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PeakRule {
-    /// Scores are chances. A flat top is one object, placed to a fraction of a cell.
-    Smooth,
-    /// The paper's: the threshold is above the map's mean, every cell of a flat top counts, and
-    /// the count is normalised by the exemplars.
-    Paper,
-    /// Scores are objects for each cell, and the count is their sum.
-    Density,
 }
 
 pub(crate) struct Features {
@@ -124,14 +63,42 @@ pub(crate) struct Features {
     pub(super) taps: Vec<Tensor>,
 }
 
-/// All that a model keeps of the exemplars, so that it needs their picture only once.
-#[derive(Default)]
-pub(crate) struct Prototypes {
-    /// What the model compares [`Features::taps`] with.
-    pub(super) probes: Vec<Tensor>,
-    /// See [`Prompt`](crate::layers::Prompt).
-    pub(super) notes: Vec<Tensor>,
-    pub(super) graph: Graph,
+pub(crate) struct Proposal {
+    /// Column and row in a map of scores.
+    pub cell: [usize; 2],
+    /// In canvas pixels.
+    pub rect: Rect,
+    pub score: f32,
+}
+
+/// A model's defaults and limits, which are known without loading it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recipe {
+    pub threshold: f32,
+    pub steps: u32,
+    pub exemplars: ExemplarUse,
+    pub max_exemplars: usize,
+    /// Whether the CPU's 16-bit products are known to cost it no accuracy.
+    pub tolerates_i16: bool,
+    /// Why it cannot take a setting, if it cannot.
+    pub refuses: fn(Setting) -> Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Setting {
+    Steps(u32),
+    Threshold,
+    NegativeExemplars,
+}
+
+pub(super) const NO_NEGATIVES: &str = "only codi-small takes them";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ExemplarUse {
+    Needed,
+    /// Without any, they are chosen among the model's proposals.
+    Optional,
+    Ignored,
 }
 
 /// (boxes, 2): height and width, through `scale`.

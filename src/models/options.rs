@@ -11,7 +11,7 @@ use crate::{Device, Error, Result};
 pub struct ModelOptions {
     /// [`DEFAULT_MODEL`], or the path of a weights file or of a CoDi or URM checkpoint.
     pub model: String,
-    /// The backbone's file, or its folder. By default it is the model's own copy, or else comes
+    /// The backbone's file, or its folder. By default it is the copy in the model's file, or else comes
     /// from the Hugging Face cache, and is downloaded to there if need be.
     pub backbone: Option<PathBuf>,
     /// The folder of the VAE, for the paper's model. By default, as for `backbone`.
@@ -22,14 +22,14 @@ pub struct ModelOptions {
     pub align_corners: bool,
     /// The device that does the work.
     pub device: Device,
-    /// The numbers that products take.
+    /// The precision of the matrix multiplications.
     pub precision: Precision,
     /// The most cores that one count uses; 0 for all that the process may use.
     pub threads: usize,
     /// On a GPU, the most counts that go through the backbone together, up to
     /// [`ModelOptions::MAX_BATCH_SIZE`]. No count waits for a batch to fill.
     pub batch_size: usize,
-    /// On a GPU, records the denoising steps as a CUDA graph. It needs a `batch_size` of 1.
+    /// On a GPU, runs each count as one CUDA graph. It needs a `batch_size` of 1.
     pub cuda_graphs: bool,
 }
 
@@ -60,17 +60,18 @@ impl ModelOptions {
             return refuse(&format!("it must be from 1 to {}", Self::MAX_BATCH_SIZE));
         }
         if self.cuda_graphs && self.batch_size > 1 {
-            return refuse("a graph is recorded while no other count runs, so cuda-graphs needs 1");
+            return refuse("a graph holds one stream's count, so cuda-graphs needs 1");
         }
         Ok(())
     }
 }
 
-/// The numbers that products take. It parses from and prints as `auto`, `full` or `half`.
+/// The precision of the matrix multiplications. It parses from and prints as `auto`, `full` or
+/// `half`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
-    /// Half where that is known to cost no accuracy: for codi-small on the CPU.
+    /// Half for codi-small on the CPU, TF32 on a GPU that has it, and else full.
     #[default]
     Auto,
     /// 32-bit floats.

@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor};
 
 use crate::{
-    kernels::{Conv3x3, Linear},
+    kernels::{Activation, Conv, contiguous, max_pool},
     layers::Weights,
 };
 
@@ -18,6 +18,8 @@ const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 pub(super) const WIDTHS: [usize; 3] = [512, 1024, 2048];
 
 pub(super) struct Resnet {
+    /// The mean and the deviation of the pixels that it was trained on.
+    statistics: [Tensor; 2],
     stem: Conv,
     layers: Vec<Vec<Bottleneck>>,
 }
@@ -39,20 +41,22 @@ impl Resnet {
             };
             layers.push((0..blocks).map(block).collect::<Result<_>>()?);
         }
-        Ok(Self { stem: Conv::new(weights, ["conv1", "bn1"], [3, STEM_WIDTH], 7, 2)?, layers })
+        let [mean, deviation] =
+            [MEAN, DEVIATION].map(|values| Tensor::new(&values, weights.device()));
+        Ok(Self {
+            statistics: [mean?, deviation?],
+            stem: conv_bn(weights, ["conv1", "bn1"], [3, STEM_WIDTH], 7, 2)?,
+            layers,
+        })
     }
 
     /// From (height, width, 3) in [0, 1] to the maps of layers 2, 3 and 4.
     pub(super) fn forward(&self, pixels: &Tensor) -> Result<Vec<Tensor>> {
-        let (mean, deviation) =
-            (Tensor::new(&MEAN, pixels.device())?, Tensor::new(&DEVIATION, pixels.device())?);
-        let mut x =
-            self.stem.forward(&pixels.broadcast_sub(&mean)?.broadcast_div(&deviation)?)?.relu()?;
-        // Max pooling. Nothing is below the padding's zeros.
-        for axis in [0, 1] {
-            let shifted = shifts(&x, axis, 3, 2)?;
-            x = shifted[0].maximum(&shifted[1])?.maximum(&shifted[2])?;
-        }
+        let [mean, deviation] = self
+            .statistics
+            .each_ref()
+            .map(|values| contiguous(&values.broadcast_as(pixels.shape())?));
+        let mut x = max_pool(&relu(self.stem.forward(&((pixels - mean?)? / deviation?)?))?)?;
         let mut maps = Vec::new();
         for layer in &self.layers {
             x = layer.iter().try_fold(x, |x, block| block.forward(&x))?;
@@ -71,12 +75,12 @@ impl Bottleneck {
     fn new(weights: &Weights, inputs: usize, width: usize, stride: usize) -> Result<Self> {
         let outputs = EXPANSION * width;
         let shortcut =
-            || Conv::new(&weights.at("downsample"), ["0", "1"], [inputs, outputs], 1, stride);
+            || conv_bn(&weights.at("downsample"), ["0", "1"], [inputs, outputs], 1, stride);
         Ok(Self {
             convs: [
-                Conv::new(weights, ["conv1", "bn1"], [inputs, width], 1, 1)?,
-                Conv::new(weights, ["conv2", "bn2"], [width, width], 3, stride)?,
-                Conv::new(weights, ["conv3", "bn3"], [width, outputs], 1, 1)?,
+                conv_bn(weights, ["conv1", "bn1"], [inputs, width], 1, 1)?,
+                conv_bn(weights, ["conv2", "bn2"], [width, width], 3, stride)?,
+                conv_bn(weights, ["conv3", "bn3"], [width, outputs], 1, 1)?,
             ],
             shortcut: (inputs != outputs).then(shortcut).transpose()?,
         })
@@ -84,61 +88,31 @@ impl Bottleneck {
 
     fn forward(&self, x: &Tensor) -> Result<Tensor> {
         let [narrow, mix, widen] = &self.convs;
-        let change = widen.forward(&mix.forward(&narrow.forward(x)?.relu()?)?.relu()?)?;
-        (self.shortcut.as_ref().map_or(Ok(x.clone()), |own| own.forward(x))? + change)?.relu()
+        let change = widen.forward(&relu(mix.forward(&relu(narrow.forward(x))?))?)?;
+        relu(self.shortcut.as_ref().map_or(Ok(x.clone()), |conv| conv.forward(x))? + change)
     }
 }
 
-enum Conv {
-    Dense(Conv3x3),
-    /// One product with each output cell's window.
-    Unfolded {
-        side: usize,
-        stride: usize,
-        layer: Linear,
-    },
+fn relu(x: Result<Tensor>) -> Result<Tensor> {
+    Activation::RELU.apply(&x?)
 }
 
-impl Conv {
-    fn new(
-        weights: &Weights,
-        [conv, norm]: [&str; 2],
-        [inputs, outputs]: [usize; 2],
-        side: usize,
-        stride: usize,
-    ) -> Result<Self> {
-        let of_norm = |name| weights.at(norm).get(name, outputs);
-        let gain = (of_norm("weight")? / (of_norm("running_var")? + NORM_EPS)?.sqrt()?)?;
-        let bias = (of_norm("bias")? - (of_norm("running_mean")? * &gain)?)?;
-        let weight = weights.at(conv).get("weight", (outputs, inputs, side, side))?;
-        let weight = weight.broadcast_mul(&gain.reshape((outputs, 1, 1, 1))?)?;
-        if (side, stride) == (3, 1) {
-            return Conv3x3::new(weights.backend, weight, bias).map(Self::Dense);
-        }
-        let weight = weight.permute((0, 2, 3, 1))?.reshape((outputs, ()))?;
-        Ok(Self::Unfolded { side, stride, layer: Linear::new(weights.backend, weight, bias)? })
-    }
-
-    fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        match self {
-            Self::Dense(layer) => layer.forward(x),
-            Self::Unfolded { side: 1, stride: 1, layer } => layer.forward(x),
-            Self::Unfolded { side, stride, layer } => {
-                let across = Tensor::cat(&shifts(x, 1, *side, *stride)?, 2)?;
-                layer.forward(&Tensor::cat(&shifts(&across, 0, *side, *stride)?, 2)?)
-            }
-        }
-    }
-}
-
-/// For each place in a window of `side` cells along `axis`, what it covers at every `stride`-th cell.
-fn shifts(x: &Tensor, axis: usize, side: usize, stride: usize) -> Result<Vec<Tensor>> {
-    let (length, padded) =
-        (x.dim(axis)?, x.pad_with_zeros(axis, side / 2, side / 2)?.contiguous()?);
-    let shifted = |shift: usize| {
-        let cells =
-            Tensor::arange_step(shift as u32, (shift + length) as u32, stride as u32, x.device())?;
-        padded.index_select(&cells, axis)
-    };
-    (0..side).map(shifted).collect()
+/// A convolution with its batch norm folded in.
+fn conv_bn(
+    weights: &Weights,
+    [conv, norm]: [&str; 2],
+    [inputs, outputs]: [usize; 2],
+    side: usize,
+    stride: usize,
+) -> Result<Conv> {
+    let of_norm = |name| weights.at(norm).get(name, outputs);
+    let gain = (of_norm("weight")? / (of_norm("running_var")? + NORM_EPS)?.sqrt()?)?;
+    let bias = (of_norm("bias")? - (of_norm("running_mean")? * &gain)?)?;
+    let weight = weights.at(conv).get("weight", (outputs, inputs, side, side))?;
+    Conv::new(
+        weights.backend,
+        weight.broadcast_mul(&gain.reshape((outputs, 1, 1, 1))?)?,
+        bias,
+        stride,
+    )
 }

@@ -1,13 +1,17 @@
 //! CoDi's noise schedule, which ends with no signal at all, and the way back along it.
 
-use std::{fmt, str::FromStr, sync::LazyLock};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{Arc, LazyLock},
+};
 
-use candle_core::{Context, Device, Result, Shape, Tensor};
+use candle_core::{Context, DType, Result, Shape, Tensor};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
-use crate::{Error, layers::trace};
+use crate::{Error, kernels::ConstantCache, layers::trace};
 
 const TIMESTEPS: usize = 1000;
 pub(crate) const MAX_STEPS: u32 = TIMESTEPS as u32;
@@ -67,7 +71,7 @@ pub(super) struct Estimate {
 /// How widely the next latent is drawn.
 pub(super) enum Spread {
     /// The variance of the clean latent. Leaving it out would lose objects.
-    Doubt(Tensor),
+    Variance(Tensor),
     /// From -1 for the least variance that the schedule allows, to 1 for the most.
     Learnt(Tensor),
 }
@@ -79,34 +83,58 @@ pub(crate) struct Sampling {
     pub seed: u64,
 }
 
-impl Sampling {
-    /// Standard normal noise for every step, (draws, rows, columns, channels). It is drawn on the
-    /// host so that a seed means the same on every device, and at once so that no step waits for it.
-    pub(super) fn noise(
-        self,
-        [rows, columns, channels]: [usize; 3],
-        device: &Device,
-    ) -> Result<Tensor> {
-        let draws = if self.sampler == Sampler::Ddpm { self.steps as usize } else { 1 };
-        let shape = Shape::from((draws, rows, columns, channels));
-        let values = ChaCha8Rng::seed_from_u64(self.seed).sample_iter::<f32, _>(StandardNormal);
-        Tensor::from_vec(values.take(shape.elem_count()).collect(), shape, device)
+/// The noise of every step. It is drawn on the host, so that a seed means the same on every device,
+/// and kept for as long as the latent keeps its shape.
+pub(super) struct Noise {
+    sampling: Sampling,
+    draws: ConstantCache<Shape, Tensor, 1>,
+}
+
+impl Noise {
+    pub(super) fn new(sampling: Sampling) -> Self {
+        Self { sampling, draws: ConstantCache::default() }
     }
 
-    /// From pure noise to the last step's estimate of the clean latent.
-    pub(super) fn run(
-        self,
-        noise: &Tensor,
+    /// With `draws`, (draws, rows, columns, channels), in place of the seed's.
+    #[cfg(test)]
+    pub(super) fn given(sampling: Sampling, draws: &Tensor) -> Result<Self> {
+        let noise = Self::new(sampling);
+        noise.draws.get(draws.dims()[1..].into(), || Ok(draws.clone()))?;
+        Ok(noise)
+    }
+
+    fn draws(&self, latent: Shape, device: &candle_core::Device) -> Result<Arc<Tensor>> {
+        let Sampling { steps, sampler, seed } = self.sampling;
+        let draws = if sampler == Sampler::Ddpm { steps as usize } else { 1 };
+        let shape = Shape::from([&[draws], latent.dims()].concat());
+        if steps == 1 {
+            // A network that takes one step gives the noise no weight.
+            return Tensor::zeros(shape, DType::F32, device).map(Arc::new);
+        }
+        self.draws.get(latent, || {
+            let values = ChaCha8Rng::seed_from_u64(seed).sample_iter::<f32, _>(StandardNormal);
+            Tensor::from_vec(values.take(shape.elem_count()).collect(), shape, device)
+        })
+    }
+
+    /// From pure noise to the last step's estimate of the clean latent, which has the cells of
+    /// `condition` and so many `channels`.
+    pub(super) fn denoise(
+        &self,
+        condition: &Tensor,
+        channels: usize,
         mut denoise: impl FnMut(&Tensor, Step) -> Result<Estimate>,
     ) -> Result<Tensor> {
+        let (rows, columns, _) = condition.dims3()?;
+        let noise = self.draws((rows, columns, channels).into(), condition.device())?;
         let mut latent = noise.get(0)?;
-        let mut schedule = schedule(self.steps).into_iter().enumerate();
+        let mut schedule = schedule(self.sampling.steps).into_iter().enumerate();
         let (_, mut step) = schedule.next().context("sampling takes at least one step")?;
         loop {
             let estimate = denoise(&latent, step)?;
             trace(format_args!("clean.{}", step.timestep), &estimate.clean);
             let Some((draw, earlier)) = schedule.next() else { return Ok(estimate.clean) };
-            latent = match self.sampler {
+            latent = match self.sampling.sampler {
                 Sampler::Ddpm => Posterior::between(step, earlier).sample(
                     &latent,
                     &estimate,
@@ -171,10 +199,10 @@ impl Posterior {
 
     fn sample(&self, latent: &Tensor, estimate: &Estimate, noise: &Tensor) -> Result<Tensor> {
         let variance = match &estimate.spread {
-            Spread::Doubt(doubt) => doubt.affine(self.clean_factor.powi(2), self.variance)?,
+            Spread::Variance(clean) => clean.affine(self.clean_factor.powi(2), self.variance)?,
             Spread::Learnt(control) => {
-                let (least, most) = (self.variance.ln(), self.beta.ln());
-                control.affine((most - least) / 2.0, (most + least) / 2.0)?.exp()?
+                let (min, max) = (self.variance.ln(), self.beta.ln());
+                control.affine((max - min) / 2.0, (max + min) / 2.0)?.exp()?
             }
         };
         ((&estimate.clean * self.clean_factor)? + (latent * self.latent_factor)?)?

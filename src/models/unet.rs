@@ -3,7 +3,7 @@
 use candle_core::{Context, Result, Tensor};
 
 use crate::{
-    kernels::{Conv3x3, Linear, Norm, Over},
+    kernels::{Conv, Linear, Norm, Over, concat},
     layers::{ExemplarBlock, ExemplarConfig, Prompt, Resample, Residual, Weights, trace},
 };
 
@@ -57,12 +57,12 @@ impl Stage {
 pub(super) struct Unet {
     base_width: usize,
     time: [Linear; 2],
-    input: Conv3x3,
+    input: Conv,
     down: Vec<Stage>,
     middle: [Residual; 2],
     up: Vec<Stage>,
     out_norm: Norm,
-    out: Conv3x3,
+    out: Conv,
 }
 
 impl Unet {
@@ -146,7 +146,7 @@ impl Unet {
         timestep: usize,
         prompt: &mut Prompt,
     ) -> Result<Tensor> {
-        let [time] = prompt.once(|_| {
+        let [time] = prompt.cached(|_| {
             let waves = Tensor::new(self.waves(timestep), x.device())?;
             let time = self.time[1].forward(&self.time[0].forward(&waves)?.silu()?)?;
             trace("time_embed", &time);
@@ -166,7 +166,7 @@ impl Unet {
         }
         trace("middle_block", &x);
         for (index, (stage, skip)) in self.up.iter().zip(skips.into_iter().rev()).enumerate() {
-            x = stage.forward(&Tensor::cat(&[x, skip], 2)?, &time, prompt)?;
+            x = stage.forward(&concat(&[x, skip], 2)?, &time, prompt)?;
             trace(format_args!("output_blocks.{index}"), &x);
         }
         self.out.forward(&self.out_norm.forward_silu(&x)?)

@@ -4,7 +4,7 @@ use candle_core::{Context, Result, Tensor};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    kernels::{Conv3x3, Linear, Norm, Over},
+    kernels::{Conv, Linear, Norm, Over},
     layers::{Attention, Resample, Residual, Weights},
 };
 
@@ -23,13 +23,13 @@ pub(super) struct Config {
 pub(super) struct Decoder {
     scaling_factor: f64,
     latent: Linear,
-    input: Conv3x3,
+    input: Conv,
     middle: [Residual; 2],
     attention: (Norm, Attention),
     /// Each level's blocks, and the convolution that follows its enlargement.
-    levels: Vec<(Vec<Residual>, Option<Conv3x3>)>,
+    levels: Vec<(Vec<Residual>, Option<Conv>)>,
     out_norm: Norm,
-    out: Conv3x3,
+    out: Conv,
 }
 
 impl Decoder {

@@ -5,10 +5,11 @@ use rayon::prelude::*;
 
 use super::{
     Canvas,
-    neighbours::{Layout, Neighbourhood},
+    token_layout::{Neighbourhood, TokenLayout},
 };
 use crate::{
-    kernels::{Backend, Linear, Norm, Over, Windows, by_rows, indices, inverse},
+    frame::unit_floats,
+    kernels::{Backend, ConstantCache, Linear, Norm, Over, Windows, by_rows, concat, contiguous},
     layers::{Attention, Interpolation, Weights, trace},
 };
 
@@ -16,6 +17,14 @@ pub(super) const NORM_EPS: f32 = 1e-6;
 const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const IMAGENET_STD: [f32; 3] = [0.229, 0.224, 0.225];
 const MAX_PATCH: usize = 32;
+const MAX_DEPTH: usize = 64;
+/// Canvas sizes whose layouts are kept.
+const CACHED_LAYOUTS: usize = 32;
+
+/// Whether these can be [`Config::taps`].
+pub(super) fn are_taps(taps: &[usize]) -> bool {
+    taps.is_sorted_by(|a, b| a < b) && taps.last().is_some_and(|&last| last < MAX_DEPTH)
+}
 
 /// What the tensors' shapes do not tell.
 #[derive(Clone, Copy)]
@@ -39,6 +48,7 @@ pub(super) struct Vit {
     blocks: Vec<Block>,
     /// A block's index, and what is applied to its output.
     taps: Vec<(usize, Option<Linear>)>,
+    layouts: ConstantCache<Vec<[usize; 2]>, TokenLayout, CACHED_LAYOUTS>,
 }
 
 impl Vit {
@@ -73,6 +83,7 @@ impl Vit {
             positions: positions.narrow(0, 1, grid * grid)?.reshape((grid, grid, width))?,
             interpolation: Interpolation::Bicubic,
             blocks: blocks(config, width, block)?,
+            layouts: ConstantCache::default(),
             taps: config.taps.iter().map(|&index| (index, None)).collect(),
         })
     }
@@ -113,6 +124,7 @@ impl Vit {
                 .reshape((grid, grid, width))?,
             interpolation,
             blocks: blocks(config, width, block)?,
+            layouts: ConstantCache::default(),
             taps: config.taps.iter().map(tap).collect::<Result<_>>()?,
         })
     }
@@ -121,33 +133,35 @@ impl Vit {
     /// blocks as one batch, whatever their sizes.
     pub(super) fn forward(&self, canvases: &[Canvas]) -> Result<Vec<Vec<Tensor>>> {
         let (prefix, device) = (self.prefix.dim(0)?, self.prefix.device());
-        let (mut layout, mut parts, mut spans) = (Layout::default(), Vec::new(), Vec::new());
-        for canvas in canvases {
-            let grid = canvas.spans.each_ref().map(|span| span.part.len() / self.patch);
-            spans.push((layout.order.len() + prefix, grid[0] * grid[1]));
-            layout.add(prefix, grid, self.neighbourhood);
-            parts.extend([self.prefix.clone(), self.embed(canvas)?]);
-        }
-        let places = indices(inverse(&layout.order), device)?;
-        let mut tokens = Tensor::cat(&parts, 0)?;
-        drop(parts);
+        let grid =
+            |canvas: &Canvas| canvas.spans.each_ref().map(|span| span.part.len() / self.patch);
+        let grids: Vec<_> = canvases.iter().map(grid).collect();
+        let layout = self
+            .layouts
+            .get(grids.clone(), || TokenLayout::new(prefix, &grids, self.neighbourhood, device))?;
+        let parts =
+            canvases.iter().flat_map(|canvas| [Ok(self.prefix.clone()), self.embed(canvas)]);
+        let mut tokens = concat(&parts.collect::<Result<Vec<_>>>()?, 0)?;
         trace("tokens", &tokens);
-        tokens = tokens.index_select(&indices(layout.order, device)?, 0)?;
-        let windows = Windows::new(layout.blocks, layout.windows, self.backend, device)?;
+        if let Some(permutation) = &layout.permutation {
+            tokens = permutation.forward.select(&tokens)?;
+        }
 
         let mut outputs = vec![Vec::new(); canvases.len()];
         for (index, block) in self.blocks.iter().enumerate() {
             crate::interrupt::check()?;
-            tokens = block.forward(self.backend, &tokens, &windows)?;
+            tokens = block.forward(self.backend, &tokens, &layout.windows)?;
             trace(format_args!("block{index}"), &tokens);
             for (_, layer) in self.taps.iter().filter(|(tap, _)| *tap == index) {
-                for (&(first, count), outputs) in spans.iter().zip(&mut outputs) {
-                    let output = tokens.index_select(&places.narrow(0, first, count)?, 0)?;
-                    outputs.push(
-                        layer
-                            .as_ref()
-                            .map_or(Ok(output.clone()), |layer| layer.forward(&output))?,
-                    );
+                for (canvas, patches) in layout.patches.iter().enumerate() {
+                    let output = match &layout.permutation {
+                        Some(permutation) => permutation.back[canvas].select(&tokens)?,
+                        None => tokens.narrow(0, patches.start, patches.len())?,
+                    };
+                    outputs[canvas].push(match layer {
+                        Some(layer) => layer.forward(&output)?,
+                        None => output,
+                    });
                 }
             }
         }
@@ -160,9 +174,9 @@ impl Vit {
         let [rows, columns] = spans.each_ref().map(|span| span.part.len());
         let patches = canvas.pixels.reshape((rows, patch, columns, patch * 3))?.transpose(1, 2)?;
         let positions = self.interpolation.resize(&self.positions, &spans)?.flatten_to(1)?;
-        let inputs = [&patches.reshape((rows * columns, ()))?, &positions];
+        let inputs = [&contiguous(&patches)?.reshape((rows * columns, ()))?, &positions];
         by_rows(self.backend, inputs, self.width, |[patches, positions]| {
-            self.patches.forward_onto(&Canvas::unit(patches)?, positions)
+            self.patches.forward_onto(&unit_floats(patches)?, positions)
         })
     }
 }
@@ -265,7 +279,7 @@ impl Block {
     fn forward(&self, backend: Backend, tokens: &Tensor, windows: &Windows) -> Result<Tensor> {
         let mixed = {
             let normed = self.attention_norm.forward(tokens)?;
-            self.attention.mix(&normed, &self.attention.offer(&normed)?, Some(windows))?
+            self.attention.attend(&normed, &self.attention.keys_values(&normed)?, Some(windows))?
         };
         by_rows(backend, [tokens, &mixed], self.contract.outputs, |[tokens, mixed]| {
             let tokens = self.attention.out.forward_onto(mixed, tokens)?;

@@ -29,16 +29,15 @@ pub fn findings(options: &ModelOptions) -> Vec<Finding> {
             let loads = Pass
                 .finding(format!("{name} loads, and runs on {device} in {}", model.arithmetic()));
             let wants_gpu = options.device == Device::Auto && device == Device::Cpu;
-            [loads].into_iter().chain(idle_gpu().filter(|_| wants_gpu)).collect()
+            [loads].into_iter().chain(idle_gpu(&model).filter(|_| wants_gpu)).collect()
         }
         Err(error) => vec![Missing.finding(error)],
     }
 }
 
-fn idle_gpu() -> Option<Finding> {
-    if cfg!(feature = "cuda") {
-        let fact = "This build has CUDA, but finds no GPU that it can use";
-        return Some(Optional.finding(fact).with_remedy("`codi doctor --device cuda` says why"));
+fn idle_gpu(model: &Model) -> Option<Finding> {
+    if let Some(reason) = model.fallback_reason() {
+        return Some(Optional.finding(format!("This build has CUDA, but {reason}")));
     }
     let fact = "There is an NVIDIA GPU, but this build has no CUDA";
     let remedy = "Build with meson's -Dcuda=true, or cargo's --features cuda";

@@ -62,7 +62,7 @@ pub fn run(args: &args::Eval) -> Result<()> {
         output::draft(path)?;
     }
 
-    let model = Model::load(&args.inference.model_options())?;
+    let model = crate::model::load(&args.inference.model_options())?;
     let samples: usize = splits.iter().map(|split| split.samples.len()).sum();
     let bar = printer::progress_bar((samples * shots.len()) as u64 * args.seeds)?;
     let mut scorer = Scorer { args, model, rows: args.csv.as_deref().map(Rows::new), bar };

@@ -47,7 +47,7 @@ impl Editor {
         let name = input.name.clone();
         let frames = Frames::open(input, file.exemplar_image()).context(name.clone())?;
         file.place_on(&frames);
-        let model = Model::load(&model_options)?;
+        let model = crate::model::load(&model_options)?;
         let config = json!({
             "input": name,
             "file": path,

@@ -62,7 +62,6 @@ impl HubFile {
     }
 
     /// For a file that a weights file names. The error says which part is invalid.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn new(
         setting: &'static str,
         repository: &str,

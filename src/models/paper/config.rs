@@ -7,11 +7,10 @@ use super::{CELL, LATENT};
 use crate::{
     kernels::Over,
     layers::ExemplarConfig,
-    models::{unet, vae},
+    models::{unet, vae, vit},
 };
 
 const MAX_IMAGE_SIZE: u32 = 1024;
-const MAX_DEPTH: usize = 64;
 
 /// Switches that change what is computed, with the only values that were released. One that is
 /// missing has that value.
@@ -128,9 +127,7 @@ impl Description {
         if !(1..=MAX_IMAGE_SIZE).contains(image_size) || !image_size.is_multiple_of(multiple) {
             return Some("image_size");
         }
-        let taps_fit =
-            taps.is_sorted_by(|a, b| a < b) && taps.last().is_some_and(|&last| last < MAX_DEPTH);
-        (!taps_fit).then_some("backbone")
+        (!vit::are_taps(taps)).then_some("backbone")
     }
 }
 

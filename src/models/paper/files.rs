@@ -18,8 +18,8 @@ use crate::{
     layers::{Interpolation, ShapeTokens, Weights},
     models::{
         ModelOptions,
-        neighbours::Neighbourhood,
         signature::Signature,
+        token_layout::Neighbourhood,
         unet::Unet,
         vae,
         vit::{self, Vit},
@@ -29,7 +29,7 @@ use crate::{
 
 const VERSION: u32 = 1;
 /// The authors' UNet stores these without ever running them.
-const IDLE: [&str; 2] = [".ff_ctx.", ".bbox_embed."];
+const UNUSED: [&str; 2] = [".ff_ctx.", ".bbox_embed."];
 
 /// The description in a converted file.
 #[derive(Deserialize, Serialize)]
@@ -41,7 +41,7 @@ struct Converted {
     vae: vae::Config,
 }
 
-pub(in crate::models) struct Files {
+pub(crate) struct Files {
     pub(super) description: Description,
     pub(super) unet: Archive,
     pub(super) conditioner: Archive,
@@ -115,12 +115,12 @@ impl Files {
             self.vae = Some(open_vae(Some(local))?);
         }
         // Before any download, and before gigabytes are read.
-        self.unet(Reading::Shapes, Backend::PLAIN)?;
+        self.unet(Reading::Shapes, Backend::Reference)?;
         Ok(self)
     }
 
     /// What would have to come from the hub.
-    pub(in crate::models) fn downloads(&self) -> Vec<HubFile> {
+    pub(in crate::models) fn hub_files(&self) -> Vec<HubFile> {
         let backbone = self.backbone.is_none().then_some(RADIO);
         backbone
             .into_iter()
@@ -135,7 +135,7 @@ impl Files {
 
     /// Fetches what is missing, and checks the name and shape of every tensor.
     pub(in crate::models) fn check(&mut self) -> Result<()> {
-        self.build(Reading::Shapes, Backend::PLAIN).map(drop)
+        self.build(Reading::Shapes, Backend::Reference).map(drop)
     }
 
     fn build(&mut self, reading: Reading, backend: Backend) -> Result<Paper> {
@@ -178,10 +178,10 @@ impl Files {
             Some(vae) => vae,
             missing => missing.insert(open_vae(None)?),
         };
-        let backend = backend.wide_ranged();
+        let backend = backend.with_f32_range();
         let vae =
             vae.build(reading, |tensors| vae::Decoder::new(&Weights { tensors, backend }, config))?;
-        Ok(Paper { recipe, backbone, projection, shape, unet, vae })
+        Ok(Paper { side: description.image_size, backbone, projection, shape, unet, vae })
     }
 
     fn unet(&self, reading: Reading, backend: Backend) -> Result<Unet> {
@@ -189,8 +189,9 @@ impl Files {
         let unet =
             self.unet.build(reading, |tensors| Unet::new(&Weights { tensors, backend }, config))?;
         let used = self.unet.used();
-        let is_stray =
-            |name: &&String| !used.contains(*name) && !IDLE.iter().any(|part| name.contains(part));
+        let is_stray = |name: &&String| {
+            !used.contains(*name) && !UNUSED.iter().any(|part| name.contains(part))
+        };
         match self.unet.tensors.keys().find(is_stray) {
             Some(name) => Err(self
                 .unet

@@ -1,6 +1,7 @@
 //! CoDi as published: a frozen ViT conditions a UNet that denoises the latent of a VAE, which
 //! decodes to a map with a dot on each object.
 
+mod canvas;
 mod config;
 mod files;
 mod frozen;
@@ -9,26 +10,30 @@ mod info;
 mod loading_tests;
 #[cfg(test)]
 mod operator_tests;
+mod peaks;
 #[cfg(test)]
 mod tests;
+
+use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
 
 pub(super) use files::Files;
 
 use super::{
-    network::{
-        self, Canvas, CanvasRule, ExemplarUse, Features, Network, PeakRule, Prototypes, Recipe,
-    },
-    sampler::{Estimate, Sampling, Spread, Step},
+    Canvas, ExemplarUse, Features, Network, Peaks, Recipe, Sampling, Scale, ScoreMap, Scorer,
+    Setting, View,
+    network::{self, NO_NEGATIVES},
+    sampler::{Estimate, Noise, Spread, Step},
     unet::Unet,
     vae::Decoder,
     vit::Vit,
 };
 use crate::{
     Rect,
-    kernels::Linear,
-    layers::{Boxed, Interpolation, Prompt, ShapeTokens, box_weights, trace},
+    frame::Frame,
+    kernels::{Activation, Linear, Reduction, concat, contiguous, reduce},
+    layers::{ExemplarTokens, Interpolation, Prompt, ShapeTokens, box_weights, trace},
 };
 
 pub(super) const FORMAT: &str = "codi-paper";
@@ -37,7 +42,8 @@ const LATENT: usize = 4;
 const CELL: usize = 8;
 
 pub(super) struct Paper {
-    recipe: Recipe,
+    /// Of the canvas, before any doubling.
+    side: u32,
     backbone: Vit,
     projection: Linear,
     /// A reference-less model has learnt queries instead.
@@ -48,23 +54,32 @@ pub(super) struct Paper {
 
 fn recipe(description: &config::Description) -> Recipe {
     Recipe {
-        canvas: CanvasRule::Square { side: description.image_size },
-        peaks: PeakRule::Paper,
         threshold: 0.1,
         steps: 25,
-        single_step: false,
         exemplars: match description.unet.exemplars.queries {
             0 => ExemplarUse::Needed,
             _ => ExemplarUse::Ignored,
         },
-        most_exemplars: crate::Boxes::MAX,
-        takes_negatives: false,
+        max_exemplars: crate::Boxes::MAX,
+        tolerates_i16: false,
+        refuses: |setting| match setting {
+            Setting::Steps(1) => Some(
+                "the paper's model cannot get from pure noise to a map in one step: its schedule \
+                 needs a first and a last one. It was published with 25",
+            ),
+            Setting::NegativeExemplars => Some(NO_NEGATIVES),
+            _ => None,
+        },
     }
 }
 
 impl Network for Paper {
-    fn recipe(&self) -> &Recipe {
-        &self.recipe
+    fn scale(&self, boxes: &[Rect], _: f64) -> Scale {
+        canvas::scale(self.side, boxes)
+    }
+
+    fn preprocess(&self, frame: &Frame, view: &View) -> crate::Result<Canvas> {
+        canvas::draw(self.side, frame, view)
     }
 
     fn features(&self, canvases: &[Canvas]) -> Result<Vec<Features>> {
@@ -76,7 +91,7 @@ impl Network for Paper {
         };
         let stretched = canvases.iter().map(stretched).collect::<Result<Vec<_>>>()?;
         let features = |(taps, [rows, columns]): (Vec<Tensor>, [usize; 2])| {
-            let taps = Tensor::cat(&taps, 1)?.reshape((rows, columns, ()))?;
+            let taps = concat(&taps, 1)?.reshape((rows, columns, ()))?;
             trace("features", &taps);
             Ok(Features { map: self.projection.forward(&taps)?, taps: Vec::new() })
         };
@@ -84,59 +99,61 @@ impl Network for Paper {
         batch.into_iter().zip(canvases.iter().map(cells)).map(features).collect()
     }
 
-    fn learn(
-        &self,
-        features: &Features,
-        boxes: &[Rect],
+    fn scorer(
+        self: Arc<Self>,
+        Features { map, .. }: &Features,
+        [boxes, _]: [&[Rect]; 2],
         sampling: Sampling,
-    ) -> Result<(Prototypes, Tensor)> {
-        let (map, mut prototypes) = (&features.map, Prototypes::default());
-        let mut prompt = Prompt::Learning(self.boxed(map, boxes)?, &mut prototypes.notes);
-        let latent = self.sample(map, &noise(map, sampling)?, &mut prompt, sampling)?;
-        Ok((prototypes, map_of(&self.vae.forward(&latent)?)?))
+    ) -> Result<(Box<dyn Scorer>, Vec<Tensor>)> {
+        let (noise, mut activations) = (Noise::new(sampling), Vec::new());
+        let outputs =
+            self.outputs(map, &noise, Prompt::Record(self.tokens(map, boxes)?, &mut activations))?;
+        Ok((Box::new(PaperScorer { model: self, noise, activations }), outputs))
     }
 
-    fn scores(
-        &self,
-        features: &Features,
-        prototypes: &Prototypes,
-        sampling: Sampling,
-    ) -> Result<Tensor> {
-        let inputs = [&features.map, &noise(&features.map, sampling)?];
-        let latent = prototypes.graph.run(inputs, |[map, noise]| {
-            self.sample(map, noise, &mut Prompt::Pinned(&prototypes.notes), sampling)
-        })?;
-        map_of(&self.vae.forward(&latent)?)
+    fn peaks(&self, scores: &ScoreMap, threshold: f32) -> Peaks {
+        peaks::find(scores, threshold)
+    }
+
+    fn points_per_object(&self, scores: &ScoreMap, threshold: f32, boxes: &[Rect]) -> Option<f64> {
+        Some(peaks::per_box(&peaks::cells(scores, threshold), boxes) as f64)
+    }
+}
+
+struct PaperScorer {
+    model: Arc<Paper>,
+    noise: Noise,
+    /// See [`Prompt`].
+    activations: Vec<Tensor>,
+}
+
+impl Scorer for PaperScorer {
+    fn forward(&self, features: &Features) -> Result<Vec<Tensor>> {
+        self.model.outputs(&features.map, &self.noise, Prompt::Replay(&self.activations))
     }
 }
 
 impl Paper {
-    fn boxed(&self, map: &Tensor, boxes: &[Rect]) -> Result<Option<Boxed>> {
+    fn tokens(&self, map: &Tensor, boxes: &[Rect]) -> Result<Option<ExemplarTokens>> {
         let Some(shape) = &self.shape else { return Ok(None) };
         let shapes = shape.forward(&network::sizes(boxes, |side| side, map.device())?)?;
-        Ok(Some(Boxed { shapes, pooling: pooling(map, boxes)? }))
+        Ok(Some(ExemplarTokens { shapes, pooling: pooling(map, boxes)? }))
     }
 
-    fn sample(
-        &self,
-        map: &Tensor,
-        noise: &Tensor,
-        prompt: &mut Prompt,
-        sampling: Sampling,
-    ) -> Result<Tensor> {
-        sampling.run(noise, |latent, Step { timestep, signal_share }| {
-            let output = self.unet.forward(&Tensor::cat(&[latent, map], 2)?, timestep, prompt)?;
-            let (velocity, control) =
-                (output.narrow(2, 0, LATENT)?, output.narrow(2, LATENT, LATENT)?);
+    fn outputs(&self, map: &Tensor, noise: &Noise, mut prompt: Prompt) -> Result<Vec<Tensor>> {
+        Ok(vec![map_of(&self.vae.forward(&self.sample(map, noise, &mut prompt)?)?)?])
+    }
+
+    fn sample(&self, map: &Tensor, noise: &Noise, prompt: &mut Prompt) -> Result<Tensor> {
+        noise.denoise(map, LATENT, |latent, Step { timestep, signal_share }| {
+            let output = self.unet.forward(&concat(&[latent, map], 2)?, timestep, prompt)?;
+            let [velocity, control] =
+                [0, LATENT].map(|first| contiguous(&output.narrow(2, first, LATENT)?));
             let clean =
-                ((latent * signal_share.sqrt())? - (velocity * (1.0 - signal_share).sqrt())?)?;
-            Ok(Estimate { clean, spread: Spread::Learnt(control) })
+                ((latent * signal_share.sqrt())? - (velocity? * (1.0 - signal_share).sqrt())?)?;
+            Ok(Estimate { clean, spread: Spread::Learnt(control?) })
         })
     }
-}
-
-fn noise(map: &Tensor, sampling: Sampling) -> Result<Tensor> {
-    sampling.noise([map.dim(0)?, map.dim(1)?, LATENT], map.device())
 }
 
 /// (boxes, cells), for boxes in canvas pixels.
@@ -148,5 +165,5 @@ fn pooling(map: &Tensor, boxes: &[Rect]) -> Result<Tensor> {
 
 /// From the VAE's three channels to scores in [0, 1].
 fn map_of(decoded: &Tensor) -> Result<Tensor> {
-    decoded.clamp(-1f32, 1f32)?.mean(2)?.affine(0.5, 0.5)
+    reduce(&Activation::Clamp(-1.0, 1.0).apply(decoded)?, 2, Reduction::Mean)?.affine(0.5, 0.5)
 }

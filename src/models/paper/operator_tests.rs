@@ -4,14 +4,10 @@ use std::collections::HashMap;
 
 use candle_core::{DType, Result, Tensor};
 
-use super::{map_of, pooling};
+use super::{map_of, peaks, pooling};
 use crate::{
     Rect,
-    detect::peaks::{self, Peaks},
-    models::{
-        PeakRule,
-        sampler::{Posterior, schedule},
-    },
+    models::sampler::{Posterior, schedule},
     testing::{
         assert_within,
         fixtures::{cells, corners, load, planes_last},
@@ -36,7 +32,7 @@ fn peak_finding() -> Result<()> {
     let Some(ops) = load("ops.safetensors")? else { return Ok(()) };
     for case in cases(&ops, "peaks.", ".xy", 9) {
         let scores = map_of(&planes_last(&ops[&format!("peaks.{case}.decoded")])?)?;
-        let found = Peaks::find(&scores, PeakRule::Paper, 0.1)?.cells;
+        let found = peaks::cells(&scores.to_vec2()?, 0.1);
         assert_eq!(found, cells(&ops[&format!("peaks.{case}.xy")])?, "{case}");
     }
     Ok(())
@@ -50,7 +46,7 @@ fn test_time_normalisation() -> Result<()> {
             ["xy", "boxes", "factor"].map(|key| &ops[&format!("ttn.{case}.{key}")]);
         assert_eq!(
             factor.to_vec1::<i64>()?,
-            [peaks::in_each(&cells(xy)?, &corners(boxes)?) as i64],
+            [peaks::per_box(&cells(xy)?, &corners(boxes)?) as i64],
             "{case}"
         );
     }

@@ -1,24 +1,21 @@
 //! The reduced checkpoints, stage by stage, against the outputs of the authors' code.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use candle_core::{DType, Device, Result, Tensor};
 
-use super::{Files, Paper, map_of};
+use super::{Files, Paper, canvas, map_of, peaks};
 use crate::{
     ModelOptions, Picture, Rect, Sampler,
-    detect::{
-        canvas::Scale,
-        peaks::{self, Peaks},
-    },
     files::Header,
+    frame::Frame,
     kernels::Backend,
     layers::{Prompt, traced},
-    models::{Canvas, CanvasRule, Features, Network, PeakRule, Sampling},
+    models::{Canvas, Features, Network, Sampling, Scale, sampler::Noise},
     testing::{
         assert_within,
         fixtures::{self, Variant, cells, corners, planes_last},
-        targets,
+        reduced_targets, targets,
     },
 };
 
@@ -26,11 +23,12 @@ const TOLERANCE: f32 = 1e-4;
 const SIDE: u32 = 128;
 
 struct Case {
-    model: Paper,
+    model: Arc<Paper>,
     device: Device,
     /// A reference-less file takes what it lacks from the few-shot one.
     stages: HashMap<String, Tensor>,
-    own: Vec<String>,
+    /// The keys of the variant's file.
+    keys: Vec<String>,
 }
 
 impl Case {
@@ -49,13 +47,14 @@ impl Case {
         let case = |(device, backend): (Device, Backend)| {
             let mut files = Files::of_checkpoint(&options).unwrap();
             patch(&mut files);
-            let (mut stages, own) = (Variant::FewShot.stages(&device)?, variant.stages(&device)?);
-            stages.extend(own.clone());
+            let (mut stages, of_variant) =
+                (Variant::FewShot.stages(&device)?, variant.stages(&device)?);
+            stages.extend(of_variant.clone());
             Ok(Self {
-                model: files.load(&device, backend).unwrap(),
+                model: files.load(&device, backend).unwrap().into(),
                 device,
                 stages,
-                own: own.into_keys().collect(),
+                keys: of_variant.into_keys().collect(),
             })
         };
         targets().into_iter().map(case).collect()
@@ -75,7 +74,7 @@ impl Case {
 
     fn features(&self, doubled: bool) -> Result<Features> {
         let picture = fixtures::picture(&self.stages["input.image_u8"])?;
-        let canvas = draw(Scale::Square { side: SIDE, doubled }, &picture, &self.device);
+        let canvas = draw(SIDE, canvas::square(SIDE << u32::from(doubled)), &picture, &self.device);
         Ok(self.model.features(&[canvas])?.remove(0))
     }
 
@@ -88,8 +87,8 @@ impl Case {
             &[self.map(&format!("{prefix}unet.z"))?, self.map(&format!("{prefix}cond.image"))?],
             2,
         )?;
-        let boxed = self.model.boxed(&input, boxes)?;
-        self.model.unet.forward(&input, timestep, &mut Prompt::Learning(boxed, &mut Vec::new()))
+        let tokens = self.model.tokens(&input, boxes)?;
+        self.model.unet.forward(&input, timestep, &mut Prompt::Record(tokens, &mut Vec::new()))
     }
 
     /// Five steps from the fixture's noise, each checked against `keys`.
@@ -98,14 +97,11 @@ impl Case {
         let noise =
             Tensor::cat(&[&self.stages["ddpm.init"].unsqueeze(0)?, &self.stages["ddpm.noise"]], 0)?;
         let noise = noise.chunk(6, 0)?.iter().map(planes_last).collect::<Result<Vec<_>>>()?;
-        let (noise, boxed) = (Tensor::stack(&noise, 0)?, self.model.boxed(&features.map, &boxes)?);
+        let (noise, tokens) =
+            (Tensor::stack(&noise, 0)?, self.model.tokens(&features.map, &boxes)?);
+        let noise = Noise::given(Sampling { steps: 5, sampler, seed: 0 }, &noise)?;
         let (latent, mut traces) = traced(|| {
-            self.model.sample(
-                &features.map,
-                &noise,
-                &mut Prompt::Learning(boxed, &mut Vec::new()),
-                Sampling { steps: 5, sampler, seed: 0 },
-            )
+            self.model.sample(&features.map, &noise, &mut Prompt::Record(tokens, &mut Vec::new()))
         });
         let latent = latent?;
         traces.insert("latent.0".into(), latent.clone());
@@ -122,8 +118,9 @@ impl Case {
     }
 }
 
-fn draw(scale: Scale, picture: &Picture, device: &Device) -> Canvas {
-    scale.view(picture, Rect::WHOLE).draw(picture, device).unwrap()
+fn draw(side: u32, scale: Scale, picture: &Picture, device: &Device) -> Canvas {
+    let frame = Frame::new(picture, device).unwrap();
+    canvas::draw(side, &frame, &scale.view(picture, Rect::WHOLE)).unwrap()
 }
 
 fn both_variants() -> Result<Vec<Case>> {
@@ -137,7 +134,7 @@ fn canvas_backbone_and_conditions() -> Result<()> {
     for case in Case::all(Variant::FewShot, |_| {})? {
         let picture = fixtures::picture(&case.stages["input.image_u8"])?;
         let boxes = fixtures::relative(&case.stages["input.boxes"], &picture)?;
-        let canvas = draw(Scale::Square { side: SIDE, doubled: false }, &picture, &case.device);
+        let canvas = draw(SIDE, canvas::square(SIDE), &picture, &case.device);
         let image = canvas.pixels.affine(2.0, -1.0)?;
         assert_within("image", &image, &case.map("image")?, 1e-5)?;
         fixtures::assert_boxes(&boxes, SIDE, &case.stages["boxes"], TOLERANCE)?;
@@ -149,7 +146,7 @@ fn canvas_backbone_and_conditions() -> Result<()> {
         }
         let map = features?.map;
         case.check("cond.image", &map)?;
-        case.check("cond.shape", &case.model.boxed(&map, &case.boxes()?)?.unwrap().shapes)?;
+        case.check("cond.shape", &case.model.tokens(&map, &case.boxes()?)?.unwrap().shapes)?;
     }
     Ok(())
 }
@@ -162,7 +159,7 @@ fn unet_inside_and_out() -> Result<()> {
         let (output, mut traces) = traced(|| case.denoise("", 999, &boxes));
         traces.insert("out".into(), output?);
         let names: Vec<_> =
-            case.own.iter().filter_map(|key| key.strip_prefix("unet.t999.")).collect();
+            case.keys.iter().filter_map(|key| key.strip_prefix("unet.t999.")).collect();
         assert!(names.len() >= 4);
         for name in names {
             case.check(&format!("unet.t999.{name}"), &traces[name])?;
@@ -240,18 +237,18 @@ fn ddpm_to_the_count() -> Result<()> {
         let latent =
             case.sample(Sampler::Ddpm, &[("ddpm.x0", "clean"), ("ddpm.latents", "latent")])?;
         let decoded = case.model.vae.forward(&latent)?;
-        if case.model.recipe.exemplars == crate::models::ExemplarUse::Needed {
+        if case.model.shape.is_some() {
             case.check("vae.decoded", &decoded)?;
         }
         let scores = map_of(&decoded)?;
         case.check("map", &scores.affine(2.0, -1.0)?)?;
 
-        let mut found = Peaks::find(&scores, PeakRule::Paper, case.model.recipe.threshold)?.cells;
+        let mut found = peaks::cells(&scores.to_vec2()?, 0.1);
         let mut expected = cells(&case.stages["peaks"])?;
         found.sort_unstable();
         expected.sort_unstable();
         assert_eq!(found, expected);
-        let each = peaks::in_each(&found, &case.boxes()?);
+        let each = peaks::per_box(&found, &case.boxes()?);
         assert_eq!(case.stages["ttn"].to_dtype(DType::U32)?.to_vec1::<u32>()?, [each as u32]);
         assert_eq!(case.stages["count"].to_vec1::<f32>()?, [found.len() as f32 / each as f32]);
     }
@@ -262,10 +259,10 @@ fn ddpm_to_the_count() -> Result<()> {
 fn half_precision_stays_near_the_map() -> Result<()> {
     const HALF_ROUNDING: f32 = 2e-2;
     let Some(options) = Variant::FewShot.options() else { return Ok(()) };
-    for backend in [Backend::new(&Device::Cpu, true), Backend::Plain(DType::F16)] {
-        let model = Files::of_checkpoint(&options).unwrap().load(&Device::Cpu, backend).unwrap();
-        let stages = Variant::FewShot.stages(&Device::Cpu)?;
-        let case = Case { model, device: Device::Cpu, stages, own: Vec::new() };
+    for (device, backend) in reduced_targets() {
+        let model = Files::of_checkpoint(&options).unwrap().load(&device, backend).unwrap().into();
+        let stages = Variant::FewShot.stages(&device)?;
+        let case = Case { model, device, stages, keys: Vec::new() };
         let features = case.features(false)?.map;
         assert_within("features", &features, &case.map("cond.image")?, HALF_ROUNDING)?;
         let output = case.denoise("", 42, &case.boxes()?)?;
@@ -283,17 +280,13 @@ fn ddim() -> Result<()> {
 }
 
 #[test]
-fn pinned_prototypes_give_the_every_frame_result_on_their_own_picture() -> Result<()> {
+fn pinned_prototypes_give_the_every_frame_result_on_their_picture() -> Result<()> {
     for case in Case::all(Variant::FewShot, |_| {})? {
         let (features, sampling) =
             (case.features(false)?, Sampling { steps: 3, sampler: Sampler::Ddpm, seed: 7 });
-        let (mut prototypes, pooled_here) =
-            case.model.learn(&features, &case.boxes()?, sampling)?;
-        for as_graph in [false, true] {
-            prototypes.graph.is_wanted = as_graph;
-            let scores = case.model.scores(&features, &prototypes, sampling)?;
-            assert_within("pinned", &scores, &pooled_here, 0.0)?;
-        }
+        let (scorer, pooled_here) =
+            case.model.clone().scorer(&features, [&case.boxes()?, &[]], sampling)?;
+        assert_within("pinned", &scorer.forward(&features)?[0], &pooled_here[0], 0.0)?;
     }
     Ok(())
 }
@@ -303,12 +296,22 @@ fn the_1024_rule_at_real_size() -> Result<()> {
     let Some(ops) = fixtures::load("ops.safetensors")? else { return Ok(()) };
     let picture = fixtures::picture(&ops["resize.image_u8"])?;
     let boxes = fixtures::relative(&ops["resize.boxes"], &picture)?;
-    let doubled = Scale::new(CanvasRule::Square { side: 512 }, &boxes, 1.0);
-    for (side, scale) in [(512, Scale::Square { side: 512, doubled: false }), (1024, doubled)] {
-        let canvas = draw(scale, &picture, &Device::Cpu).pixels.affine(2.0, -1.0)?;
+    for (side, scale) in [(512, canvas::square(512)), (1024, canvas::scale(512, &boxes))] {
+        let canvas = draw(512, scale, &picture, &Device::Cpu).pixels.affine(2.0, -1.0)?;
         let rows = canvas.index_select(&ops[&format!("resize.rows{side}")], 0)?;
         assert_within("canvas", &rows, &planes_last(&ops[&format!("resize.out{side}")])?, 1e-5)?;
         fixtures::assert_boxes(&boxes, side, &ops[&format!("resize.boxes{side}")], 1e-3)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_overflow_in_the_decoder_is_not_clamped_to_a_score() -> Result<()> {
+    for (device, _) in targets() {
+        let decoded =
+            Tensor::new(&[[[0.0, f32::NAN, 0.0], [0.0, 0.0, f32::INFINITY], [9.0; 3]]], &device)?;
+        let scores = map_of(&decoded)?.flatten_all()?.to_vec1::<f32>()?;
+        assert!(scores[0].is_nan() && scores[1].is_nan() && scores[2] == 1.0, "{scores:?}");
     }
     Ok(())
 }

@@ -1,55 +1,109 @@
-//! Finds and checks the weights of codi-small's backbone.
+//! Finds, checks and loads the backbone that a codi-small weights file names.
 
 use std::{fs, path::Path};
 
 use candle_core::{DType, Device};
 use candle_nn::VarBuilder;
+use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
+use super::TAPS;
 use crate::{
     Error, Result,
+    error::without_backtrace,
     files::{Checksum, HubFile, hex},
+    kernels::Backend,
+    layers::Weights,
+    models::{
+        token_layout::Neighbourhood,
+        vit::{self, Vit},
+    },
 };
 
-pub(super) const DINOV2_SMALL: HubFile = HubFile::constant(
-    "backbone",
-    "facebook/dinov2-small",
-    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    "model.safetensors",
-    Checksum::constant(BYTES, SHA256),
-);
-const BYTES: u64 = 88_249_960;
-const SHA256: &str = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1";
+/// Windows cost a little accuracy, so they begin past the canvases that the model itself asks for.
+const NEIGHBOURHOOD: Neighbourhood = Neighbourhood { whole_up_to: 3600, block: 12, window: 3 };
+const MAX_BYTES: u64 = 2 << 30;
+const MAX_WIDTH: usize = 4096;
 
-/// Builds from `local`, a file or its folder, or else from the Hugging Face cache.
-pub(super) fn load<T: Send>(
-    local: Option<&Path>,
-    device: &Device,
-    build: impl FnOnce(VarBuilder) -> candle_core::Result<T> + Send,
-) -> Result<T> {
-    let path = DINOV2_SMALL.find(local)?;
-    // In the cache the name is a link, and it is the file behind it that has to go.
-    let path = if local.is_none() { fs::canonicalize(&path).unwrap_or(path) } else { path };
-    let refuse = |cause: String| {
-        let remedy = match local {
-            Some(_) => format!("the backbone is {}", DINOV2_SMALL.url()),
-            None => "delete it, and it will be downloaded again".into(),
+/// A DINOv2 model on the Hugging Face hub, and how the head reads it.
+#[derive(Debug, Deserialize)]
+pub(super) struct Backbone {
+    pub repository: String,
+    revision: String,
+    file: String,
+    bytes: u64,
+    sha256: String,
+    pub licence: String,
+    heads: usize,
+    /// The blocks, counted from 0, whose outputs are the features.
+    taps: [usize; TAPS],
+    patch: usize,
+    pub width: usize,
+}
+
+impl Backbone {
+    pub(super) fn is_in_range(&self) -> bool {
+        self.bytes <= MAX_BYTES
+            && (1..=MAX_WIDTH).contains(&self.width)
+            && self.width.is_multiple_of(self.heads)
+            && vit::are_taps(&self.taps)
+    }
+
+    pub(super) fn hub_file(&self) -> Result<HubFile, String> {
+        let checksum = Checksum { bytes: self.bytes, sha256: self.sha256.clone().into() };
+        HubFile::new("backbone", &self.repository, &self.revision, &self.file, Some(checksum))
+    }
+
+    /// From `local`, a file or its folder, or else from the Hugging Face cache.
+    pub(super) fn load(
+        &self,
+        hub_file: &HubFile,
+        local: Option<&Path>,
+        device: &Device,
+        backend: Backend,
+    ) -> Result<Vit> {
+        let path = hub_file.find(local)?;
+        // In the cache the name is a link, and it is the file behind it that has to go.
+        let path = if local.is_none() { fs::canonicalize(&path).unwrap_or(path) } else { path };
+        let refuse = |cause: String| {
+            let remedy = match local {
+                Some(_) => format!("the backbone is {}", hub_file.url()),
+                None => "delete it, and it will be downloaded again".into(),
+            };
+            Error::weights(&path, format!("{cause}; {remedy}"))
         };
-        Error::weights(&path, format!("{cause}; {remedy}"))
-    };
 
-    let length = fs::metadata(&path).map_err(|error| refuse(error.to_string()))?.len();
-    if length != BYTES {
-        return Err(refuse(format!("it has {length} bytes instead of {BYTES}")));
+        let length = fs::metadata(&path).map_err(|error| refuse(error.to_string()))?.len();
+        if length != self.bytes {
+            return Err(refuse(format!("it has {length} bytes instead of {}", self.bytes)));
+        }
+        let bytes = fs::read(&path).map_err(|error| refuse(error.to_string()))?;
+        // The two take about as long, and nothing that was built is used unless the sum is right.
+        let (digest, built) =
+            rayon::join(|| hex(&Sha256::digest(&bytes)), || self.build(&bytes, device, backend));
+        if digest != self.sha256 {
+            let expected = &self.sha256;
+            return Err(refuse(format!(
+                "it is damaged: its SHA-256 is {digest} instead of {expected}"
+            )));
+        }
+        built.map_err(|error| Error::weights(&path, without_backtrace(error)))
     }
-    let bytes = fs::read(&path).map_err(|error| refuse(error.to_string()))?;
-    // The two take about as long, and nothing that was built is used unless the sum is right.
-    let (digest, built) = rayon::join(
-        || hex(&Sha256::digest(&bytes)),
-        || VarBuilder::from_slice_safetensors(&bytes, DType::F32, device).and_then(build),
-    );
-    if digest != SHA256 {
-        return Err(refuse(format!("it is damaged: its SHA-256 is {digest} instead of {SHA256}")));
+
+    fn build(&self, bytes: &[u8], device: &Device, backend: Backend) -> candle_core::Result<Vit> {
+        let tensors = VarBuilder::from_slice_safetensors(bytes, DType::F32, device)?;
+        let config =
+            vit::Config { heads: self.heads, taps: &self.taps, neighbourhood: NEIGHBOURHOOD };
+        let vit = Vit::dinov2(&Weights { tensors, backend }, config)?;
+        if (vit.patch, vit.width) != (self.patch, self.width) {
+            candle_core::bail!(
+                "it has patches of {} pixels and {} channels, and the model needs {} and {}",
+                vit.patch,
+                vit.width,
+                self.patch,
+                self.width
+            );
+        }
+        Ok(vit)
     }
-    Ok(built?)
 }

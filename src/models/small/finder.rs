@@ -2,16 +2,19 @@
 
 use candle_core::{Result, Tensor};
 
-use super::{LATENT, NOMINAL_SIDE, PROJECTED, TAP_WIDTH, TAPS, cells_to_map};
+use super::{LATENT, NOMINAL_SIDE, PROJECTED, cells_to_map, peaks};
 use crate::{
-    kernels::Linear,
+    Rect,
+    kernels::{Linear, concat},
     layers::{Prompt, Weights},
     models::{
-        Features, MAX_STEPS,
-        network::Proposals,
+        Features, MAX_STEPS, Proposal,
+        scores::{Plateau, download, local_maxima},
         unet::{self, Unet},
     },
 };
+
+const MIN_SCORE: f32 = 0.4;
 
 pub(super) struct Finder {
     projection: Linear,
@@ -19,26 +22,43 @@ pub(super) struct Finder {
 }
 
 impl Finder {
-    pub(super) fn new(weights: &Weights, config: &unet::Config) -> Result<Self> {
+    /// `inputs` are the channels of all taps together.
+    pub(super) fn new(weights: &Weights, config: &unet::Config, inputs: usize) -> Result<Self> {
         if (config.in_channels, config.out_channels) != (PROJECTED, LATENT + 2) {
             candle_core::bail!("its finder has the wrong number of inputs or outputs");
         }
         Ok(Self {
-            projection: weights.at("projection").linear(TAPS * TAP_WIDTH, PROJECTED)?,
+            projection: weights.at("projection").linear(inputs, PROJECTED)?,
             unet: Unet::new(&weights.at("unet"), config)?,
         })
     }
 
-    pub(super) fn forward(&self, features: &Features) -> Result<Proposals> {
-        let map = self.projection.forward(&Tensor::cat(&features.taps, 1)?)?;
+    /// The scores, and (rows, columns, 2): the height and width, in canvas pixels, of the object at
+    /// each patch.
+    pub(super) fn forward(&self, features: &Features) -> Result<[Tensor; 2]> {
+        let map = self.projection.forward(&concat(&features.taps, 1)?)?;
         let (map, pure_noise) = (map.reshape(features.map.shape())?, MAX_STEPS as usize - 1);
         let output =
-            self.unet.forward(&map, pure_noise, &mut Prompt::Learning(None, &mut Vec::new()))?;
-        Ok(Proposals {
-            scores: cells_to_map(&candle_nn::ops::sigmoid(
-                &output.narrow(2, 0, LATENT)?.contiguous()?,
-            )?)?,
-            sizes: (output.narrow(2, LATENT, 2)?.exp()? * NOMINAL_SIDE)?,
-        })
+            self.unet.forward(&map, pure_noise, &mut Prompt::Record(None, &mut Vec::new()))?;
+        let scores = candle_nn::ops::sigmoid(&output.narrow(2, 0, LATENT)?.contiguous()?)?;
+        Ok([cells_to_map(&scores)?, (output.narrow(2, LATENT, 2)?.exp()? * NOMINAL_SIDE)?])
+    }
+
+    pub(super) fn proposals(&self, features: &Features, patch: usize) -> Result<Vec<Proposal>> {
+        let ([scores, sizes], (rows, columns, _)) =
+            (self.forward(features)?, features.map.dims3()?);
+        let (scores, sizes) = (download(&scores)?, sizes.to_vec3::<f32>()?);
+        let [width, height] = [columns, rows].map(|patches| (patches * patch) as u32);
+        let proposal = |cell: [usize; 2]| {
+            let point = peaks::point(&scores, cell);
+            let &[down, across] = sizes.get(cell[1] / 2)?.get(cell[0] / 2)?.first_chunk()?;
+            let [x, y, across, down] =
+                [point.x * width as f32, point.y * height as f32, across, down].map(f64::from);
+            let rect = Rect { x: x - across / 2.0, y: y - down / 2.0, width: across, height: down };
+            let rect = rect.clipped(width, height);
+            rect.covers_a_pixel().then_some(Proposal { cell, rect, score: point.score })
+        };
+        let cells = local_maxima(&scores, MIN_SCORE, Plateau::FirstCell);
+        Ok(cells.into_iter().filter_map(proposal).collect())
     }
 }

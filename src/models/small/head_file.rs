@@ -6,26 +6,35 @@ use candle_core::{DType, Device};
 use candle_nn::VarBuilder;
 use safetensors::SafeTensors;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::{CanvasLimits, Head, Small, backbone_file::Backbone};
 use crate::{
-    Error, Result,
+    Boxes, Error, Result,
     error::without_backtrace,
-    files::{Header, hex},
-    models::{DEFAULT_MODEL, FittedLimits, MAX_STEPS, signature::Signature, unet},
+    files::{Header, HubFile, hex},
+    kernels::Backend,
+    layers::Weights,
+    models::{
+        DEFAULT_MODEL, ExemplarUse, MAX_STEPS, ModelInfo, ModelOptions, Part, Recipe,
+        signature::{self, Signature},
+        unet,
+    },
 };
 
 const BUNDLED: &[u8] = include_bytes!("../../../weights/codi-small.safetensors");
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_PATCHES: u32 = 16_384;
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Description {
+    pub backbone: Backbone,
     pub unet: unet::Config,
     /// Without one, the model needs exemplars.
     pub finder: Option<unet::Config>,
-    pub canvas: FittedLimits,
+    pub canvas: CanvasLimits,
     pub threshold: f32,
     pub steps: u32,
     sha256: String,
@@ -35,15 +44,18 @@ pub(in crate::models) fn is_bundled(model: &str) -> bool {
     model.trim().eq_ignore_ascii_case(DEFAULT_MODEL)
 }
 
-pub(in crate::models) struct HeadFile {
-    pub(super) description: Description,
-    path: PathBuf,
+pub(crate) struct HeadFile {
+    description: Description,
+    backbone: HubFile,
+    local_backbone: Option<PathBuf>,
+    /// `None` for the bundled one.
+    path: Option<PathBuf>,
     bytes: Cow<'static, [u8]>,
 }
 
 impl HeadFile {
-    pub(in crate::models) fn read(model: &str) -> Result<Self> {
-        let path = PathBuf::from(model);
+    pub(in crate::models) fn read(options: &ModelOptions) -> Result<Self> {
+        let (model, path) = (&options.model, PathBuf::from(&options.model));
         let refuse = |cause| Error::Weights { path: path.clone(), cause };
         let bytes = if is_bundled(model) {
             Cow::Borrowed(BUNDLED)
@@ -59,17 +71,79 @@ impl HeadFile {
             Cow::Owned(bytes)
         };
         let description = describe(&bytes).map_err(refuse)?;
-        Ok(Self { description, path, bytes })
+        let backbone = description
+            .backbone
+            .hub_file()
+            .map_err(|cause| refuse(format!("its backbone is invalid: {cause}")))?;
+        let (local_backbone, path) =
+            (options.backbone.clone(), (!is_bundled(model)).then_some(path));
+        Ok(Self { description, backbone, local_backbone, path, bytes })
     }
 
-    pub(super) fn build<T>(
-        &self,
-        device: &Device,
-        build: impl FnOnce(VarBuilder) -> candle_core::Result<T>,
-    ) -> Result<T> {
-        VarBuilder::from_slice_safetensors(&self.bytes, DType::F32, device)
-            .and_then(build)
-            .map_err(|error| Error::weights(&self.path, without_backtrace(error)))
+    pub(in crate::models) fn hub_files(&self) -> Vec<HubFile> {
+        self.local_backbone.is_none().then(|| self.backbone.clone()).into_iter().collect()
+    }
+
+    pub(in crate::models) fn info(&self) -> ModelInfo {
+        let Description { backbone, unet, finder, threshold, steps, .. } = &self.description;
+        let name = format!("UNet of widths {:?}", unet.widths);
+        let head = match &self.path {
+            Some(path) => Part::local(name, path, "its publisher's"),
+            None => Part::local(
+                name,
+                "built in".as_ref(),
+                "MIT OR Apache-2.0. Some training photographs are non-commercial: see the model card",
+            ),
+        };
+        let name = format!("DINOv2 backbone ({})", backbone.repository);
+        let backbone = Part::shared(
+            &name,
+            self.local_backbone.as_deref(),
+            self.backbone.clone(),
+            &backbone.licence,
+        );
+        let recipe = Recipe {
+            threshold: *threshold,
+            steps: *steps,
+            exemplars: if finder.is_some() { ExemplarUse::Optional } else { ExemplarUse::Needed },
+            max_exemplars: Boxes::MAX,
+            tolerates_i16: true,
+            refuses: |_| None,
+        };
+        ModelInfo::new(DEFAULT_MODEL.into(), &recipe, vec![head, backbone])
+    }
+
+    pub(in crate::models) fn load(&self, device: &Device, backend: Backend) -> Result<Small> {
+        // The head comes first: its errors need not wait for a download.
+        let path = self.path.as_deref().unwrap_or(DEFAULT_MODEL.as_ref());
+        let head = VarBuilder::from_slice_safetensors(&self.bytes, DType::F32, device)
+            .and_then(|tensors| Head::new(&Weights { tensors, backend }, &self.description))
+            .map_err(|error| Error::weights(path, without_backtrace(error)))?;
+        let local = self.local_backbone.as_deref();
+        Ok(Small {
+            backbone: self.description.backbone.load(&self.backbone, local, device, backend)?,
+            head,
+        })
+    }
+}
+
+/// Brings the description of an earlier version up to date.
+fn migrate(description: &mut Value, version: u32) {
+    if let (1, Some(keys)) = (version, description.as_object_mut()) {
+        // Version 1 names no backbone: all its files are for this one.
+        let backbone = json!({
+            "repository": "facebook/dinov2-small",
+            "revision": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            "file": "model.safetensors",
+            "bytes": 88_249_960,
+            "sha256": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            "licence": "Apache-2.0",
+            "heads": 6,
+            "taps": [2, 5, 8],
+            "patch": 14,
+            "width": 384,
+        });
+        keys.insert("backbone".into(), backbone);
     }
 }
 
@@ -81,8 +155,10 @@ fn describe(bytes: &[u8]) -> Result<Description, String> {
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(|error| {
         format!("it is cut short, or not a safetensors file or a PyTorch checkpoint ({error})")
     })?;
-    let description: Description =
-        Signature::read(Header::description_in(&header), DEFAULT_MODEL, VERSION)?;
+    let (mut json, version) =
+        Signature::parse(Header::description_in(&header), DEFAULT_MODEL, VERSION)?;
+    migrate(&mut json, version);
+    let description: Description = signature::deserialize(&json)?;
     if let Some(key) = description.key_out_of_range() {
         return Err(format!("\"{key}\" in its description is out of range"));
     }
@@ -99,10 +175,13 @@ impl Description {
         let patches_fit = (1..=canvas.max_patches).contains(&canvas.min_patches)
             && canvas.max_patches <= MAX_PATCHES;
         // It takes the canvases that are made for the UNet.
-        let is_finder = |own: &unet::Config| {
-            own.is_in_range() && own.exemplars.queries > 0 && own.widths.len() <= unet.widths.len()
+        let is_finder = |finder: &unet::Config| {
+            finder.is_in_range()
+                && finder.exemplars.queries > 0
+                && finder.widths.len() <= unet.widths.len()
         };
         let checks = [
+            ("backbone", self.backbone.is_in_range()),
             ("unet", unet.is_in_range()),
             ("finder", self.finder.as_ref().is_none_or(is_finder)),
             ("canvas", patches_fit && canvas.exemplar_side >= 1.0),

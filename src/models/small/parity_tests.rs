@@ -1,19 +1,20 @@
 //! The bundled model against PyTorch, stage by stage. `python -m codi_training stages` writes
 //! the file that `CODI_STAGES` names.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use candle_core::{DType, Device, Result, Tensor, safetensors};
 use image::RgbImage;
 
-use super::{HeadFile, Neighbourhood, Small};
+use super::{HeadFile, Small, SmallScorer};
 use crate::{
-    Boxes, Picture, Rect,
-    detect::{canvas::Scale, peaks::Peaks},
-    kernels::Backend,
-    layers::Prompt,
-    models::{Canvas, DEFAULT_MODEL, ModelOptions, Network, PeakRule, Sampler, Sampling},
-    testing::{assert_close, path_from, targets},
+    Boxes, Picture, Point, Rect,
+    frame::Frame,
+    models::{
+        Canvas, ModelOptions, Network, Sampler, Sampling, Scorer, sampler::Noise,
+        token_layout::Neighbourhood,
+    },
+    testing::{assert_close, path_from, reduced_targets, targets},
 };
 
 /// Rounding, gathered over nine blocks and the UNet.
@@ -54,37 +55,31 @@ impl Stages {
 #[test]
 fn every_stage_on_every_device() -> Result<()> {
     let Some(path) = path_from("CODI_STAGES") else { return Ok(()) };
-    for (device, backend) in
-        targets().into_iter().chain([(Device::Cpu, Backend::new(&Device::Cpu, true))])
-    {
+    let file = HeadFile::read(&ModelOptions::default()).unwrap();
+    for (device, backend) in targets().into_iter().chain(reduced_targets()) {
         let allowed =
             if backend.arithmetic() == "f32" { DEEP_ROUNDING } else { DEEP_INTEGER_ROUNDING };
         let stages = Stages(safetensors::load(&path, &device)?, allowed);
-        let mut model = Small::load(
-            &HeadFile::read(DEFAULT_MODEL).unwrap(),
-            &ModelOptions::default(),
-            &device,
-            backend,
-        )
-        .unwrap();
-        check_canvas(&model, &stages)?;
-        check_network(&model, &stages)?;
+        let mut model = Arc::new(file.load(&device, backend).unwrap());
+        check_canvas(&model, &stages, &device)?;
+        check_network(&model, &stages, file.info().threshold)?;
 
-        model.backbone.neighbourhood = Neighbourhood { whole_up_to: 0, block: 5, window: 3 };
+        let windows = Neighbourhood { whole_up_to: 0, block: 5, window: 3 };
+        Arc::get_mut(&mut model).unwrap().backbone.neighbourhood = windows;
         let canvas = Canvas::whole(stages.0["other.canvas"].clone())?;
         stages.check("other.windowed", &Tensor::cat(&model.features(&[canvas])?[0].taps, 1)?)?;
     }
     Ok(())
 }
 
-fn check_canvas(model: &Small, stages: &Stages) -> Result<()> {
+fn check_canvas(model: &Small, stages: &Stages, device: &Device) -> Result<()> {
     let source = stages.image("picture")?;
     let (width, height) = source.dimensions();
     let picture = Picture::from_rgb(width, height, 3 * width as usize, &source).unwrap();
     let boxes =
         Boxes::new(stages.boxes("picture.boxes")?).unwrap().relative_to(width, height).unwrap();
-    let scale = Scale::new(model.recipe.canvas, &boxes, (width * height).into());
-    let actual = scale.view(&picture, Rect::WHOLE).draw(&picture, &Device::Cpu).unwrap().pixels;
+    let view = model.scale(&boxes, (width * height).into()).view(&picture, Rect::WHOLE);
+    let actual = model.preprocess(&Frame::new(&picture, device).unwrap(), &view).unwrap().pixels;
     assert_eq!(actual.dims(), stages.0["pinned.canvas"].dims());
     let (actual, expected) =
         (actual.flatten_all()?.to_vec1::<u8>()?, stages.image("pinned.canvas")?);
@@ -92,38 +87,47 @@ fn check_canvas(model: &Small, stages: &Stages) -> Result<()> {
     Ok(())
 }
 
-fn check_network(model: &Small, stages: &Stages) -> Result<()> {
+fn check_network(model: &Arc<Small>, stages: &Stages, threshold: f32) -> Result<()> {
     // As one batch.
     let names = ["pinned", "other"];
     let canvases =
         names.map(|name| Canvas::whole(stages.0[&format!("{name}.canvas")].clone()).unwrap());
     let (batch, boxes) = (model.features(&canvases)?, stages.boxes("canvas.boxes")?);
 
-    let proposals = model.proposals(&batch[1])?;
-    stages.check("other.proposals", &proposals.scores)?;
-    assert_close("sizes", &proposals.sizes.log()?, &stages.0["other.sizes"].log()?, stages.1)?;
+    let [proposals, sizes] = model.head.finder.as_ref().unwrap().forward(&batch[1])?;
+    stages.check("other.proposals", &proposals)?;
+    assert_close("sizes", &sizes.log()?, &stages.0["other.sizes"].log()?, stages.1)?;
     for steps in [1, 4] {
-        let (sampling, noise) =
-            (Sampling { steps, sampler: Sampler::Ddpm, seed: 0 }, &stages.0["noise"]);
-        let (prototypes, scores) = model.learn_with(&batch[0], &boxes, sampling, noise)?;
-        stages.check(&format!("pinned.scores.{steps}"), &scores)?;
+        let noise =
+            Noise::given(Sampling { steps, sampler: Sampler::Ddpm, seed: 0 }, &stages.0["noise"])?;
+        let (scorer, outputs) = SmallScorer::new(model.clone(), &batch[0], [&boxes, &[]], noise)?;
+        stages.check(&format!("pinned.scores.{steps}"), &outputs[0])?;
         for (picture, features) in names.into_iter().zip(&batch) {
             stages.check(&format!("{picture}.features"), &Tensor::cat(&features.taps, 1)?)?;
-            let condition = model.condition(features, &prototypes.probes)?;
-            stages.check(&format!("{picture}.condition"), &condition)?;
-            let mut prompt = Prompt::Pinned(&prototypes.notes);
-            let scores = model.sample(&condition, noise, &mut prompt, sampling)?;
-            stages.check(&format!("{picture}.scores.{steps}"), &scores)?;
+            stages.check(&format!("{picture}.condition"), &scorer.condition(features)?)?;
+            stages.check(&format!("{picture}.scores.{steps}"), &scorer.forward(features)?[0])?;
         }
     }
 
-    // From PyTorch's own scores, so that rounding cannot reorder near ties.
+    // From PyTorch's scores, so that rounding cannot reorder near ties.
     let (scores, canvas) = (&stages.0["other.scores.1"], stages.image("other.canvas")?);
-    let peaks = Peaks::find(scores, PeakRule::Smooth, model.recipe.threshold)?;
-    let points = peaks
-        .points(&peaks.cells, Rect::WHOLE.scaled(canvas.width().into(), canvas.height().into()));
+    let (points, (width, height)) =
+        (model.peaks(&scores.to_vec2()?, threshold).points, canvas.dimensions());
     assert!(points.len() > 5, "the picture must have objects for this to test anything");
-    let values = points.iter().flat_map(|point| [point.x, point.y, point.score]).collect();
+    let in_pixels = |at: &Point| [at.x * width as f32, at.y * height as f32, at.score];
+    let values = points.iter().flat_map(in_pixels).collect();
     let points = Tensor::from_vec(values, (points.len(), 3), &Device::Cpu)?;
     assert_close("points", &points, &stages.0["other.points"], 1e-5)
+}
+
+#[test]
+fn an_overflow_in_the_backbone_reaches_the_features() -> Result<()> {
+    let file = HeadFile::read(&ModelOptions::default()).unwrap();
+    for (device, backend) in targets().into_iter().chain(reduced_targets()) {
+        let canvas = Canvas::whole(Tensor::full(f32::MAX, (28, 28, 3), &device)?)?;
+        let features = file.load(&device, backend).unwrap().features(&[canvas])?;
+        let values = features[0].map.flatten_all()?.to_vec1::<f32>()?;
+        assert!(values.iter().all(|value| value.is_nan()), "{backend:?}");
+    }
+    Ok(())
 }

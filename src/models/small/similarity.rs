@@ -2,29 +2,37 @@
 
 use candle_core::{Result, Tensor};
 
+use crate::kernels::{Reduction, project, reduce, row_lengths};
+
 /// Each exemplar is pooled whole, at its centre, with its rim, and with all that is near it.
 pub(super) const PROBE_ZOOMS: [f64; 4] = [1.0, 1.0 / 3.0, 1.6, 5.0];
 pub(super) const MAPS_PER_TAP: usize = 3 * PROBE_ZOOMS.len();
 const GAIN: f64 = 2.0;
-const SHORTEST: f64 = 1e-6;
 
-pub(super) fn lengths(rows: &Tensor) -> Result<Tensor> {
-    rows.sqr()?.sum_keepdim(1)?.sqrt()?.maximum(SHORTEST)
+/// The means, by (boxes, patches) `weights`, of the directions of a tap's patches.
+pub(super) fn pool(tap: &Tensor, weights: &Tensor) -> Result<Tensor> {
+    weights.broadcast_div(&row_lengths(tap)?.t()?)?.matmul(tap)
 }
 
-/// The means, by (probes, patches) `weights`, of the directions of a tap's patches.
-pub(super) fn probes(tap: &Tensor, weights: &Tensor) -> Result<Tensor> {
-    weights.broadcast_div(&lengths(tap)?.t()?)?.matmul(tap)
-}
+/// One tap's pooled exemplars, ordered by zoom first: their directions, and then those over their
+/// lengths.
+pub(super) struct Probes(Tensor);
 
-/// For each probe, the mean and the largest cosine over the exemplars, and the mean cosine
-/// relative to the exemplar's own. `probes` are ordered by zoom first.
-pub(super) fn maps(tap: &Tensor, probes: &Tensor) -> Result<Tensor> {
-    let products = tap.matmul(&probes.t()?)?.broadcast_div(&lengths(tap)?)?;
-    let lengths = lengths(probes)?.t()?;
-    let cosines = products.broadcast_div(&lengths)?;
-    let by_probe = (tap.dim(0)?, PROBE_ZOOMS.len(), ());
-    let relative = cosines.broadcast_div(&lengths)?.reshape(by_probe)?;
-    let cosines = cosines.reshape(by_probe)?;
-    Tensor::cat(&[cosines.mean(2)?, cosines.max(2)?, relative.mean(2)?], 1)? * GAIN
+impl Probes {
+    pub(super) fn new(tap: &Tensor, weights: &Tensor) -> Result<Self> {
+        let pooled = pool(tap, weights)?;
+        let lengths = row_lengths(&pooled)?;
+        let directions = (pooled.broadcast_div(&lengths)? * GAIN)?;
+        Tensor::cat(&[&directions, &directions.broadcast_div(&lengths)?], 0).map(Self)
+    }
+
+    /// For each zoom: the mean and the largest cosine over the exemplars, and the mean cosine
+    /// relative to the exemplar's with itself.
+    pub(super) fn maps(&self, tap: &Tensor) -> Result<[Tensor; 3]> {
+        let zooms = PROBE_ZOOMS.len();
+        let cosines = project(tap, &self.0)?.reshape((tap.dim(0)?, 2 * zooms, ()))?;
+        let (mean, max) =
+            (reduce(&cosines, 2, Reduction::Mean)?, reduce(&cosines, 2, Reduction::Max)?);
+        Ok([mean.narrow(1, 0, zooms)?, max.narrow(1, 0, zooms)?, mean.narrow(1, zooms, zooms)?])
+    }
 }

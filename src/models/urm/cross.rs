@@ -30,14 +30,17 @@ impl Reader {
         [norm_name, name]: [&str; 2],
         width: usize,
     ) -> Result<Self> {
-        let own = weights.at(name);
-        let (weight, bias) =
-            (own.get("in_proj_weight", (3 * width, width))?, own.get("in_proj_bias", 3 * width)?);
+        let projections = weights.at(name);
+        let (weight, bias) = (
+            projections.get("in_proj_weight", (3 * width, width))?,
+            projections.get("in_proj_bias", 3 * width)?,
+        );
         let part = |index: usize| {
             let [weight, bias] = [&weight, &bias].map(|all| all.narrow(0, index * width, width));
             Linear::new(weights.backend, weight?, bias?)
         };
-        let projections = [part(0)?, part(1)?, part(2)?, own.at("out_proj").linear(width, width)?];
+        let projections =
+            [part(0)?, part(1)?, part(2)?, projections.at("out_proj").linear(width, width)?];
         Ok(Self {
             norm: norm(&weights.at(norm_name), width)?,
             attention: Attention::new(weights.backend, width / HEADS, projections),
@@ -47,10 +50,10 @@ impl Reader {
     pub(super) fn forward(
         &self,
         [stream, places]: Placed,
-        [memory, its_places]: Placed,
+        [memory, memory_places]: Placed,
     ) -> Result<Tensor> {
-        let offer = self.attention.offer_keyed(&(memory + its_places)?, memory)?;
-        self.attention.add_to(stream, &(self.norm.forward(stream)? + places)?, &offer)
+        let keys_values = self.attention.keys_values_apart(&(memory + memory_places)?, memory)?;
+        self.attention.add_to(stream, &(self.norm.forward(stream)? + places)?, &keys_values)
     }
 }
 

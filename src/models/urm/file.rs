@@ -12,7 +12,7 @@ use crate::{
     kernels::Backend,
     layers::Weights,
     models::{
-        CanvasRule, ExemplarUse, ModelInfo, Part, PeakRule, Recipe, resnet::Resnet,
+        ExemplarUse, ModelInfo, Part, Recipe, Setting, network::NO_NEGATIVES, resnet::Resnet,
         signature::Signature,
     },
 };
@@ -23,7 +23,7 @@ const AUTHORS_SIDE: u32 = 512;
 const SIDE_STEP: u32 = 32;
 const MAX_SIDE: u32 = 1024;
 /// No other model has this tensor.
-const HALLMARK: &str = "tri_prompts_pos_emb";
+const UNIQUE_TENSOR: &str = "tri_prompts_pos_emb";
 
 #[derive(Deserialize, Serialize)]
 struct Description {
@@ -32,7 +32,7 @@ struct Description {
     image_size: u32,
 }
 
-pub(in crate::models) struct File {
+pub(crate) struct File {
     archive: Archive,
     side: u32,
 }
@@ -45,7 +45,7 @@ impl File {
         let bare =
             |(name, stored): (String, _)| (name.trim_start_matches("module.").into(), stored);
         let archive = file.archive.with(file.dictionary(&["model"]).ok()?.into_iter().map(bare));
-        archive.tensors.contains_key(HALLMARK).then_some(Self { archive, side: AUTHORS_SIDE })
+        archive.tensors.contains_key(UNIQUE_TENSOR).then_some(Self { archive, side: AUTHORS_SIDE })
     }
 
     pub(in crate::models) fn of_converted(header: Header) -> Result<Self> {
@@ -63,14 +63,18 @@ impl File {
     fn recipe(&self) -> Recipe {
         let is_zero_shot = self.archive.tensors.contains_key("ope.shape_or_objectness");
         Recipe {
-            canvas: CanvasRule::Sampled { side: self.side },
-            peaks: PeakRule::Density,
             threshold: 0.0,
             steps: 1,
-            single_step: true,
             exemplars: if is_zero_shot { ExemplarUse::Ignored } else { ExemplarUse::Needed },
-            most_exemplars: EXEMPLARS,
-            takes_negatives: false,
+            max_exemplars: EXEMPLARS,
+            tolerates_i16: false,
+            refuses: |setting| match setting {
+                Setting::Steps(1) => None,
+                Setting::Steps(_) | Setting::Threshold => {
+                    Some("URM has no use for it: leave it out")
+                }
+                Setting::NegativeExemplars => Some(NO_NEGATIVES),
+            },
         }
     }
 
@@ -80,7 +84,7 @@ impl File {
 
     /// Checks the name and shape of every tensor.
     pub(in crate::models) fn check(&self) -> Result<()> {
-        self.build(Reading::Shapes, Backend::PLAIN).map(drop)
+        self.build(Reading::Shapes, Backend::Reference).map(drop)
     }
 
     fn build(&self, reading: Reading, backend: Backend) -> Result<Urm> {
@@ -88,7 +92,7 @@ impl File {
             let weights = Weights { tensors, backend };
             let matcher = Matcher::new(&weights, self.side as usize)?;
             let backbone = Resnet::new(&weights.at("backbone.backbone"))?;
-            Ok(Urm { recipe: self.recipe(), backbone, matcher })
+            Ok(Urm { side: self.side, backbone, matcher })
         })
     }
 

@@ -1,6 +1,6 @@
 //! All of URM that is trained: from the ResNet's maps and the prototypes to a density.
 
-use candle_core::{Result, Tensor, bail};
+use candle_core::{Context, Result, Tensor, bail};
 
 use super::{
     CELL,
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Rect,
-    kernels::{Conv3x3, Linear, Norm},
+    kernels::{Conv, Linear, Norm},
     layers::{Interpolation, Weights, trace},
     models::resnet,
 };
@@ -30,7 +30,7 @@ pub(super) struct Matcher {
     universal: [Tensor; 2],
     gather: Vec<Cross>,
     spread: Vec<Cross>,
-    head: (Vec<Conv3x3>, Linear),
+    head: (Vec<Conv>, Linear),
 }
 
 impl Matcher {
@@ -80,7 +80,7 @@ impl Matcher {
             .iter()
             .zip(&self.projections)
             .map(|(map, layer)| resized(&layer.forward(map)?, self.side));
-        Tensor::stack(&parts.collect::<Result<Vec<_>>>()?, 0)?.sum(0)?.flatten_to(1)
+        parts.reduce(|sum, part| sum? + part?).context("the backbone gave nothing")??.flatten_to(1)
     }
 
     pub(super) fn prototypes(&self, cells: &Tensor, boxes: &[Rect]) -> Result<Tensor> {

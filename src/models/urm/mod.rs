@@ -2,11 +2,14 @@
 //! the count.
 
 mod cross;
+mod density;
 mod file;
 mod matcher;
 mod prototypes;
 #[cfg(test)]
 mod tests;
+
+use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
 
@@ -14,53 +17,78 @@ pub(super) use file::File;
 use matcher::Matcher;
 
 use super::{
-    network::{Canvas, Features, Network, Prototypes, Recipe},
-    resnet::Resnet,
-    sampler::Sampling,
+    Canvas, CanvasSize, Cropping, Features, Network, Peaks, Sampling, Scale, ScoreMap, Scorer,
+    View, resnet::Resnet,
 };
-use crate::Rect;
+use crate::{
+    Rect,
+    frame::{Frame, unit_floats},
+    layers::Interpolation,
+};
 
 pub(super) const FORMAT: &str = "urm";
 const EXEMPLARS: usize = 3;
 /// Canvas pixels to a side of a cell.
 const CELL: usize = 8;
+/// URM is never cropped: this only sets how fine the change detector is.
+const TILE: u32 = 64;
 
 pub(super) struct Urm {
-    recipe: Recipe,
+    /// Of the canvas.
+    side: u32,
     backbone: Resnet,
     matcher: Matcher,
 }
 
 impl Network for Urm {
-    fn recipe(&self) -> &Recipe {
-        &self.recipe
+    fn scale(&self, _: &[Rect], _: f64) -> Scale {
+        Scale { size: CanvasSize::Square(self.side), tile: TILE, cropping: Cropping::Never }
+    }
+
+    /// Without antialiasing, as it was trained.
+    fn preprocess(&self, frame: &Frame, view: &View) -> crate::Result<Canvas> {
+        Ok(Canvas::whole(
+            Interpolation::Bilinear.resize(&unit_floats(&frame.rgb()?)?, &view.spans)?,
+        )?)
     }
 
     fn features(&self, canvases: &[Canvas]) -> Result<Vec<Features>> {
         let features = |canvas: &Canvas| {
-            let maps = self.backbone.forward(&Canvas::unit(&canvas.pixels)?)?;
+            let maps = self.backbone.forward(&canvas.pixels)?;
             Ok(Features { map: self.matcher.project(&maps)?, taps: Vec::new() })
         };
         canvases.iter().map(features).collect()
     }
 
-    fn learn(
-        &self,
+    fn scorer(
+        self: Arc<Self>,
         features: &Features,
-        boxes: &[Rect],
-        sampling: Sampling,
-    ) -> Result<(Prototypes, Tensor)> {
-        let mut prototypes = Prototypes::default();
-        if self.matcher.extractor.needs_boxes() {
-            prototypes.notes.push(self.matcher.prototypes(&features.map, boxes)?);
-        }
-        self.scores(features, &prototypes, sampling).map(|density| (prototypes, density))
+        [boxes, _]: [&[Rect]; 2],
+        _: Sampling,
+    ) -> Result<(Box<dyn Scorer>, Vec<Tensor>)> {
+        let prototypes = || self.matcher.prototypes(&features.map, boxes);
+        let prototypes = self.matcher.extractor.needs_boxes().then(prototypes).transpose()?;
+        let scorer = UrmScorer { model: self, prototypes };
+        let outputs = scorer.forward(features)?;
+        Ok((Box::new(scorer), outputs))
     }
 
-    fn scores(&self, features: &Features, prototypes: &Prototypes, _: Sampling) -> Result<Tensor> {
-        // A zero-shot model pins nothing: it adapts to each picture.
-        let adapted = || self.matcher.prototypes(&features.map, &[]);
-        let tokens = prototypes.notes.first().cloned().map_or_else(adapted, Ok)?;
-        self.matcher.density(&features.map, &tokens)
+    fn peaks(&self, density: &ScoreMap, _: f32) -> Peaks {
+        density::peaks(density)
+    }
+}
+
+struct UrmScorer {
+    model: Arc<Urm>,
+    /// A zero-shot model has none: it adapts to each picture.
+    prototypes: Option<Tensor>,
+}
+
+impl Scorer for UrmScorer {
+    fn forward(&self, Features { map, .. }: &Features) -> Result<Vec<Tensor>> {
+        let matcher = &self.model.matcher;
+        let prototypes =
+            self.prototypes.clone().map_or_else(|| matcher.prototypes(map, &[]), Ok)?;
+        Ok(vec![matcher.density(map, &prototypes)?])
     }
 }

@@ -39,7 +39,7 @@ impl Extractor {
             Start::Learnt(weights.get(START, (EXEMPLARS, BINS * BINS, width))?.flatten_to(1)?)
         } else {
             let readers =
-                layers.clone().map(|own| Reader::new(&own, ["norm1", "self_attn"], width));
+                layers.clone().map(|layer| Reader::new(&layer, ["norm1", "self_attn"], width));
             let shapes = ShapeTokens::new(&weights.at(START), [64, width, BINS * BINS * width])?;
             Start::Boxes(shapes.into(), readers.collect::<Result<_>>()?)
         };
@@ -47,7 +47,7 @@ impl Extractor {
             start,
             places: cross::grid_code(BINS, width, weights.device())?.repeat((EXEMPLARS, 1))?,
             layers: layers
-                .map(|own| Cross::new(&own, ["norm2", "norm3"], width))
+                .map(|layer| Cross::new(&layer, ["norm2", "norm3"], width))
                 .collect::<Result<_>>()?,
             norm: cross::norm(&adaptation.at("norm"), width)?,
         })
@@ -87,7 +87,7 @@ impl Extractor {
     }
 }
 
-/// RoIAlign, with each bin as a box of its own.
+/// RoIAlign, with each bin as a separate box.
 fn pooled(cells: &Tensor, boxes: &[Rect]) -> Result<Tensor> {
     let bins = boxes.iter().flat_map(|rect| {
         let Rect { x, y, width, height } = rect.scaled(1.0 / CELL as f64, 1.0 / CELL as f64);

@@ -32,7 +32,7 @@ pub(super) struct Job {
 /// `Ready` comes first, and then one reply to each job. Nothing follows `Failed`.
 #[derive(Debug)]
 pub(super) enum Reply {
-    Ready { device: Device, arithmetic: &'static str },
+    Ready { device: Device, arithmetic: &'static str, fallback_reason: Option<String> },
     Analysed(Box<Analysis>),
     Cancelled,
     Failed(String),
@@ -115,7 +115,8 @@ fn run(
     let Ok(Command::Model(model)) = inbox.recv() else { return Ok(()) };
     let model = model?;
     let (mut detector, mut converter) = (Detector::new(&model, setup)?, None);
-    reply(Reply::Ready { device: model.device(), arithmetic: model.arithmetic() });
+    let fallback_reason = model.fallback_reason().map(Into::into);
+    reply(Reply::Ready { device: model.device(), arithmetic: model.arithmetic(), fallback_reason });
     while let Ok(Command::Detect(job, interrupt)) = inbox.recv() {
         reply(match analyse(&mut detector, &mut converter, *job, &interrupt) {
             Err(_) if interrupt.is_raised() => Reply::Cancelled,

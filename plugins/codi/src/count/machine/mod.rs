@@ -248,9 +248,12 @@ impl Machine {
     fn on_reply(&mut self, reply: Reply, now: Instant) {
         let frame = self.scheduler.finish();
         match reply {
-            Reply::Ready { device, arithmetic } => {
+            Reply::Ready { device, arithmetic, fallback_reason } => {
                 log!(info, self, "Counting on {device} in {arithmetic}");
                 (self.stats.device, self.stats.arithmetic) = (Some(device), Some(arithmetic));
+                if let Some(reason) = fallback_reason {
+                    self.warn(format!("Counting on the CPU: {reason}"));
+                }
             }
             Reply::Analysed(analysis) => {
                 if let Some(refusal) = &analysis.refusal {

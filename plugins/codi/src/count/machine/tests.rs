@@ -90,7 +90,14 @@ impl Script {
     }
 
     fn ready(&mut self, time: u64) -> Outcome {
-        self.send(time, Event::Worker(Reply::Ready { device: Device::Cpu, arithmetic: "f32" }))
+        self.send(
+            time,
+            Event::Worker(Reply::Ready {
+                device: Device::Cpu,
+                arithmetic: "f32",
+                fallback_reason: None,
+            }),
+        )
     }
 
     fn frame(&mut self, time: u64) -> Outcome {

@@ -1,4 +1,4 @@
-//! Shares the cores among the counts of one model, first come first served.
+//! Shares the cores among the counts on one device, first come first served.
 //!
 //! Counts run on threads that are kept here. So only as many as can work at once hold working
 //! memory, and the allocator has it ready for the next.
@@ -14,15 +14,13 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Result, interrupt};
 
-/// A count that has company takes no more cores than these: more counts at once gain more.
+/// A count that runs beside others takes no more cores than these: more counts at once gain more.
 const BUSY_SHARE: usize = 4;
-/// How often a count that waits looks whether it is still wanted.
-const PATIENCE: Duration = Duration::from_millis(20);
+/// How often a count that waits checks for an interrupt.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) struct Cores {
     total: usize,
-    /// For one count.
-    most: usize,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -45,19 +43,14 @@ impl Drop for Turn<'_> {
 }
 
 impl Cores {
-    fn new(total: usize, most: usize) -> Self {
+    pub(super) fn new(total: usize) -> Self {
         keep_freed_memory();
-        Self { total, most, state: Mutex::default(), changed: Condvar::new() }
+        Self { total, state: Mutex::default(), changed: Condvar::new() }
     }
 
     pub(super) fn of_machine() -> Self {
         let total = thread::available_parallelism().map_or(1, usize::from);
-        Self::new(total, total)
-    }
-
-    /// For a GPU, which one thread can feed.
-    pub(super) fn single_seats(count: usize) -> Self {
-        Self::new(count, 1)
+        Self::new(total)
     }
 
     /// Runs `work` on at most `threads` cores, or on a fair share if that is 0.
@@ -85,26 +78,28 @@ impl Cores {
     }
 
     fn wait_for(&self, threads: usize) -> Result<Turn<'_>> {
-        let (mut state, own) = (self.state(), thread::current().id());
-        state.queue.push_back(own);
+        let (mut state, caller) = (self.state(), thread::current().id());
+        state.queue.push_back(caller);
         let share = loop {
             let is_alone = state.taken == 0 && state.queue.len() == 1;
             let share = match threads {
-                0 if is_alone => self.most,
-                0 => BUSY_SHARE.min(self.most).min(self.total - state.taken).max(1),
-                threads => threads.min(self.most),
+                0 if is_alone => self.total,
+                0 => BUSY_SHARE.min(self.total - state.taken).max(1),
+                threads => threads.min(self.total),
             };
             if interrupt::check().is_err() {
                 break Err(Error::Interrupted);
             }
-            if state.queue.front() == Some(&own) && state.taken + share <= self.total {
+            if state.queue.front() == Some(&caller) && state.taken + share <= self.total {
                 state.taken += share;
                 break Ok(Turn(self, share));
             }
-            (state, _) =
-                self.changed.wait_timeout(state, PATIENCE).unwrap_or_else(PoisonError::into_inner);
+            (state, _) = self
+                .changed
+                .wait_timeout(state, POLL_INTERVAL)
+                .unwrap_or_else(PoisonError::into_inner);
         };
-        state.queue.retain(|&waiting| waiting != own);
+        state.queue.retain(|&waiting| waiting != caller);
         self.changed.notify_all();
         share
     }
@@ -143,7 +138,7 @@ mod tests {
 
     #[test]
     fn a_count_gets_the_threads_that_it_asks_for_and_no_more_than_there_are() {
-        let cores = Cores::new(6, 6);
+        let cores = Cores::new(6);
         let threads = |asked| cores.run(asked, || Ok(rayon::current_num_threads())).unwrap();
         assert_eq!([0, 1, 3, 99].map(threads), [6, 1, 3, 6]);
         assert_eq!(cores.run(1, || Ok(threads(0))).unwrap(), BUSY_SHARE);
@@ -152,10 +147,10 @@ mod tests {
 
     #[test]
     fn counts_may_come_from_a_pool_of_the_caller() {
-        let (cores, caller) = (Cores::new(1, 1), ThreadPoolBuilder::new().num_threads(1).build());
+        let (cores, caller) = (Cores::new(1), ThreadPoolBuilder::new().num_threads(1).build());
         let count = || {
             cores.run(0, || {
-                thread::sleep(PATIENCE);
+                thread::sleep(POLL_INTERVAL);
                 Ok(1)
             })
         };
@@ -165,7 +160,7 @@ mod tests {
 
     #[test]
     fn turns_come_in_order_and_an_interrupted_count_leaves_the_queue() {
-        let (cores, (done, order)) = (&Cores::new(2, 2), mpsc::channel());
+        let (cores, (done, order)) = (&Cores::new(2), mpsc::channel());
         let interrupts = [(); 6].map(|()| Interrupt::default());
         thread::scope(|scope| {
             let first = cores.wait_for(1).unwrap();

@@ -2,24 +2,41 @@
 
 use std::ops::Range;
 
+use crate::{
+    Point,
+    models::scores::{Peaks, ScoreMap, highest_first, sum},
+};
+
 /// Past this, a point stands for more than one object.
-const MOST_POINTS: f64 = 10_000.0;
+const MAX_POINTS: f64 = 10_000.0;
 /// How much a cut through an object costs, against a cut that leaves a part of one over.
-const CUTTING: f64 = 8.0;
+const CUT_COST: f64 = 8.0;
 
 /// Rows and columns.
 type Region = [Range<usize>; 2];
 
-pub(super) fn sum(density: &[Vec<f32>]) -> f64 {
-    density.iter().flatten().copied().map(f64::from).sum()
+/// The count is the map's sum, and scores are relative to the densest point's.
+pub(super) fn peaks(density: &ScoreMap) -> Peaks {
+    let cells = highest_first(density, place(density));
+    let Some(&[column, row]) = cells.first() else {
+        return Peaks { points_per_object: Some(1.0), ..Peaks::default() };
+    };
+    let highest = density[row][column];
+    let point = |&[column, row]: &[usize; 2]| {
+        let [x, y] = [(column, density[row].len()), (row, density.len())]
+            .map(|(index, length)| (index as f32 + 0.5) / length as f32);
+        Point::new(x, y, density[row][column].max(0.0) / highest)
+    };
+    let points_per_object = Some(cells.len() as f64 / sum(density));
+    Peaks { points: cells.iter().map(point).collect(), points_per_object, ..Peaks::default() }
 }
 
 /// Column and row of as many points as the sum, rounded. The map is cut in two again and again,
 /// where it is thin and each side has a whole number of objects, and each part gets a point at its
 /// densest cell.
-pub(super) fn place(density: &[Vec<f32>]) -> Vec<[usize; 2]> {
+fn place(density: &[Vec<f32>]) -> Vec<[usize; 2]> {
     let whole = [0..density.len(), 0..density.first().map_or(0, Vec::len)];
-    let count = sum(density).round().clamp(0.0, MOST_POINTS) as usize;
+    let count = sum(density).round().clamp(0.0, MAX_POINTS) as usize;
     let (mut cells, mut regions) = (Vec::new(), vec![(whole, count)]);
     while let Some((region, count)) = regions.pop() {
         match (count > 1).then(|| halves(density, &region, count)).flatten() {
@@ -49,14 +66,14 @@ fn halves(density: &[Vec<f32>], region: &Region, count: usize) -> Option<[(Regio
         }
     }
     // Neither half is much the smaller, so that the cuts do not go deep.
-    let (unit, fewest) = (lines[0].iter().sum::<f64>() / count as f64, (count / 4).max(1));
+    let (unit, min_share) = (lines[0].iter().sum::<f64>() / count as f64, (count / 4).max(1));
     let mut cuts = Vec::new();
     for (axis, lines) in lines.iter().enumerate() {
         let mut before = 0.0;
         for (index, pair) in lines.windows(2).enumerate() {
             before += pair[0] / unit;
-            let first = (before.round() as usize).clamp(fewest, count - fewest);
-            let cost = (before - first as f64).abs() + CUTTING * pair[0].min(pair[1]) / unit;
+            let first = (before.round() as usize).clamp(min_share, count - min_share);
+            let cost = (before - first as f64).abs() + CUT_COST * pair[0].min(pair[1]) / unit;
             let is_balanced = first == before.round() as usize;
             cuts.push((!is_balanced, cost, axis, region[axis].start + index + 1, first));
         }
@@ -77,11 +94,11 @@ mod tests {
     #[test]
     fn blobs_of_about_one_object_each_get_a_point() {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-        let places = cells([0..7, 0..7]).map(|at| at.map(|own| 12 + 17 * own));
+        let places = cells([0..7, 0..7]).map(|at| at.map(|index| 12 + 17 * index));
         let mut centres: Vec<_> = places.filter(|_| random.random_bool(0.6)).collect();
         let mut density = vec![vec![-1e-6; 128]; 128];
         for (index, centre) in centres.iter_mut().enumerate() {
-            *centre = centre.map(|own| own + random.random_range(0..5));
+            *centre = centre.map(|at| at + random.random_range(0..5));
             let top = [0.9, 1.1][index % 2] / (8.0 * std::f32::consts::PI);
             for [y, x] in cells([0..128, 0..128]) {
                 let distance = x.abs_diff(centre[0]).pow(2) + y.abs_diff(centre[1]).pow(2);
@@ -105,7 +122,7 @@ mod tests {
     #[test]
     fn odd_maps_give_few_points_or_none() {
         assert_eq!(place(&[vec![0.0, 3.0]]).len(), 3);
-        assert!([f32::NAN, -5.0, 0.1].iter().all(|&own| place(&[vec![own; 2]]).is_empty()));
-        assert_eq!(place(&[vec![f32::INFINITY; 2]]).len(), MOST_POINTS as usize);
+        assert!([f32::NAN, -5.0, 0.1].iter().all(|&value| place(&[vec![value; 2]]).is_empty()));
+        assert_eq!(place(&[vec![f32::INFINITY; 2]]).len(), MAX_POINTS as usize);
     }
 }

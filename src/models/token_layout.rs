@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use crate::kernels::{Window, key_blocks};
+use candle_core::{Device, Result};
+
+use crate::kernels::{RowIndices, Window, Windows, key_blocks};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Neighbourhood {
@@ -32,17 +34,65 @@ impl Neighbourhood {
     }
 }
 
+/// What a transformer needs on its device to run a batch of canvases.
+pub(super) struct TokenLayout {
+    pub windows: Windows,
+    /// Each canvas's patches, among the tokens in raster order.
+    pub patches: Vec<Range<usize>>,
+    /// `None` if the tokens stay in raster order.
+    pub permutation: Option<Permutation>,
+}
+
+pub(super) struct Permutation {
+    /// From raster order to that of the blocks.
+    pub forward: RowIndices,
+    /// From there to each canvas's patches, by rows.
+    pub back: Vec<RowIndices>,
+}
+
+impl TokenLayout {
+    /// `grids` are each canvas's rows and columns of patches.
+    pub(super) fn new(
+        prefix: usize,
+        grids: &[[usize; 2]],
+        rule: Neighbourhood,
+        device: &Device,
+    ) -> Result<Self> {
+        let (mut layout, mut patches) = (Layout::default(), Vec::new());
+        for &grid in grids {
+            let first = layout.order.len() + prefix;
+            layout.add(prefix, grid, rule);
+            patches.push(first..layout.order.len());
+        }
+        let permutation = || -> Result<_> {
+            let mut places = vec![0; layout.order.len()];
+            layout.order.iter().enumerate().for_each(|(place, &index)| places[index] = place);
+            let back = patches.iter().map(|run| RowIndices::new(&places[run.clone()], device));
+            Ok(Permutation {
+                forward: RowIndices::new(&layout.order, device)?,
+                back: back.collect::<Result<_>>()?,
+            })
+        };
+        let permutation = (!layout.order.is_sorted()).then(permutation).transpose()?;
+        Ok(Self {
+            windows: Windows::new(layout.blocks, layout.windows, device)?,
+            patches,
+            permutation,
+        })
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Layout {
+struct Layout {
     /// For each token, its index in the list of each canvas's prefix and then its patches by rows.
-    pub order: Vec<usize>,
-    pub blocks: Vec<Range<usize>>,
-    pub windows: Vec<Window>,
+    order: Vec<usize>,
+    blocks: Vec<Range<usize>>,
+    windows: Vec<Window>,
 }
 
 impl Layout {
-    /// Adds a canvas. Its `prefix` tokens, of which there are some, see and are seen by all its own.
-    pub(super) fn add(&mut self, prefix: usize, [rows, columns]: [usize; 2], rule: Neighbourhood) {
+    /// Adds a canvas. Its `prefix` tokens, of which there are some, see and are seen by all its patches.
+    fn add(&mut self, prefix: usize, [rows, columns]: [usize; 2], rule: Neighbourhood) {
         let (start, first) = (self.order.len(), self.blocks.len());
         if rows * columns <= rule.whole_up_to {
             self.order.extend(start..start + prefix + rows * columns);
@@ -90,9 +140,9 @@ mod tests {
 
     const RULE: Neighbourhood = Neighbourhood { whole_up_to: 900, block: 8, window: 3 };
 
-    /// The tokens that `token` sees, in the canvases' own order.
+    /// The tokens that `token` sees, in raster order.
     fn seen_by(layout: &Layout, token: usize) -> Vec<usize> {
-        let place = layout.order.iter().position(|&own| own == token).unwrap();
+        let place = layout.order.iter().position(|&index| index == token).unwrap();
         let window = layout.windows.iter().find(|window| window.queries.contains(&place)).unwrap();
         let places = window.blocks.iter().flat_map(|&block| layout.blocks[block].clone());
         let mut seen: Vec<_> = places.map(|place| layout.order[place]).collect();

@@ -1,0 +1,159 @@
+//! The models that the process has loaded. Each is loaded once, and freed with its last user.
+
+use std::{
+    fs,
+    ops::Deref,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    time::SystemTime,
+};
+
+use once_cell::sync::OnceCell;
+
+use super::{
+    batch::Batcher,
+    inference::Request,
+    processor::{Processor, Resident},
+};
+use crate::{
+    Device, Result,
+    kernels::Backend,
+    models::{ModelInfo, ModelOptions, Network, ScoreMap, Source},
+};
+
+pub(super) struct Loaded {
+    pub network: Resident<Arc<dyn Network>>,
+    pub info: ModelInfo,
+    pub processor: Arc<Processor>,
+    pub backend: Backend,
+    pub batcher: Option<Batcher<Request, Vec<ScoreMap>>>,
+    pub uses_graphs: bool,
+}
+
+/// Those who want a model that is being loaded wait on its slot, and hold up no other model.
+type Slot = OnceCell<Arc<Loaded>>;
+
+#[derive(Clone)]
+pub(super) struct Shared {
+    loaded: Arc<Loaded>,
+    /// Keeps the model in the cache.
+    _slot: Arc<Slot>,
+}
+
+impl Deref for Shared {
+    type Target = Loaded;
+
+    fn deref(&self) -> &Loaded {
+        &self.loaded
+    }
+}
+
+/// What makes two models the same. A file that has been saved again is another model.
+#[derive(PartialEq)]
+struct Key {
+    options: ModelOptions,
+    stamps: [Option<(SystemTime, u64)>; 3],
+}
+
+impl Key {
+    /// Without what makes no difference to the model on `device`.
+    fn new(options: &ModelOptions, device: Device) -> Self {
+        let stamp = |path: Option<&Path>| {
+            let file = fs::metadata(path?).ok()?;
+            Some((file.modified().ok()?, file.len()))
+        };
+        let paths =
+            [Some(options.model.as_ref()), options.backbone.as_deref(), options.vae.as_deref()];
+        let mut options = ModelOptions { device, threads: 0, ..options.clone() };
+        if device == Device::Cpu {
+            (options.batch_size, options.cuda_graphs) = (1, false);
+        }
+        Self { options, stamps: paths.map(stamp) }
+    }
+}
+
+fn slots() -> MutexGuard<'static, Vec<(Key, Weak<Slot>)>> {
+    static SLOTS: Mutex<Vec<(Key, Weak<Slot>)>> = Mutex::new(Vec::new());
+    let mut slots = SLOTS.lock().unwrap_or_else(PoisonError::into_inner);
+    slots.retain(|(_, slot)| slot.strong_count() > 0);
+    slots
+}
+
+pub(super) fn load(options: &ModelOptions, processor: Arc<Processor>) -> Result<Shared> {
+    let key = Key::new(options, processor.device);
+    let options = ModelOptions { threads: options.threads, ..key.options.clone() };
+    let slot = {
+        let mut slots = slots();
+        let existing =
+            slots.iter().filter(|(other, _)| *other == key).find_map(|(_, slot)| slot.upgrade());
+        existing.unwrap_or_else(|| {
+            let slot = Arc::default();
+            slots.push((key, Arc::downgrade(&slot)));
+            slot
+        })
+    };
+    let loaded = slot.get_or_try_init(|| Loaded::new(&options, processor).map(Arc::new))?.clone();
+    Ok(Shared { loaded, _slot: slot })
+}
+
+/// The description of the model, if it is loaded on any device.
+pub(super) fn info(options: &ModelOptions) -> Option<ModelInfo> {
+    let is_same = |key: &Key| *key == Key::new(options, key.options.device);
+    let same: Vec<_> =
+        slots().iter().filter(|(key, _)| is_same(key)).map(|(_, slot)| slot.clone()).collect();
+    same.iter().find_map(|slot| Some(slot.upgrade()?.get()?.info.clone()))
+}
+
+impl Loaded {
+    fn new(options: &ModelOptions, processor: Arc<Processor>) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        if options.cuda_graphs && !super::gpu::supports_graphs(&processor.handle) {
+            let cause = "it has no memory pools, which cuda-graphs needs".into();
+            return Err(crate::Error::Device { device: processor.device, cause });
+        }
+        let mut source = Source::open(options)?;
+        let info = source.info()?;
+        if !processor.handle.is_cpu() && info.parts.iter().any(|part| part.needs_download()) {
+            // Other models' counts must not wait for the download.
+            source.check()?;
+        }
+        let (network, backend) = processor.run(options.threads, || {
+            let backend = processor.backend(options.precision, info.recipe.tolerates_i16)?;
+            Ok((Resident::new(source.load(&processor.handle, backend)?, &processor), backend))
+        })?;
+        let batcher = (options.batch_size > 1).then(|| Batcher::new(options.batch_size));
+        Ok(Self { network, info, processor, backend, batcher, uses_graphs: options.cuda_graphs })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::{Model, testing::fixtures::Variant};
+
+    #[test]
+    fn a_model_is_shared_without_reading_its_file_until_its_last_user_goes() -> Result<()> {
+        let Some(checkpoint) = Variant::FewShot.options() else { return Ok(()) };
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        Model::convert(&checkpoint, &mut file)?;
+        let model = file.path().to_str().unwrap().into();
+        let options = ModelOptions { model, device: Device::Cpu, ..ModelOptions::default() };
+        let first = Model::load(&options)?;
+        let other = Model::load(&ModelOptions { align_corners: true, ..options.clone() })?;
+
+        // Whoever read the file now would find only zeros.
+        let (saved, mut spoiled) = (file.as_file().metadata().unwrap(), file.reopen().unwrap());
+        spoiled.write_all(&vec![0; saved.len() as usize]).unwrap();
+        spoiled.set_modified(saved.modified().unwrap()).unwrap();
+        let second = Model::load(&ModelOptions { threads: 1, batch_size: 7, ..options.clone() })?;
+        assert_eq!(Model::info(&options)?.steps, 25);
+        let is_shared = |model: &Model| Arc::ptr_eq(&first.loaded.loaded, &model.loaded.loaded);
+        assert!(is_shared(&second) && !is_shared(&other));
+
+        drop((first, second));
+        assert!(Model::load(&options).is_err() && Model::info(&options).is_err());
+        Ok(())
+    }
+}

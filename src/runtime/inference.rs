@@ -1,0 +1,173 @@
+//! From a picture to maps of scores: directly, in a batch, or through a graph.
+
+use std::sync::Arc;
+
+use candle_core::Context;
+
+use super::{Model, outputs::Outputs, processor::Resident};
+use crate::{
+    Picture, Rect, Result,
+    frame::Frame,
+    models::{Canvas, Features, Network, Sampling, ScoreMap, Scorer, View},
+};
+
+/// The scorers of the kinds that share a canvas.
+#[derive(Clone)]
+pub(crate) struct Scorers(Arc<Resident<ScorerSet>>);
+
+struct ScorerSet {
+    /// Dropped before the scorers, whose tensors it reads.
+    #[cfg(feature = "cuda")]
+    graph: std::sync::Mutex<Option<super::graph::Graph>>,
+    scorers: Vec<Box<dyn Scorer>>,
+}
+
+impl ScorerSet {
+    fn forward(&self, features: &Features) -> Result<Outputs> {
+        let outputs = self.scorers.iter().map(|scorer| scorer.forward(features));
+        Ok(Outputs::pack(&outputs.collect::<candle_core::Result<Vec<_>>>()?)?)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Request {
+    scorers: Scorers,
+    picture: Picture,
+    view: View,
+}
+
+type Encoded = (Vec<Box<dyn Scorer>>, Vec<ScoreMap>);
+
+/// A scorer for each kind's exemplars and negatives, in canvas pixels, and its map for `features`.
+pub(crate) fn encode_exemplars(
+    network: &Arc<dyn Network>,
+    features: &Features,
+    kinds: &[[Vec<Rect>; 2]],
+    sampling: Sampling,
+) -> Result<Encoded> {
+    let encode = |[boxes, negatives]: &[Vec<Rect>; 2]| {
+        network.clone().scorer(features, [boxes, negatives], sampling)
+    };
+    let (scorers, outputs): (Vec<_>, Vec<_>) =
+        kinds.iter().map(encode).collect::<candle_core::Result<_>>()?;
+    let maps = Outputs::pack(&outputs)?.score_maps(&scorers)?;
+    Ok((scorers, maps))
+}
+
+impl Model {
+    /// Waits for a turn, and lends `work` the features of a view. Its result holds no tensor.
+    pub(crate) fn with_features<T: Send>(
+        &self,
+        picture: &Picture,
+        view: &View,
+        work: impl FnOnce(&Arc<dyn Network>, &Features) -> Result<T> + Send,
+    ) -> Result<T> {
+        let loaded = &self.loaded;
+        loaded.processor.run(self.threads, || {
+            let features = self.features(&Frame::new(picture, &loaded.processor.handle)?, view)?;
+            work(&loaded.network, &features)
+        })
+    }
+
+    /// [`encode_exemplars`], for exemplars on `picture`.
+    pub(crate) fn pin(
+        &self,
+        picture: &Picture,
+        view: &View,
+        kinds: &[[Vec<Rect>; 2]],
+        sampling: Sampling,
+    ) -> Result<(Scorers, Vec<ScoreMap>)> {
+        self.with_features(picture, view, |network, features| {
+            let (scorers, maps) = encode_exemplars(network, features, kinds, sampling)?;
+            let set = ScorerSet {
+                #[cfg(feature = "cuda")]
+                graph: Default::default(),
+                scorers,
+            };
+            Ok((Scorers(Resident::new(set, &self.loaded.processor).into()), maps))
+        })
+    }
+
+    /// One map for each scorer.
+    pub(crate) fn score(
+        &self,
+        scorers: &Scorers,
+        picture: &Picture,
+        view: &View,
+    ) -> Result<Vec<ScoreMap>> {
+        #[cfg(feature = "cuda")]
+        if self.loaded.uses_graphs {
+            return self.score_with_graph(&scorers.0, picture, view);
+        }
+        match &self.loaded.batcher {
+            Some(batcher) => {
+                let request = Request {
+                    scorers: scorers.clone(),
+                    picture: picture.clone(),
+                    view: view.clone(),
+                };
+                batcher.run(request, |requests| self.score_batch(requests))
+            }
+            None => self.with_features(picture, view, |_, features| {
+                scorers.0.forward(features)?.score_maps(&scorers.0.scorers)
+            }),
+        }
+    }
+
+    /// How many crops are worth scoring one by one, in place of their whole view. On a GPU a crop
+    /// takes as many launches as the whole, and a graph is for the whole only.
+    pub(crate) fn max_crops(&self) -> usize {
+        match self.loaded.processor.handle.is_cpu() {
+            true => usize::MAX,
+            false => usize::from(!self.loaded.uses_graphs),
+        }
+    }
+
+    fn features(&self, frame: &Frame, view: &View) -> Result<Features> {
+        let canvas = self.network().preprocess(frame, view)?;
+        Ok(self.network().features(&[canvas])?.pop().context("the backbone gave nothing")?)
+    }
+
+    /// The backbone takes all canvases at once. What fails after it fails one request only.
+    fn score_batch(&self, requests: &[Request]) -> Result<Vec<Result<Vec<ScoreMap>>>> {
+        let processor = &self.loaded.processor;
+        processor.run(self.threads, || {
+            let canvas = |Request { picture, view, .. }: &Request| {
+                self.network().preprocess(&Frame::new(picture, &processor.handle)?, view)
+            };
+            let canvases: Vec<Canvas> = requests.iter().map(canvas).collect::<Result<_>>()?;
+            let features = self.network().features(&canvases)?;
+            let sets = || requests.iter().map(|request| &request.scorers.0);
+            // All work is queued before the first download waits for it.
+            let outputs: Vec<_> =
+                sets().zip(&features).map(|(set, features)| set.forward(features)).collect();
+            let maps = outputs
+                .into_iter()
+                .zip(sets())
+                .map(|(outputs, set)| outputs?.score_maps(&set.scorers));
+            Ok(maps.map(|maps| maps.map_err(|error| error.on(processor.device))).collect())
+        })
+    }
+
+    #[cfg(feature = "cuda")]
+    fn score_with_graph(
+        &self,
+        set: &ScorerSet,
+        picture: &Picture,
+        view: &View,
+    ) -> Result<Vec<ScoreMap>> {
+        let processor = &self.loaded.processor;
+        processor.run(self.threads, || {
+            let mut slot = set.graph.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            let graph = match slot.take() {
+                Some(graph) if graph.replay(picture, view)? => graph,
+                outdated => {
+                    drop(outdated);
+                    let forward = |frame: &Frame| set.forward(&self.features(frame, view)?);
+                    super::graph::Graph::record(processor, picture, view, forward)?
+                }
+            };
+            slot.insert(graph).outputs.score_maps(&set.scorers)
+        })
+    }
+}
