@@ -101,11 +101,11 @@ fn sampling_depends_on_the_seed_alone() {
 fn the_threshold_keeps_the_highest_scores() {
     let frame = picture(&scene(&DISCS));
     let all = counter(EXEMPLARS, |_| {}).count(&frame).unwrap().points;
-    let surest = counter(EXEMPLARS, |options| options.threshold = Some(all[3].score))
+    let highest = counter(EXEMPLARS, |options| options.threshold = Some(all[3].score))
         .count(&frame)
         .unwrap()
         .points;
-    assert_eq!(surest, all[..4]);
+    assert_eq!(highest, all[..4]);
 }
 
 #[test]

@@ -75,24 +75,24 @@ fn is_loopback(host: &str) -> bool {
 }
 
 /// An error that the page shows as it is.
-pub struct Refusal(anyhow::Error);
+pub struct ErrorResponse(anyhow::Error);
 
-impl<E: Into<anyhow::Error>> From<E> for Refusal {
+impl<E: Into<anyhow::Error>> From<E> for ErrorResponse {
     fn from(error: E) -> Self {
         Self(error.into())
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ErrorResponse {
     fn into_response(self) -> Response {
         (StatusCode::UNPROCESSABLE_ENTITY, format!("{:#}", self.0)).into_response()
     }
 }
 
 /// Runs `work` on a blocking thread, so that other requests continue.
-pub async fn apart<T: Send + 'static>(
+pub async fn run_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T, Refusal> {
+) -> Result<T, ErrorResponse> {
     Ok(tokio::task::spawn_blocking(work).await??)
 }
 

@@ -24,7 +24,7 @@ use editor::Editor;
 
 use crate::{
     args,
-    web::{self, apart},
+    web::{self, run_blocking},
 };
 
 const PAGE: &str = concat!(
@@ -61,18 +61,19 @@ pub fn run(args: &args::Pick) -> Result<()> {
 
 fn routes(root: &str) -> Router<Arc<Editor>> {
     type Shared = State<Arc<Editor>>;
-    let start = async |State(editor): Shared| apart(move || Ok(editor.start())).await.map(Json);
+    let start =
+        async |State(editor): Shared| run_blocking(move || Ok(editor.start())).await.map(Json);
     let take = async |State(editor): Shared, Json(seconds)| {
-        apart(move || editor.frames.take(seconds)).await.map(Json)
+        run_blocking(move || editor.frames.take(seconds)).await.map(Json)
     };
     let frame = async |State(editor): Shared, Path(id)| {
-        apart(move || editor.frames.jpeg(id)).await.map(web::jpeg)
+        run_blocking(move || editor.frames.jpeg(id)).await.map(web::jpeg)
     };
     let count = async |State(editor): Shared, Json(request)| {
-        apart(move || editor.count(&request)).await.map(Json)
+        run_blocking(move || editor.count(&request)).await.map(Json)
     };
     let save = async |State(editor): Shared, Json(request)| {
-        apart(move || editor.save(request)).await.map(Json)
+        run_blocking(move || editor.save(request)).await.map(Json)
     };
     Router::new()
         .route(root, get(Html(PAGE)))

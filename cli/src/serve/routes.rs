@@ -18,7 +18,7 @@ use super::{
 use crate::{
     annotate, lock, output,
     shard::Shard,
-    web::{self, Refusal},
+    web::{self, ErrorResponse},
 };
 
 const SNAPSHOT_WIDTH: u32 = 640;
@@ -56,7 +56,7 @@ async fn cameras(State(statuses): State<Statuses>) -> Json<Value> {
 async fn snapshot(
     State(statuses): State<Statuses>,
     Path(file): Path<String>,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ErrorResponse> {
     let is_requested = |camera: &Arc<Status>| file.strip_suffix(".jpg") == Some(&camera.name);
     let Some(frame) =
         cameras_of(&statuses).into_iter().find(is_requested).and_then(|camera| camera.frame())
@@ -69,5 +69,5 @@ async fn snapshot(
         let _guard = lock(&DRAWING);
         output::encoded(&annotate::frame(&frame, SNAPSHOT_WIDTH)?, image::ImageFormat::Jpeg)
     };
-    web::apart(draw).await.map(web::jpeg)
+    web::run_blocking(draw).await.map(web::jpeg)
 }

@@ -62,7 +62,10 @@ def parser() -> argparse.ArgumentParser:
     add = training.add_mutually_exclusive_group().add_argument
     add("--released-loss", action="store_true", help="as the authors' code weighs it, not as their paper")
     add(
-        "--quick", type=positive, metavar="PICTURES", help="for short runs, on so many pictures, kept on disk"
+        "--quick",
+        type=positive,
+        metavar="PICTURES",
+        help="for short runs, on this many pictures, kept on disk",
     )
 
     add = commands.add_parser("export", parents=[run], help="write the file that `model=` takes").add_argument
