@@ -13,6 +13,8 @@ mod operator_tests;
 mod peaks;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod vae_tests;
 
 use std::sync::Arc;
 

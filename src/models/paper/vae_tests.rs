@@ -1,0 +1,50 @@
+//! SDXL's real VAE, on the file that `python -m codi_training.paper.vae_stages` writes: a
+//! photograph's labelled points, the latent of their target, and diffusers' decoding of it.
+
+use candle_core::{Device, Result, safetensors};
+
+use super::{frozen::open_vae, map_of, peaks};
+use crate::{
+    files::Reading,
+    kernels::Backend,
+    layers::Weights,
+    models::vae::Decoder,
+    testing::{assert_within, path_from},
+};
+
+/// Of decoded values, which span -1 to 1.
+const F32_TOLERANCE: f32 = 1e-4;
+const I16_TOLERANCE: f32 = 5e-3;
+/// The paper's.
+const THRESHOLD: f32 = 0.1;
+const MIN_POINTS: usize = 20;
+
+#[test]
+fn the_decoder_matches_diffusers_and_gives_back_the_labelled_points() -> Result<()> {
+    let Some(path) = path_from("CODI_VAE_STAGES") else { return Ok(()) };
+    let stages = safetensors::load(path, &Device::Cpu)?;
+    let side = stages["decoded"].dim(0)? as f32;
+    let labelled = pixels(stages["points"].to_vec2::<f32>()?.iter().map(|row| [row[0], row[1]]));
+    assert!(labelled.len() >= MIN_POINTS);
+
+    let (config, archive) = open_vae(None).unwrap();
+    for (half, tolerance) in [(false, F32_TOLERANCE), (true, I16_TOLERANCE)] {
+        let backend = Backend::cpu(half);
+        let decoder = archive.build(Reading::Values(&Device::Cpu), |tensors| {
+            Decoder::new(&Weights { tensors, backend }, &config)
+        });
+        let decoded = decoder.unwrap().forward(&stages["latent"])?;
+        assert_within("decoded", &decoded, &stages["decoded"], tolerance)?;
+
+        let found = peaks::find(&map_of(&decoded)?.to_vec2()?, THRESHOLD).points;
+        assert_eq!(pixels(found.iter().map(|point| [point.x * side, point.y * side])), labelled);
+    }
+    Ok(())
+}
+
+/// The pixels that the points lie in, sorted.
+fn pixels(points: impl Iterator<Item = [f32; 2]>) -> Vec<[u32; 2]> {
+    let mut pixels: Vec<_> = points.map(|point| point.map(|value| value as u32)).collect();
+    pixels.sort_unstable();
+    pixels
+}
