@@ -33,11 +33,13 @@ def test_a_camera_list_of_version_1(codi, spawn, tmp_path):
     assert eventually(lambda: '"source":"south"' in (tmp_path / "counts.jsonl").read_text())
 
 
-def test_codi_small_weights_of_version_1(codi):
-    digest = hashlib.sha256((STORED / "codi-small-1.safetensors").read_bytes()).hexdigest()
-    assert digest.startswith("34f60f0261728870"), "it links to the bundled weights: put the old ones there"
+@pytest.mark.parametrize(("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd")])
+def test_codi_small_weights(codi, version, sha256):
+    path = STORED / f"codi-small-{version}.safetensors"
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    assert digest.startswith(sha256), "if it links to the bundled weights, put the released ones there"
     # Without exemplars, so that its finder runs too.
-    assert count(codi, "--model", "codi-small-1.safetensors")["count"] == CARS
+    assert count(codi, "--model", path)["count"] == CARS
 
 
 def test_the_papers_weights_of_version_1(codi, tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import subprocess
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -41,6 +42,7 @@ def test_a_version_1_file_is_exported_as_version_2_with_the_same_tensors(tmp_pat
         ({"file": "a/../b"}, "file"),
         ({"sha256": "abc"}, "sha256"),
         ({"taps": (5, 2, 8)}, "taps"),
+        ({"taps": (2, 5)}, "taps"),
         ({"heads": 5}, "heads"),
         ({"patch": 16}, "patches of 16"),
         ({"revision": 7}, "string"),
@@ -54,14 +56,15 @@ def test_an_invalid_backbone_is_refused(tmp_path, change, cause):
         export.load(tmp_path / "model")
 
 
-def test_training_uses_and_exports_the_backbone_that_the_file_names(data, tmp_path, monkeypatch):
-    kept = ("embeddings", "encoder.layer.0.", "encoder.layer.1.")
+def test_training_uses_and_exports_the_backbone_that_the_file_names(data, codi, tmp_path, monkeypatch):
+    kept = ("embeddings", "encoder.layer.0.", "encoder.layer.1.", "encoder.layer.2.")
     tensors = {name: t for name, t in load_file(DINOV2_SMALL.path()).items() if name.startswith(kept)}
     save_file(tensors, file := tmp_path / "short.safetensors")
     sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
     spec = replace(
-        DINOV2_SMALL, repository="someone/short", revision="v1", file=file.name, sha256=sha256, taps=(1,)
+        DINOV2_SMALL, repository="someone/short", revision="v1", file=file.name, sha256=sha256, taps=(0, 1, 2)
     )
+    spec = replace(spec, bytes=file.stat().st_size)
     files = {(spec.repository, spec.file, spec.revision): file}
     monkeypatch.setattr(
         hub, "hf_hub_download", lambda repository, name, revision: files[repository, name, revision]
@@ -78,10 +81,14 @@ def test_training_uses_and_exports_the_backbone_that_the_file_names(data, tmp_pa
     run("train", "--steps=1")
     run("export", "--threshold=0.4", output)
     assert export.load(output).head.backbone == spec
+    flags = ["--model", output, "--backbone", tmp_path, "--exemplars", "22,22,36,36", "--json"]
+    assert "points" in json.loads(
+        subprocess.check_output([codi, "count", data / "discs/images/0.png", *flags])
+    )
     with pytest.raises(SystemExit, match="another backbone"):
         run("train", "--start-from", export.BUNDLED)
     with pytest.raises(SystemExit, match="damaged"):
         Backbone(replace(spec, sha256="0" * 64))
     with pytest.raises(SystemExit, match="lacks the width, patch or taps"):
-        Backbone(replace(spec, taps=(2,)))
-    assert Backbone(spec, folder=tmp_path)(torch.zeros(1, 28, 42, 3)).shape == (1, 2, 3, spec.width)
+        Backbone(replace(spec, taps=(0, 1, 3)))
+    assert Backbone(spec, folder=tmp_path)(torch.zeros(1, 28, 42, 3)).shape == (1, 2, 3, spec.features)

@@ -16,6 +16,8 @@ from codi_training.model.windows import Neighbourhood
 
 # Crops, targets and canvases are laid out for this patch size.
 PATCH = 14
+# The Rust library reads exactly this many.
+TAPS = 3
 NEIGHBOURHOOD = Neighbourhood(whole_up_to=3600, block=12, window=3)
 _NAME = r"[\w-][\w.-]*"
 _PATTERNS = {"repository": f"{_NAME}/{_NAME}", "revision": _NAME, "file": _NAME, "sha256": "[0-9a-f]{64}"}
@@ -45,8 +47,8 @@ class BackboneSpec:
         checks = {key: re.fullmatch(pattern, values[key], re.ASCII) for key, pattern in _PATTERNS.items()}
         if invalid := [key for key, match in checks.items() if not match]:
             raise ValueError(f"its backbone's {invalid[0]} is invalid")
-        if not spec.taps or spec.taps[0] < 0 or list(spec.taps) != sorted(set(spec.taps)):
-            raise ValueError("its backbone's taps are not rising block numbers")
+        if len(spec.taps) != TAPS or spec.taps[0] < 0 or list(spec.taps) != sorted(set(spec.taps)):
+            raise ValueError(f"its backbone's taps are not {TAPS} rising block numbers")
         if spec.heads < 1 or spec.width % spec.heads:
             raise ValueError("its backbone's heads do not divide its width")
         if spec.patch != PATCH:
