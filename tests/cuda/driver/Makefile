@@ -26,11 +26,11 @@ $(OUT)/$(CUBLAS) $(OUT)/$(CURAND): $(OUT)/libcuda.so.1
 $(OUT)/%.o: %.cpp simulator.h kernel.h | $(EMPTY_HEADERS)
 	$(CXX) $(CXXFLAGS) $(STRICT) -c $< -o $@
 
-# The module, and then a line to register each of its kernels for a type that the models use.
+# The module, and then a line to register each of its kernels for a type that is in use.
 $(OUT)/%.o: %.cu cuda_on_host.h kernel.h | $(EMPTY_HEADERS)
 	{ echo '#include "$(abspath $<)"'; \
 	  $(CXX) $(CXXFLAGS) $(AS_CUDA) -E -P $< | tr '\n' ' ' | grep -oP 'extern "C" inline void +\K\w+' \
-	  | grep -vE '_(f64|i16|i32|i64|f8)' | sed 's/.*/REGISTER(&);/'; } >$(@:.o=.module)
+	  | grep -vE '_(i16|i32|f8)' | sed 's/.*/REGISTER(&);/'; } >$(@:.o=.module)
 	$(CXX) $(CXXFLAGS) $(AS_CUDA) -c $(@:.o=.module) -o $@
 
 $(OUT)/kernels.o: $(wildcard $(KERNELS)/*.cuh)
