@@ -1,5 +1,7 @@
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import kubernetes_validate
 import pytest
@@ -18,8 +20,10 @@ def test_a_manifest_is_valid_and_its_pods_share_the_cameras(codi, name):
     command, _, *flags = container["args"]
     names = []
     for index in range(pods["spec"]["replicas"]):
-        own = [flag.replace("$(POD_INDEX)", str(index)) for flag in flags]
-        names += subprocess.check_output([codi, command, EXAMPLES / "cameras.toml", "--check", *own]).split()
+        arguments = [flag.replace("$(POD_INDEX)", str(index)) for flag in flags]
+        names += subprocess.check_output(
+            [codi, command, EXAMPLES / "cameras.toml", "--check", *arguments]
+        ).split()
     assert sorted(names) == [b"north", b"south"]
     assert f"--shard=$(POD_INDEX)/{pods['spec']['replicas']}" in flags
 
@@ -31,3 +35,14 @@ def test_the_unit_is_valid(codi, tmp_path):
     unit.write_text((DEPLOY / unit.name).read_text().replace("ExecStart=codi", f"ExecStart={codi}"))
     outcome = subprocess.run(["systemd-analyze", "verify", unit], check=False, capture_output=True, text=True)
     assert outcome.returncode == 0 and unit.name not in outcome.stderr
+
+
+def test_the_cuda_image_keeps_compiled_kernels_where_a_pod_may_write():
+    recipe = (DEPLOY / "Containerfile.cuda").read_text()
+    settings = dict(re.findall(r"(\w+)=(\S+)", recipe))
+    _, pods = yaml.safe_load_all((DEPLOY / "kubernetes/gpu.yaml").read_text())
+    [container] = pods["spec"]["template"]["spec"]["containers"]
+    writable = [mount["mountPath"] for mount in container["volumeMounts"] if not mount.get("readOnly")]
+    assert any(Path(settings["CUDA_CACHE_PATH"]).is_relative_to(folder) for folder in writable)
+    assert "video" in settings["NVIDIA_DRIVER_CAPABILITIES"].split(",")
+    assert settings["CUDA_COMPUTE_CAP"] == "75"
