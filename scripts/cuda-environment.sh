@@ -15,4 +15,5 @@ if nvcc=$(command -v nvcc); then
     # The architecture is also in .cargo/config.toml, which cargo reads only from inside the tree.
     export CUDA_ROOT=${CUDA_ROOT:-$toolkit} CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-75}
     export CUDAFORGE_THREADS=${CUDAFORGE_THREADS:-$(nproc)}
+    export NVCC=${NVCC:-$(realpath "$(dirname "${BASH_SOURCE[0]}")/quick-nvcc")}
 fi

@@ -22,4 +22,8 @@ if [[ -z ${CODI_TESTS_PREPARED:-} ]]; then
     step python -m codi_training stages weights/codi-small.safetensors "$CODI_STAGES"
     export CODI_RESNET_STAGES=$PWD/target/resnet-stages.safetensors
     step python -m codi_training.urm.resnet "$CODI_RESNET_STAGES"
+    if [[ -n ${CODI_SHARED:-} ]]; then
+        export CODI_VAE_STAGES=$PWD/target/vae-stages.safetensors
+        step python -m codi_training.paper.vae_stages "$CODI_SHARED/data/train/rebar/images/0001.webp" "$CODI_VAE_STAGES"
+    fi
 fi

@@ -29,18 +29,18 @@ pub(crate) struct Detector {
 
 impl Detector {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
-        let recipe = model.recipe();
-        options.check_for(recipe, &kinds)?;
-        let chooses = recipe.exemplars == ExemplarUse::Optional
+        let spec = model.spec();
+        options.check_for(spec, &kinds)?;
+        let chooses = spec.exemplars == ExemplarUse::Optional
             && kinds.iter().any(|kind| kind.exemplars.is_empty());
-        let steps = options.steps.unwrap_or(recipe.steps);
+        let steps = options.steps.unwrap_or(spec.steps);
         let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
             model: model.clone(),
             sampling,
             kinds,
             mode: options.exemplar_mode,
-            threshold: options.threshold.unwrap_or(recipe.threshold),
+            threshold: options.threshold.unwrap_or(spec.threshold),
             refresh_period: options.reuse.then_some(options.refresh_period),
             chooser: chooses.then(Chooser::default),
             pinned: None,

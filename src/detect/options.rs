@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{ExemplarMode, Kind};
 use crate::{
     Error, Result, Sampler,
-    models::{ExemplarUse, MAX_STEPS, Recipe, Setting},
+    models::{ExemplarUse, MAX_STEPS, ModelSpec, Setting},
 };
 
 /// How to count. What is `None` takes the model's default.
@@ -64,22 +64,22 @@ impl CountOptions {
         Ok(())
     }
 
-    pub(crate) fn check_for(&self, recipe: &Recipe, kinds: &[Kind]) -> Result<()> {
+    pub(crate) fn check_for(&self, spec: &ModelSpec, kinds: &[Kind]) -> Result<()> {
         let lacks_exemplars = kinds.iter().any(|kind| kind.exemplars.is_empty());
-        if lacks_exemplars && recipe.exemplars == ExemplarUse::Needed {
+        if lacks_exemplars && spec.exemplars == ExemplarUse::Needed {
             let cause = "this model needs one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
             return Err(Error::invalid("exemplars", "", cause));
         }
-        let max = recipe.max_exemplars;
+        let max = spec.max_exemplars;
         let mut extra = kinds.iter().flat_map(|kind| kind.exemplars.boxes().get(max));
-        if let Some(first) = extra.next().filter(|_| recipe.exemplars != ExemplarUse::Ignored) {
+        if let Some(first) = extra.next().filter(|_| spec.exemplars != ExemplarUse::Ignored) {
             return Err(Error::invalid(
                 "exemplar box",
                 first,
                 format!("this model takes only {max}"),
             ));
         }
-        if kinds.len() > 1 && recipe.exemplars == ExemplarUse::Ignored {
+        if kinds.len() > 1 && spec.exemplars == ExemplarUse::Ignored {
             let cause = "this model takes no exemplars, so it cannot tell classes apart";
             return Err(Error::invalid("number of classes", kinds.len(), cause));
         }
@@ -91,7 +91,7 @@ impl CountOptions {
             self.steps.map(|steps| (Setting::Steps(steps), "steps", steps.to_string())),
         ];
         for (setting, name, value) in settings.into_iter().flatten() {
-            if let Some(cause) = (recipe.refuses)(setting) {
+            if let Some(cause) = (spec.refuses)(setting) {
                 return Err(Error::invalid(name, value, cause));
             }
         }

@@ -38,7 +38,7 @@ impl Winograd {
         with_values(weight, |values| {
             for &kernel in values.as_chunks::<3>().0.as_chunks::<3>().0 {
                 let square = kernel_terms(kernel);
-                terms.iter_mut().zip(square.as_flattened()).for_each(|(all, &own)| all.push(own));
+                terms.iter_mut().zip(square.as_flattened()).for_each(|(all, &term)| all.push(term));
             }
             Ok(())
         })?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{ExemplarUse, Recipe};
+use super::{ExemplarUse, ModelSpec};
 use crate::files::HubFile;
 
 /// From [`Model::info`](crate::Model::info).
@@ -21,7 +21,7 @@ pub struct ModelInfo {
     pub threshold: f32,
     /// The networks that it is made of.
     pub parts: Vec<Part>,
-    pub(crate) recipe: Recipe,
+    pub(crate) spec: ModelSpec,
 }
 
 /// One of a model's networks.
@@ -57,10 +57,10 @@ impl Part {
 }
 
 impl ModelInfo {
-    pub(super) fn new(name: String, recipe: &Recipe, parts: Vec<Part>) -> Self {
-        let &Recipe { exemplars, steps, threshold, .. } = recipe;
+    pub(super) fn new(name: String, spec: &ModelSpec, parts: Vec<Part>) -> Self {
+        let &ModelSpec { exemplars, steps, threshold, .. } = spec;
         let needs_exemplars = exemplars == ExemplarUse::Needed;
         let takes_exemplars = exemplars != ExemplarUse::Ignored;
-        Self { name, needs_exemplars, takes_exemplars, steps, threshold, parts, recipe: *recipe }
+        Self { name, needs_exemplars, takes_exemplars, steps, threshold, parts, spec: *spec }
     }
 }

@@ -19,7 +19,7 @@ mod vit;
 
 pub(crate) use canvas::{Canvas, CanvasSize, Cropping, MIN_TILES, Scale, Tiles, View, widened};
 pub use info::{ModelInfo, Part};
-pub(crate) use network::{ExemplarUse, Features, Network, Proposal, Recipe, Scorer, Setting};
+pub(crate) use network::{ExemplarUse, Features, ModelSpec, Network, Proposal, Scorer, Setting};
 pub use options::{ModelOptions, Precision};
 pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};

@@ -39,7 +39,7 @@ pub(crate) trait Network: Send + Sync {
         None
     }
 
-    /// Objects of any kind, the most confident first, if [`Recipe::exemplars`] are optional.
+    /// Objects of any kind, the most confident first, if [`ModelSpec::exemplars`] are optional.
     fn proposals(&self, _: &Features) -> Result<Vec<Proposal>> {
         candle_core::bail!("this model proposes no exemplars")
     }
@@ -73,7 +73,7 @@ pub(crate) struct Proposal {
 
 /// A model's defaults and limits, which are known without loading it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Recipe {
+pub(crate) struct ModelSpec {
     pub threshold: f32,
     pub steps: u32,
     pub exemplars: ExemplarUse,

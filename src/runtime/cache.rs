@@ -118,7 +118,7 @@ impl Loaded {
             source.check()?;
         }
         let (network, backend) = processor.run(options.threads, || {
-            let backend = processor.backend(options.precision, info.recipe.tolerates_i16)?;
+            let backend = processor.backend(options.precision, info.spec.tolerates_i16)?;
             Ok((Resident::new(source.load(&processor.handle, backend)?, &processor), backend))
         })?;
         let batcher = (options.batch_size > 1).then(|| Batcher::new(options.batch_size));

@@ -19,7 +19,7 @@ pub(crate) use processor::Processor;
 
 use crate::{
     Device, Result,
-    models::{ModelInfo, ModelOptions, Network, Recipe, Source},
+    models::{ModelInfo, ModelOptions, ModelSpec, Network, Source},
 };
 
 /// A loaded model. Clones share its weights, and any number of threads may use it at once: their
@@ -77,8 +77,8 @@ impl Model {
         self.loaded.backend.arithmetic()
     }
 
-    pub(crate) fn recipe(&self) -> &Recipe {
-        &self.loaded.info.recipe
+    pub(crate) fn spec(&self) -> &ModelSpec {
+        &self.loaded.info.spec
     }
 
     /// For the work on the host. Tensors are made only through the methods of `inference`.

@@ -45,7 +45,7 @@ impl Processor {
         }
     }
 
-    /// See `Recipe::tolerates_i16`.
+    /// See `ModelSpec::tolerates_i16`.
     pub(super) fn backend(&self, precision: Precision, tolerates_i16: bool) -> Result<Backend> {
         Ok(match (&self.handle, precision) {
             #[cfg(feature = "cuda")]

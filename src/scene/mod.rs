@@ -68,7 +68,7 @@ impl Scene {
     /// Checks the scene and the options against the model, without loading or downloading it.
     pub fn check(&self, model: &ModelOptions, options: &CountOptions) -> Result<()> {
         model.check()?;
-        options.check_for(&Model::info(model)?.recipe, &self.kinds())
+        options.check_for(&Model::info(model)?.spec, &self.kinds())
     }
 
     /// The path of the exemplar image.

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+STORED = Path(__file__).parents[1] / "stored"
+# A tiny model of the paper's, for tests in which the count does not matter.
+TINY = f"model={STORED}/codi-paper-1.safetensors steps=2"
 CROP = "crop=640:360:280:20"
 
 

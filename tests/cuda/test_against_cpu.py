@@ -4,29 +4,31 @@ import lzma
 import math
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
-from conftest import ffmpeg
+from conftest import STORED, ffmpeg
 
 IS_SIMULATED = os.environ["CODI_CUDA_TARGET"] == "simulated"
-STORED = Path(__file__).parents[1] / "stored"
 # How far a point may be from the CPU's in pixels, and its score: in f32, and with rounded products.
 EXACT, ROUNDED = (0.5, 0.01), (2.0, 0.03)
 
 
 def assert_same(actual, expected, tolerance):
     assert actual and any(result["count"] for result in expected)
-    pixels, score = tolerance
     for result, wanted in zip(actual, expected, strict=True):
         for key in ("source", "frame", "count", "steady", "classes", "zones"):
             assert result.get(key) == wanted.get(key), f"{key} of frame {wanted['frame']}"
-        for point in wanted["points"]:
-            assert any(
-                math.hypot(point["x"] - other["x"], point["y"] - other["y"]) <= pixels
-                and abs(point["score"] - other["score"]) <= score
-                for other in result["points"]
-            ), f"{point} is not among {result['points']}"
+        assert_among(wanted["points"], result["points"], tolerance)
+
+
+def assert_among(points, others, tolerance):
+    pixels, score = tolerance
+    for point in points:
+        assert any(
+            math.hypot(point["x"] - other["x"], point["y"] - other["y"]) <= pixels
+            and abs(point["score"] - other["score"]) <= score
+            for other in others
+        ), f"{point} is not among {others}"
 
 
 @pytest.fixture
@@ -113,12 +115,20 @@ def test_the_papers_model(compare, corner, paper, on_gpu):
 
 @pytest.mark.parametrize("on_gpu", ["", "precision=half"])
 def test_the_papers_model_with_rounded_products(launch, corner, paper, on_gpu):
-    """Random weights give hundreds of peaks near the threshold, so a few may come and go."""
-    expected, actual = (
-        [result["count"] for result in launch(corner.source(), f"{corner.properties} {paper} {way}").results]
-        for way in ("device=cpu", f"device=cuda {on_gpu}")
-    )
-    assert min(expected) > 0 and actual == pytest.approx(expected, rel=0.03)
+    """Random weights leave peaks on the threshold, so each side's are sought a little below it."""
+
+    def points(way, threshold):
+        run = launch(
+            corner.source(), f"{corner.properties} {paper} inference-interval=9 threshold={threshold} {way}"
+        )
+        return run.results[0]["points"]
+
+    ways = ["device=cpu", f"device=cuda {on_gpu}"]
+    for way, other in (ways, ways[::-1]):
+        found = points(way, 0.1)
+        assert found
+        # A cell of its map is 5 by 3 pixels.
+        assert_among(found, points(other, 0.09), (6.0, 0.01))
 
 
 @pytest.mark.parametrize("on_gpu", ["cuda-graphs=true", "precision=half"])

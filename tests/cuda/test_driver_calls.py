@@ -1,6 +1,7 @@
 """What a count asks of the driver, by the simulated one's counters."""
 
 import pytest
+from conftest import TINY
 
 FRAME_BYTES = 1280 * 720 * 3 // 2
 
@@ -29,21 +30,22 @@ def test_a_graph_is_the_whole_count_even_with_attention_windows(launch, lot):
 
 @pytest.mark.parametrize(
     ("properties", "capability", "products"),
-    [("", 75, "f32"), ("", 87, "tf32"), ("precision=full", 90, "f32"), ("precision=half", 75, "f16")],
+    [
+        ("", 75, {"f32"}),
+        ("", 87, {"tf32"}),
+        ("precision=full", 90, {"f32"}),
+        # The VAE would overflow in f16.
+        ("precision=half", 90, {"f16", "tf32"}),
+    ],
 )
-def test_precision_follows_the_setting_and_the_gpu(launch, corner, paper, properties, capability, products):
-    count = launch(
-        corner.source(), f"{corner.properties} {paper} {properties}", capability=capability
-    ).counters
-    # The VAE never takes f16.
-    assert {key for key in count[-1] if key.endswith("_flops")} - {"tf32_flops" * (products == "f16")} == {
-        f"{products}_flops"
-    }
+def test_precision_follows_the_setting_and_the_gpu(launch, corner, properties, capability, products):
+    run = launch(corner.source(), f"{corner.properties} {TINY} {properties}", capability=capability)
+    assert {key.removesuffix("_flops") for key in run.counters[-1] if key.endswith("_flops")} == products
 
 
 @pytest.mark.parametrize("properties", ["", "cuda-graphs=true"])
-def test_memory_does_not_grow_from_count_to_count(launch, corner, paper, properties):
+def test_memory_does_not_grow_from_count_to_count(launch, corner, properties):
     source = f"{corner.source()} ! imagefreeze num-buffers=4"
-    counts = launch(source, f"{corner.properties} {paper} reuse=false {properties}", capability=90).counters
+    counts = launch(source, f"{corner.properties} {TINY} reuse=false {properties}", capability=90).counters
     assert len({count["live_bytes"] for count in counts[-3:]}) == 1
     assert counts[-1]["uploaded_bytes"] == 640 * 360 * 3 // 2

@@ -3,15 +3,13 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import simulated_environment
+from conftest import STORED, TINY, simulated_environment
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-STORED = Path(__file__).parents[1] / "stored"
 UNUSABLE = [
     ({"fault": "no-device"}, "finds no GPU"),
     ({"fault": "old-driver"}, "the driver is older"),
@@ -22,8 +20,8 @@ UNUSABLE = [
 
 
 @pytest.mark.parametrize(("gpu", "reason"), UNUSABLE)
-def test_cuda_fails_and_auto_falls_back_with_the_reason(launch, corner, paper, gpu, reason):
-    properties = f"{corner.properties} {paper}"
+def test_cuda_fails_and_auto_falls_back_with_the_reason(launch, corner, gpu, reason):
+    properties = f"{corner.properties} {TINY}"
     refused = launch(corner.source(), f"{properties} device=cuda", fails=True, **gpu)
     assert reason in refused.output and "weights" not in refused.output and not refused.results
     fallen_back = launch(corner.source(), properties, **gpu)
@@ -48,16 +46,16 @@ def test_the_command_gives_the_reason_too(corner):
     assert json.loads(process.stdout)["count"] > 0 and process.stderr.count("the driver is older") == 1
 
 
-def test_a_gpu_without_memory_pools_counts_but_takes_no_graphs(launch, corner, paper):
-    properties = f"{corner.properties} {paper} device=cuda"
+def test_a_gpu_without_memory_pools_counts_but_takes_no_graphs(launch, corner):
+    properties = f"{corner.properties} {TINY} device=cuda"
     assert len(launch(corner.source(), properties, fault="no-memory-pools").results) == 3
     refused = launch(corner.source(), f"{properties} cuda-graphs=true", fails=True, fault="no-memory-pools")
     assert "no memory pools" in refused.output
 
 
 @pytest.mark.parametrize("way", ["", "cuda-graphs=true", "batch-size=2"])
-def test_running_out_of_memory_at_any_stage_is_an_error_that_says_so(launch, corner, paper, way):
-    properties = f"{corner.properties} {paper} device=cuda {way}"
+def test_running_out_of_memory_at_any_stage_is_an_error_that_says_so(launch, corner, way):
+    properties = f"{corner.properties} {TINY} device=cuda {way}"
     self_test, pinning, first, *_ = (
         count.get("allocations", 0) for count in launch(corner.source(), properties, capability=90).counters
     )

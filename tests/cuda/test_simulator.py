@@ -28,7 +28,7 @@ def free():
     cuda.cuMemFreeAsync(memory, stream)
 
 def capture():
-    cuda.cuStreamBeginCapture(stream, 1)
+    cuda.cuStreamBeginCapture_v2(stream, 1)
 
 def elsewhere(*steps):
     thread = Thread(target=lambda: [step() for step in steps])

@@ -9,7 +9,7 @@ use super::{
     FORMAT, LATENT, Paper,
     config::{Description, Family, check_vae},
     frozen::{RADIO, VAE, VAE_CONFIG, open_backbone, open_vae},
-    recipe,
+    spec,
 };
 use crate::{
     Error, Result,
@@ -162,7 +162,7 @@ impl Files {
             }
         })?;
 
-        let recipe = recipe(description);
+        let spec = spec(description);
         let (projection, shape) = conditioner.build(reading, |tensors| {
             let weights = Weights { tensors, backend };
             let (taps, outputs) =
@@ -170,7 +170,7 @@ impl Files {
             let widths = [64, 256, description.unet.exemplars.context_width];
             let shape = || ShapeTokens::new(&weights.at("embedders.2.objectness"), widths);
             let shape =
-                (recipe.exemplars == crate::models::ExemplarUse::Needed).then(shape).transpose()?;
+                (spec.exemplars == crate::models::ExemplarUse::Needed).then(shape).transpose()?;
             Ok((weights.at("embedders.0.out").linear(taps, outputs)?, shape))
         })?;
 

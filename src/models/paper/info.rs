@@ -4,7 +4,7 @@ use super::{
     config::{Description, Family},
     files::Files,
     frozen::{RADIO, VAE},
-    recipe,
+    spec,
 };
 use crate::{
     files::Stored,
@@ -38,6 +38,6 @@ impl Files {
         let vae = Part::shared("VAE decoder", local, VAE, licence);
         let name =
             format!("CoDi as in the paper, on a canvas of {image_size} or {}", 2 * image_size);
-        ModelInfo::new(name, &recipe(&self.description), vec![counter, backbone, vae])
+        ModelInfo::new(name, &spec(&self.description), vec![counter, backbone, vae])
     }
 }

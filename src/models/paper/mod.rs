@@ -23,7 +23,7 @@ use candle_core::{Result, Tensor};
 pub(super) use files::Files;
 
 use super::{
-    Canvas, ExemplarUse, Features, Network, Peaks, Recipe, Sampling, Scale, ScoreMap, Scorer,
+    Canvas, ExemplarUse, Features, ModelSpec, Network, Peaks, Sampling, Scale, ScoreMap, Scorer,
     Setting, View,
     network::{self, NO_NEGATIVES},
     sampler::{Estimate, Noise, Spread, Step},
@@ -54,8 +54,8 @@ pub(super) struct Paper {
     vae: Decoder,
 }
 
-fn recipe(description: &config::Description) -> Recipe {
-    Recipe {
+fn spec(description: &config::Description) -> ModelSpec {
+    ModelSpec {
         threshold: 0.1,
         steps: 25,
         exemplars: match description.unet.exemplars.queries {

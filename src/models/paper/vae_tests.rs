@@ -6,15 +6,15 @@ use candle_core::{Device, Result, safetensors};
 use super::{frozen::open_vae, map_of, peaks};
 use crate::{
     files::Reading,
-    kernels::Backend,
     layers::Weights,
     models::vae::Decoder,
-    testing::{assert_within, path_from},
+    testing::{assert_within, path_from, reduced_targets, targets},
 };
 
 /// Of decoded values, which span -1 to 1.
 const F32_TOLERANCE: f32 = 1e-4;
-const I16_TOLERANCE: f32 = 5e-3;
+/// With 16-bit integers or TF32.
+const REDUCED_TOLERANCE: f32 = 5e-3;
 /// The paper's.
 const THRESHOLD: f32 = 0.1;
 const MIN_POINTS: usize = 20;
@@ -28,12 +28,13 @@ fn the_decoder_matches_diffusers_and_gives_back_the_labelled_points() -> Result<
     assert!(labelled.len() >= MIN_POINTS);
 
     let (config, archive) = open_vae(None).unwrap();
-    for (half, tolerance) in [(false, F32_TOLERANCE), (true, I16_TOLERANCE)] {
-        let backend = Backend::cpu(half);
-        let decoder = archive.build(Reading::Values(&Device::Cpu), |tensors| {
+    let ways =
+        [(targets().remove(0), F32_TOLERANCE), (reduced_targets().remove(0), REDUCED_TOLERANCE)];
+    for ((device, backend), tolerance) in ways {
+        let decoder = archive.build(Reading::Values(&device), |tensors| {
             Decoder::new(&Weights { tensors, backend }, &config)
         });
-        let decoded = decoder.unwrap().forward(&stages["latent"])?;
+        let decoded = decoder.unwrap().forward(&stages["latent"].to_device(&device)?)?;
         assert_within("decoded", &decoded, &stages["decoded"], tolerance)?;
 
         let found = peaks::find(&map_of(&decoded)?.to_vec2()?, THRESHOLD).points;

@@ -17,7 +17,7 @@ use crate::{
     kernels::Backend,
     layers::Weights,
     models::{
-        DEFAULT_MODEL, ExemplarUse, MAX_STEPS, ModelInfo, ModelOptions, Part, Recipe,
+        DEFAULT_MODEL, ExemplarUse, MAX_STEPS, ModelInfo, ModelOptions, ModelSpec, Part,
         signature::{self, Signature},
         unet,
     },
@@ -102,7 +102,7 @@ impl HeadFile {
             self.backbone.clone(),
             &backbone.licence,
         );
-        let recipe = Recipe {
+        let spec = ModelSpec {
             threshold: *threshold,
             steps: *steps,
             exemplars: if finder.is_some() { ExemplarUse::Optional } else { ExemplarUse::Needed },
@@ -110,7 +110,7 @@ impl HeadFile {
             tolerates_i16: true,
             refuses: |_| None,
         };
-        ModelInfo::new(DEFAULT_MODEL.into(), &recipe, vec![head, backbone])
+        ModelInfo::new(DEFAULT_MODEL.into(), &spec, vec![head, backbone])
     }
 
     pub(in crate::models) fn load(&self, device: &Device, backend: Backend) -> Result<Small> {

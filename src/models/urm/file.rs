@@ -12,7 +12,7 @@ use crate::{
     kernels::Backend,
     layers::Weights,
     models::{
-        ExemplarUse, ModelInfo, Part, Recipe, Setting, network::NO_NEGATIVES, resnet::Resnet,
+        ExemplarUse, ModelInfo, ModelSpec, Part, Setting, network::NO_NEGATIVES, resnet::Resnet,
         signature::Signature,
     },
 };
@@ -60,9 +60,9 @@ impl File {
         Ok(Self { archive, side })
     }
 
-    fn recipe(&self) -> Recipe {
+    fn spec(&self) -> ModelSpec {
         let is_zero_shot = self.archive.tensors.contains_key("ope.shape_or_objectness");
-        Recipe {
+        ModelSpec {
             threshold: 0.0,
             steps: 1,
             exemplars: if is_zero_shot { ExemplarUse::Ignored } else { ExemplarUse::Needed },
@@ -107,6 +107,6 @@ impl File {
     pub(in crate::models) fn info(&self) -> ModelInfo {
         let part = |name| Part::local(name, &self.archive.path, "its publisher's");
         let parts = vec![part("Prototypes, matching and density head"), part("ResNet-50 backbone")];
-        ModelInfo::new(format!("URM, on a canvas of {}", self.side), &self.recipe(), parts)
+        ModelInfo::new(format!("URM, on a canvas of {}", self.side), &self.spec(), parts)
     }
 }
