@@ -2,7 +2,12 @@
 
 mod common;
 
-use std::{fs, thread, time::Duration};
+use std::{
+    fs,
+    sync::{Mutex, mpsc},
+    thread,
+    time::Duration,
+};
 
 use codi::Unknown;
 use common::{
@@ -258,4 +263,40 @@ fn a_hundred_starts_and_stops_and_it_still_counts() {
     pipeline.set_state(gst::State::Null).unwrap();
     let last = fs::read_to_string(lines).unwrap().lines().last().unwrap().to_owned();
     assert!(last.contains(r#""count":null,"steady":null,"unknown":"silent""#), "{last}");
+}
+
+/// Blocks the timer thread in a `notify::count` handler, until the sender is dropped.
+fn stall_the_listener(rig: &mut Rig) -> mpsc::Sender<()> {
+    let ((release, released), (enter, entered)) = (mpsc::channel(), mpsc::channel());
+    let released = Mutex::new(released);
+    rig.element.connect_notify(Some("count"), move |_, _| {
+        let _ = (enter.send(()), released.lock().unwrap().recv());
+    });
+    pass(rig, &info(VideoFormat::Rgb), &DISCS);
+    entered.recv().unwrap();
+    release
+}
+
+#[test]
+fn a_stop_does_not_wait_for_a_handler_that_waits_for_it() {
+    let mut rig = rig(ENDLESS);
+    let _stalled = stall_the_listener(&mut rig);
+    let (element, (stop, stopped)) = (rig.element.clone(), mpsc::channel());
+    thread::spawn(move || stop.send(element.set_state(gst::State::Null)));
+    assert!(stopped.recv_timeout(TIMEOUT.into()).is_ok_and(|outcome| outcome.is_ok()));
+}
+
+#[test]
+fn no_frame_overtakes_an_earlier_result_while_a_listener_is_stalled() {
+    let (mut rig, rgb) = (rig(""), info(VideoFormat::Rgb));
+    let _stalled = stall_the_listener(&mut rig);
+    let counted = play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some());
+    rig.element.set_property("max-age", 1u64);
+    assert!(pass(&mut rig, &rgb, &DISCS).serial > counted.serial);
+    let mut events = std::iter::from_fn(|| rig.harness.try_pull_event());
+    assert!(
+        events.any(
+            |event| Count::of_event(&event).is_some_and(|count| count.serial == counted.serial)
+        )
+    );
 }

@@ -20,7 +20,7 @@ use super::{
     machine::{Action, Attachment, Event, Machine, Message},
     worker::Worker,
 };
-use crate::lock;
+use crate::{lock, meta::Count};
 
 /// How often the result is checked for expiry when no frames come.
 const TICK: Duration = Duration::from_millis(50);
@@ -33,6 +33,8 @@ const MAX_PENDING_MESSAGES: usize = 64;
 pub(super) struct Driver {
     shared: Mutex<Shared>,
     changed: Condvar,
+    /// Held while events are pushed, to keep them in order.
+    pushing: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,8 @@ struct Shared {
     worker: Option<Worker>,
     timer: Option<JoinHandle<()>>,
     pending: VecDeque<Message>,
+    /// Live results that have not reached downstream as events. One stays here while it is pushed.
+    unsent: VecDeque<Count>,
     /// Threads that have taken messages and not yet posted them all.
     posting: u32,
     /// While a frame waits, its thread takes the replies and posts the messages.
@@ -57,7 +61,10 @@ impl Shared {
                 (Action::Detect(_) | Action::Cancel, None) => {}
                 (Action::Release(outcome), _) => self.released = Some(outcome),
                 (Action::Post(message), _) => self.enqueue(message),
-                (Action::DiscardResults, _) => self.pending.retain(|message| !message.is_result()),
+                (Action::DiscardResults, _) => {
+                    self.pending.retain(|message| !message.is_result());
+                    self.unsent.clear();
+                }
             }
         }
     }
@@ -66,6 +73,14 @@ impl Shared {
         if self.pending.len() >= MAX_PENDING_MESSAGES {
             gst::warning!(CAT, "Dropping the oldest pending message: a listener is stalled");
             self.pending.pop_front();
+        }
+        if let Message::Result(count) = &message
+            && self.machine.is_live() != Some(false)
+        {
+            if self.unsent.len() >= MAX_PENDING_MESSAGES {
+                self.unsent.pop_front();
+            }
+            self.unsent.push_back(count.clone());
         }
         self.pending.push_back(message);
     }
@@ -112,6 +127,7 @@ impl Driver {
         };
         let mut shared = lock(&self.shared);
         shared.pending.clear();
+        shared.unsent.clear();
         shared.dispatch(Event::Start { scene, name });
         shared.worker = Some(Worker::spawn(model, setup, on_reply)?);
         let timer = thread::Builder::new().name("codi-timer".into());
@@ -119,19 +135,20 @@ impl Driver {
         Ok(())
     }
 
-    /// Joins both threads.
+    /// Joins the worker, and the timer unless it is posting.
     pub(super) fn stop(&self) {
         let (worker, timer) = {
             let mut shared = lock(&self.shared);
             shared.dispatch(Event::Stop);
-            (shared.worker.take(), shared.timer.take())
+            // A handler may be waiting for the thread that stops us, or be that thread.
+            let is_posting = shared.posting > 0;
+            (shared.worker.take(), shared.timer.take().filter(|_| !is_posting))
         };
         self.changed.notify_all();
         if let Some(worker) = worker {
             worker.join();
         }
-        // A message handler may be stopping the element from the timer thread itself.
-        if let Some(timer) = timer.filter(|timer| !is_current(timer)) {
+        if let Some(timer) = timer {
             let _ = timer.join();
         }
     }
@@ -166,11 +183,29 @@ impl Driver {
         }
         shared.frame_is_waiting = false;
         if posts_here {
-            drop(self.post_pending(shared, element));
+            shared = self.post_pending(shared, element);
         } else if !shared.pending.is_empty() {
             self.changed.notify_all();
         }
+        // Downstream skips a result that is older than one it has seen, with its arrivals.
+        let oldest = shared.unsent.front().map(|count| count.serial);
+        drop(shared);
+        if let (Some(oldest), Ok(attachment)) = (oldest, &outcome)
+            && oldest < attachment.count.serial
+        {
+            self.push_events(element);
+        }
         outcome
+    }
+
+    fn push_events(&self, element: &CodiCount) {
+        let (_in_order, next) =
+            (lock(&self.pushing), || lock(&self.shared).unsent.front().cloned());
+        while let Some(count) = next() {
+            // It fails only if nobody is listening.
+            element.src_pad().push_event(count.to_event());
+            lock(&self.shared).unsent.retain(|unsent| unsent.serial != count.serial);
+        }
     }
 
     fn run_timer(&self, element: &CodiCount) {
@@ -200,11 +235,11 @@ impl Driver {
         }
         let messages = std::mem::take(&mut shared.pending);
         let on_bus = shared.machine.settings.post_messages;
-        let as_event = shared.machine.is_live() != Some(false);
         shared.posting += 1;
         drop(shared);
+        self.push_events(element);
         for message in messages {
-            post(element, message, on_bus, as_event);
+            post(element, message, on_bus);
         }
         let mut shared = lock(&self.shared);
         shared.posting -= 1;
@@ -217,17 +252,14 @@ fn is_current(thread: &JoinHandle<()>) -> bool {
     thread.thread().id() == thread::current().id()
 }
 
-fn post(element: &CodiCount, message: Message, on_bus: bool, as_event: bool) {
+fn post(element: &CodiCount, message: Message, on_bus: bool) {
     match message {
         Message::Result(count) => {
             element.notify("count");
-            // Either fails only if nobody is listening.
+            // It fails only if nobody is listening.
             if on_bus {
                 let message = gst::message::Element::builder(count.to_structure()).src(element);
                 let _ = element.post_message(message.build());
-            }
-            if as_event {
-                element.src_pad().push_event(count.to_event());
             }
         }
         Message::Warning(text) => {

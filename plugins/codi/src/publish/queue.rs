@@ -142,7 +142,12 @@ impl Queue {
     /// The lines in flight have arrived, or are lost for this reason. Only a new reason gets a
     /// warning.
     pub(super) fn settle(&self, outcome: Result<(), String>) {
-        self.reporter.debug(format_args!("Sent to {}: {outcome:?}", self.destination));
+        match &outcome {
+            Ok(()) => self.reporter.debug(format_args!("Sent to {}", self.destination)),
+            Err(cause) => {
+                self.reporter.debug(format_args!("Not sent to {}: {cause}", self.destination))
+            }
+        }
         let failure = outcome.err();
         if let Some(cause) = &failure
             && lock(&self.state).failure != failure

@@ -41,7 +41,7 @@ pub(super) struct Stats {
     pub arithmetic: Option<&'static str>,
     pub frames: u64,
     pub counted: u64,
-    /// Of the last count.
+    /// How long the last count took.
     pub count_time: Duration,
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Machine {
     blocked: Option<Frame>,
     stats: Stats,
     warned: Warned,
-    /// Of the event that is being handled.
+    /// The actions for the event that is being handled.
     actions: Vec<Action>,
 }
 

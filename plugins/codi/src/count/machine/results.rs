@@ -32,7 +32,8 @@ impl Machine {
 
         // The tracks are corrected even if the result is too old to show.
         let mut report = self.tracker.correct(frame.tracker_time, detections);
-        log!(debug, self, "Counted {:?} in frame {} in {count_time:?}", report.count, frame.number);
+        let objects = report.points.len();
+        log!(debug, self, "Detected {objects} objects in frame {} in {count_time:?}", frame.number);
         let (live, age) = (self.live == Some(true), now - frame.timing.arrival);
         if live && age > self.max_age() {
             match self.too_late(report, age, now) {
@@ -44,7 +45,9 @@ impl Machine {
         let regions = Region::of_points(&report, detections).collect();
         let mut count = self.count_of(report, Some(frame), frame.pixel_aspect);
         count.count_time = (*count_time).try_into().ok();
-        count.age = count.age.and_then(|zero| if live { age.try_into().ok() } else { Some(zero) });
+        if live && count.report.count.is_some() {
+            count.age = age.try_into().ok();
+        }
         self.replace_result(CachedResult { count, regions, analysed: Some(frame) });
         if let Some(blocked) = self.blocked.take() {
             self.release(blocked);

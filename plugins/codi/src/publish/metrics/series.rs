@@ -19,7 +19,7 @@ use crate::{meta::Count, publish::queue::SourceQueues};
 #[derive(Clone)]
 pub(super) struct SourceMetrics {
     report: Arc<Report>,
-    /// Of the last known count.
+    /// The time of the last known count.
     time: Option<SystemTime>,
     count_time: Option<ClockTime>,
     next_frame: u64,
