@@ -11,7 +11,7 @@
 //! let mut counter = Counter::new(&model, exemplars, &CountOptions::default())?;
 //! let cars = counter.count(&lot)?;
 //! assert_eq!(cars.count(), 14);
-//! println!("The surest is at {}, {}", cars.points[0].x, cars.points[0].y);
+//! println!("The best match is at {}, {}", cars.points[0].x, cars.points[0].y);
 //! # Ok::<(), codi::Error>(())
 //! ```
 //!

@@ -98,8 +98,8 @@ impl Detector {
     }
 
     /// The next picture is counted whole.
-    pub(crate) fn forget(&mut self) {
-        self.pinned.iter_mut().flatten().for_each(Pass::forget);
+    pub(crate) fn clear_cache(&mut self) {
+        self.pinned.iter_mut().flatten().for_each(Pass::clear_cache);
     }
 
     /// Whether there was a choice to drop. The next one is made on the next picture.

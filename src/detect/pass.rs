@@ -42,9 +42,10 @@ pub(crate) struct Detections {
 }
 
 pub(super) struct Pass {
+    /// Dropped before the model, which then returns all GPU memory.
+    scorers: Scorers,
     model: Model,
     scale: Scale,
-    scorers: Scorers,
     members: Vec<Member>,
     /// Pinning scores the exemplars' picture on the way, and that is often the first to be counted.
     pinned: Option<(Picture, Vec<ScoreMap>)>,
@@ -61,7 +62,7 @@ struct Member {
 struct ScoreCache {
     view: View,
     changes: ChangeDetector,
-    /// Of its oldest scores.
+    /// The age of its oldest scores.
     age: Duration,
     /// One for each member, as are the peaks.
     scores: Vec<ScoreMap>,
@@ -99,7 +100,7 @@ impl Pass {
     }
 
     /// The next picture is counted whole.
-    pub(super) fn forget(&mut self) {
+    pub(super) fn clear_cache(&mut self) {
         self.cache = None;
     }
 

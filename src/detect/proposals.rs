@@ -31,7 +31,7 @@ pub(super) struct Group {
     pub boxes: Vec<Rect>,
     /// The sum of their scores.
     weight: f32,
-    /// Likewise of the high ones.
+    /// The sum of the high scores among them.
     high_weight: f32,
 }
 

@@ -39,8 +39,10 @@ pub(crate) fn attention(
         Backend::Reference => return reference(inputs, head_width, windows),
         Backend::Cpu(isa) => isa,
         #[cfg(feature = "cuda")]
-        // SAFETY: the shapes and the windows have just been checked.
-        Backend::Cuda(_) => return unsafe { super::cuda::attention(inputs, head_width, windows) },
+        Backend::Cuda(arithmetic) => {
+            // SAFETY: the shapes and the windows have just been checked.
+            return unsafe { super::cuda::attention(arithmetic, inputs, head_width, windows) };
+        }
     };
     let heads = Heads { isa, stride: width, width: head_width };
     let blocks: Vec<_> = with_values(keys, |keys| {
@@ -88,7 +90,7 @@ fn reference(
 
 struct Heads {
     isa: Isa,
-    /// From one token to the next.
+    /// The distance from one token to the next.
     stride: usize,
     width: usize,
 }

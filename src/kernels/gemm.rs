@@ -50,7 +50,7 @@ pub(super) struct Packed {
 /// Where a product goes.
 pub(super) struct Target<'a> {
     pub values: &'a mut [f32],
-    /// From one row to the next.
+    /// The distance from one row to the next.
     pub stride: usize,
     /// Whether the product is added to the values, or replaces them.
     pub adds: bool,
@@ -169,9 +169,8 @@ impl Tile {
         scales: &[S::f32s; VECTORS],
     ) -> [[S::f32s; VECTORS]; TILE_ROWS] {
         let mut sums = [[simd.splat_u32s(0); VECTORS]; TILE_ROWS];
-        // Floats go several words a turn, since on a core that is shared the loop's own
-        // instructions count. The compiler would regroup integer sums, or those of a wide tile, and
-        // run out of registers.
+        // The float loop is unrolled, since loop overhead matters on a hyperthreaded core. Unrolling
+        // the integer loop or a wide tile makes the compiler regroup the sums and spill registers.
         let panel = &panel[..panel.len().min(DEPTH_BLOCK)];
         let (turns, rest) =
             if A::PAIRS || VECTORS > 2 { (&[][..], panel) } else { panel.as_chunks::<UNROLLED>() };

@@ -25,7 +25,7 @@ mod tests;
 mod windows;
 mod winograd;
 
-use candle_core::{Result, Storage, Tensor, bail};
+use candle_core::{Device, Result, Storage, Tensor, bail};
 
 pub(crate) use activation::Activation;
 pub(crate) use attention::attention;
@@ -59,11 +59,14 @@ impl Backend {
     }
 
     /// For layers whose values are beyond the range of `f16`.
-    pub(crate) fn with_f32_range(self) -> Self {
+    #[cfg_attr(not(feature = "cuda"), allow(unused_variables))]
+    pub(crate) fn with_f32_range(self, device: &Device) -> Result<Self> {
         match self {
             #[cfg(feature = "cuda")]
-            Self::Cuda(cuda::Arithmetic::F16) => Self::Cuda(cuda::Arithmetic::Tf32),
-            other => other,
+            Self::Cuda(cuda::Arithmetic::F16) => {
+                cuda::Arithmetic::with_f32_range(device).map(Self::Cuda)
+            }
+            other => Ok(other),
         }
     }
 

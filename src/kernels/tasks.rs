@@ -19,8 +19,8 @@ pub(super) fn rows_per_task(rows: usize) -> usize {
     rows.div_ceil(rows.div_ceil(MAX_ROWS * threads) * threads).next_multiple_of(TILE_ROWS)
 }
 
-/// Each task fills its own run of the result, whose length comes with it. The runs start as
-/// zeros: written by the task, which is in parallel and brings them into its cache.
+/// Each task comes with a length, and fills a slice of the result of that length. It zeroes the
+/// slice first, which is then done in parallel and brings it into the task's cache.
 #[allow(unsafe_code)]
 pub(super) fn in_tasks<T: Send>(
     tasks: impl Iterator<Item = (T, usize)>,

@@ -13,8 +13,10 @@ const CASES: u64 = 40;
 const ROUNDING: f32 = 2e-5;
 /// Both sides of a product are rounded to 16 bits.
 const INTEGER_ROUNDING: f32 = 2e-3;
-/// Both sides are rounded to the 11 bits of TF32 and `f16`.
-const FLOAT_ROUNDING: f32 = 2e-3;
+/// Both sides are rounded to 11 bits.
+const TF32_ROUNDING: f32 = 2e-3;
+/// Likewise, also in attention, whose softmax magnifies the error.
+const F16_ROUNDING: f32 = 2e-2;
 
 struct Draw(ChaCha8Rng, Device);
 
@@ -47,7 +49,8 @@ fn agrees_with_reference(case: impl Fn(&mut Draw, Backend) -> Result<Tensor>) ->
             let allowed = match backend.arithmetic() {
                 "f32" => ROUNDING,
                 "i16" => INTEGER_ROUNDING,
-                _ => FLOAT_ROUNDING,
+                "tf32" => TF32_ROUNDING,
+                _ => F16_ROUNDING,
             };
             assert_close(
                 &format!("seed {seed} on {backend:?}"),
@@ -290,12 +293,22 @@ fn attention_in_windows() -> Result<()> {
 #[test]
 fn attention_from_flat_to_sharp() -> Result<()> {
     agrees_with_reference(|draw, backend| {
-        let (rows, tokens, head_width) = (draw.size(400), draw.size(3000), draw.size(150));
+        let (rows, tokens, head_width) = (draw.size(400), draw.size(3000), draw.size(70));
         let (width, sharpness) = (head_width * draw.size(4), draw.size(60) as f32);
         let queries = draw.tensor((rows, width), sharpness)?;
         let (keys, values) =
             (draw.tensor((tokens, width), 1.0)?, draw.tensor((tokens, width), 1.0)?);
         attention(backend, [&queries, &keys, &values], head_width, None)
+    })
+}
+
+#[test]
+fn attention_with_heads_as_wide_as_the_vaes() -> Result<()> {
+    agrees_with_reference(|draw, backend| {
+        let (rows, tokens, head_width) = (draw.size(100), draw.size(200), 64 + draw.size(448));
+        let queries = draw.tensor((rows, 2 * head_width), 4.0)?;
+        let [keys, values] = [(); 2].map(|()| draw.tensor((tokens, 2 * head_width), 1.0));
+        attention(backend, [&queries, &keys?, &values?], head_width, None)
     })
 }
 

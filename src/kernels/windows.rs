@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use candle_core::{Device, Result, Tensor};
 
-/// Cuts keys that have no blocks of their own into runs that the CPU packs together.
+/// Splits a range of keys into blocks of a size that the CPU packs together.
 pub(crate) fn key_blocks(keys: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     const LENGTH: usize = 384;
     keys.clone().step_by(LENGTH).map(move |first| first..keys.end.min(first + LENGTH))

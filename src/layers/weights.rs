@@ -22,6 +22,7 @@ impl Weights<'_> {
     }
 
     pub(crate) fn get(&self, name: &str, shape: impl Into<Shape>) -> Result<Tensor> {
+        crate::interrupt::check()?;
         self.tensors.get(shape, name)
     }
 

@@ -168,9 +168,9 @@ pub struct Report {
     /// When the frame reached the counter, or the count became unknown.
     #[serde(serialize_with = "in_utc", skip_serializing_if = "Option::is_none")]
     pub time: Option<SystemTime>,
-    /// Of the frame, in pixels.
+    /// The frame's width in pixels.
     pub width: u32,
-    /// Of the frame, in pixels.
+    /// The frame's height in pixels.
     pub height: u32,
     /// How many objects this frame has.
     pub count: Option<u32>,

@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, PoisonError, mpsc},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc},
 };
 
 use crate::{Error, Interrupt, Result};
@@ -11,13 +11,33 @@ use crate::{Error, Interrupt, Result};
 /// batch never waits to fill, and is as large as the load makes it.
 pub(super) struct Batcher<In, Out> {
     max_size: usize,
-    waiting: Mutex<VecDeque<(In, mpsc::Sender<Result<Out>>)>>,
-    device: Mutex<()>,
+    state: Mutex<State<In, Out>>,
+    batch_ended: Condvar,
+}
+
+struct State<In, Out> {
+    waiting: VecDeque<(In, mpsc::Sender<Result<Out>>)>,
+    is_busy: bool,
+}
+
+/// Frees the device, whatever becomes of the batch.
+struct Running<'a, In, Out>(&'a Batcher<In, Out>);
+
+impl<In, Out> Drop for Running<'_, In, Out> {
+    fn drop(&mut self) {
+        self.0.state().is_busy = false;
+        self.0.batch_ended.notify_all();
+    }
 }
 
 impl<In, Out> Batcher<In, Out> {
     pub(super) fn new(max_size: usize) -> Self {
-        Self { max_size, waiting: Mutex::default(), device: Mutex::default() }
+        let state = Mutex::new(State { waiting: VecDeque::new(), is_busy: false });
+        Self { max_size, state, batch_ended: Condvar::new() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<In, Out>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `work` gives one result for each input, and must do the same for every caller.
@@ -26,18 +46,22 @@ impl<In, Out> Batcher<In, Out> {
         input: In,
         work: impl Fn(&[In]) -> Result<Vec<Result<Out>>>,
     ) -> Result<Out> {
-        let waiting = || self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
         let (sender, receiver) = mpsc::channel();
-        waiting().push_back((input, sender));
+        self.state().waiting.push_back((input, sender));
         loop {
-            let _device = self.device.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut state = self.state();
             match receiver.try_recv() {
                 Ok(outcome) => return outcome,
                 Err(mpsc::TryRecvError::Empty) => {}
                 Err(_) => return Err(Error::Inference { cause: "its batch was lost".into() }),
             }
-            let (inputs, senders): (Vec<_>, Vec<_>) =
-                std::iter::from_fn(|| waiting().pop_front()).take(self.max_size).unzip();
+            if std::mem::replace(&mut state.is_busy, true) {
+                drop(self.batch_ended.wait(state));
+                continue;
+            }
+            let (_running, size) = (Running(self), state.waiting.len().min(self.max_size));
+            let (inputs, senders): (Vec<_>, Vec<_>) = state.waiting.drain(..size).unzip();
+            drop(state);
             // One stream's flush must not fail the others.
             let outcomes = Interrupt::default()
                 .watch(|| work(&inputs))
@@ -69,15 +93,15 @@ mod tests {
     ) -> [Result<usize>; 3] {
         let (batcher, work) = (&Batcher::new(max_size), &work);
         thread::scope(|scope| {
-            let busy = batcher.device.lock();
+            batcher.state().is_busy = true;
             let threads = [0, 1, 2].map(|input| {
                 let thread = scope.spawn(move || batcher.run(input, work));
-                while batcher.waiting.lock().unwrap().len() <= input {
+                while batcher.state().waiting.len() <= input {
                     thread::sleep(Duration::from_millis(1));
                 }
                 thread
             });
-            drop(busy);
+            drop(Running(batcher));
             threads.map(|thread| thread.join().unwrap())
         })
     }

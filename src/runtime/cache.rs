@@ -13,7 +13,7 @@ use once_cell::sync::OnceCell;
 use super::{
     batch::Batcher,
     inference::Request,
-    processor::{Processor, Resident},
+    processor::{PoolTrim, Processor, Resident},
 };
 use crate::{
     Device, Result,
@@ -23,6 +23,7 @@ use crate::{
 
 pub(super) struct Loaded {
     pub network: Resident<Arc<dyn Network>>,
+    _trim: Resident<PoolTrim>,
     pub info: ModelInfo,
     pub processor: Arc<Processor>,
     pub backend: Backend,
@@ -122,7 +123,16 @@ impl Loaded {
             Ok((Resident::new(source.load(&processor.handle, backend)?, &processor), backend))
         })?;
         let batcher = (options.batch_size > 1).then(|| Batcher::new(options.batch_size));
-        Ok(Self { network, info, processor, backend, batcher, uses_graphs: options.cuda_graphs })
+        let _trim = Resident::new(PoolTrim(processor.handle.clone()), &processor);
+        Ok(Self {
+            network,
+            _trim,
+            info,
+            processor,
+            backend,
+            batcher,
+            uses_graphs: options.cuda_graphs,
+        })
     }
 }
 

@@ -18,17 +18,14 @@ use candle_core::{
 use super::processor::Processor;
 use crate::{
     Device, Error, Result,
+    error::without_backtrace,
     kernels::{Backend, Linear, Norm, Over, attention, cuda::Arithmetic},
     models::Precision,
 };
 
-/// Freed memory that the driver keeps for the next count. Its default is to return all of it to the
-/// system at each download.
-const POOLED_BYTES: u64 = 1 << 30;
-/// The first compute capability with TF32.
-const AMPERE: i32 = 8;
-/// Driver errors, and what to do about each.
-const REMEDIES: [(&str, &str); 5] = [
+const WRONG_ANSWER: &str = "it gives a wrong answer in a self-test";
+/// Driver errors that last as long as the process, and their causes.
+const PERMANENT: [(&str, &str); 5] = [
     ("CUDA_ERROR_NO_DEVICE", "the driver finds no GPU"),
     ("CUDA_ERROR_INVALID_DEVICE", "there is no such GPU"),
     ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "the driver is older than this build's CUDA toolkit"),
@@ -42,22 +39,27 @@ pub(super) fn open(ordinal: usize) -> Result<Arc<Processor>> {
         Mutex::new(BTreeMap::new());
     let (mut gpus, device) =
         (GPUS.lock().unwrap_or_else(PoisonError::into_inner), Device::Cuda(ordinal));
-    let outcome = gpus.entry(ordinal).or_insert_with(|| match start(ordinal) {
-        Ok(handle) => Ok(Arc::new(Processor::new(device, handle))),
-        Err(error) => Err(explain(&crate::error::without_backtrace(error))),
-    });
-    let outcome = outcome.clone().map_err(|cause| Error::Device { device, cause }.on(device));
-    if let Err(Error::OutOfMemory { .. }) = outcome {
-        // That may pass.
-        gpus.remove(&ordinal);
-    }
-    outcome
+    let outcome = match gpus.get(&ordinal) {
+        Some(known) => known.clone(),
+        None => {
+            let outcome = match start(ordinal).map_err(without_backtrace) {
+                Ok(handle) => Ok(Arc::new(Processor::new(device, handle))),
+                Err(cause) => match permanent_cause(&cause) {
+                    Some(cause) => Err(cause),
+                    // A GPU that is busy or full is tried again by the next load.
+                    None => return Err(Error::Device { device, cause }.on(device)),
+                },
+            };
+            gpus.entry(ordinal).or_insert(outcome).clone()
+        }
+    };
+    outcome.map_err(|cause| Error::Device { device, cause })
 }
 
-fn explain(error: &str) -> String {
-    match REMEDIES.iter().find(|(code, _)| error.contains(code)) {
-        Some((code, cause)) => format!("{cause} ({code})"),
-        None => error.into(),
+fn permanent_cause(error: &str) -> Option<String> {
+    match PERMANENT.iter().find(|(code, _)| error.contains(code)) {
+        Some((code, cause)) => Some(format!("{cause} ({code})")),
+        None => error.contains(WRONG_ANSWER).then(|| WRONG_ANSWER.into()),
     }
 }
 
@@ -71,8 +73,9 @@ fn start(ordinal: usize) -> candle_core::Result<candle_core::Device> {
     unsafe { gpu.disable_event_tracking() };
     let context = gpu.cuda_stream().context().clone();
     if context.has_async_alloc() {
+        // By default the pool returns freed memory to the system at each download.
         let (threshold, mut bytes) =
-            (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOLED_BYTES);
+            (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
         // SAFETY: the device is open, and this attribute is a 64-bit integer.
         unsafe {
             let pool = result::device::get_default_mem_pool(context.cu_device()).w()?;
@@ -87,7 +90,8 @@ fn start(ordinal: usize) -> candle_core::Result<candle_core::Device> {
 /// Runs one of candle's kernels, some of ours and cuBLAS, and compares the result with the CPU's.
 fn self_test(gpu: &candle_core::Device) -> candle_core::Result<()> {
     const SIDE: usize = 16;
-    const TOLERANCE: f32 = 1e-3;
+    /// Enough for TF32.
+    const TOLERANCE: f32 = 1e-2;
     let run = |device, backend| {
         let values = (0..SIDE * SIDE).map(|index| (index as f32).sin()).collect();
         let x = Tensor::from_vec(values, (SIDE, SIDE), device)?.affine(0.5, 0.1)?;
@@ -97,22 +101,38 @@ fn self_test(gpu: &candle_core::Device) -> candle_core::Result<()> {
         let x = layer.forward_gelu(&norm.forward(&x)?)?;
         attention(backend, [&x; 3], SIDE / 2, None)?.flatten_all()?.to_vec1::<f32>()
     };
-    let actual = run(gpu, Backend::Cuda(Arithmetic::F32))?;
+    let actual = run(gpu, backend(gpu, Precision::Auto)?)?;
     let expected = run(&candle_core::Device::Cpu, Backend::cpu(false))?;
     if !actual.iter().zip(expected).all(|(actual, expected)| (actual - expected).abs() < TOLERANCE)
     {
-        bail!("it gives a wrong answer in a self-test");
+        bail!("{WRONG_ANSWER}");
     }
     Ok(())
 }
 
-pub(super) fn backend(gpu: &CudaDevice, precision: Precision) -> candle_core::Result<Backend> {
-    let (major, _) = gpu.cuda_stream().context().compute_capability().w()?;
+pub(super) fn backend(
+    gpu: &candle_core::Device,
+    precision: Precision,
+) -> candle_core::Result<Backend> {
     Ok(Backend::Cuda(match precision {
+        Precision::Auto => Arithmetic::with_f32_range(gpu)?,
+        Precision::Full => Arithmetic::F32,
         Precision::Half => Arithmetic::F16,
-        Precision::Auto if major >= AMPERE => Arithmetic::Tf32,
-        Precision::Auto | Precision::Full => Arithmetic::F32,
     }))
+}
+
+/// Returns the memory that no tensor uses to the system. The context is bound.
+pub(super) fn trim_pool(gpu: &CudaDevice) -> candle_core::Result<()> {
+    let stream = gpu.cuda_stream();
+    if stream.context().has_async_alloc() {
+        stream.synchronize().w()?;
+        // SAFETY: the device is open, and so its pool is valid.
+        unsafe {
+            let pool = result::device::get_default_mem_pool(stream.context().cu_device()).w()?;
+            result::mem_pool::trim_to(pool, 0).w()?;
+        }
+    }
+    Ok(())
 }
 
 /// A graph allocates as it runs, which takes the driver's memory pools.

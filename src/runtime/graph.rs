@@ -1,12 +1,17 @@
 //! Records a whole count, from pixels to scores, as one CUDA graph.
 
+use std::sync::Arc;
+
 use candle_core::{
     Context,
     cuda::{
         WrapErr,
         cudarc::driver::{
-            CudaGraph,
-            sys::{CUgraphInstantiate_flags as Flags, CUstreamCaptureMode as Mode},
+            CudaGraph, CudaStream, result,
+            sys::{
+                CUgraphInstantiate_flags as Flags, CUstreamCaptureMode as Mode,
+                CUstreamCaptureStatus as Status,
+            },
         },
     },
 };
@@ -46,13 +51,11 @@ impl Graph {
         let frame = Frame::new(picture, &gpu.handle)?;
         let outputs = forward(&frame)?;
 
-        let stream = gpu.handle.as_cuda_device()?.cuda_stream();
-        let _capture = gpu.lock_capture();
-        stream.begin_capture(Mode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).w()?;
+        let _lock = gpu.lock_capture();
+        let capture = Capture::begin(gpu.handle.as_cuda_device()?.cuda_stream())?;
         let (outcome, constants) = constants_used_by(|| outputs.overwrite(&forward(&frame)?));
-        let launches = stream.end_capture(Flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
         outcome?;
-        let launches = launches.w()?.context("the driver captured no graph")?;
+        let launches = capture.end()?;
         Ok(Self { launches, _constants: constants, frame, view: view.clone(), outputs })
     }
 
@@ -64,5 +67,35 @@ impl Graph {
             self.launches.launch().w()?;
         }
         Ok(fits)
+    }
+}
+
+/// Ends the capture whatever happens, or the GPU's one stream would be lost to every model.
+struct Capture(Arc<CudaStream>);
+
+impl Capture {
+    fn begin(stream: Arc<CudaStream>) -> Result<Self> {
+        stream.begin_capture(Mode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL).w()?;
+        Ok(Self(stream))
+    }
+
+    fn end(self) -> Result<CudaGraph> {
+        let graph = self.0.end_capture(Flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+        Ok(graph.w()?.context("the driver captured no graph")?)
+    }
+}
+
+impl Drop for Capture {
+    #[allow(unsafe_code)]
+    fn drop(&mut self) {
+        // cudarc keeps the error of a failed free, and would return it in place of the next call.
+        let _ = self.0.context().check_err();
+        if self.0.capture_status() != Ok(Status::CU_STREAM_CAPTURE_STATUS_NONE) {
+            // SAFETY: this thread began the capture, and nothing else refers to its graph.
+            let _ = unsafe {
+                result::stream::end_capture(self.0.cu_stream())
+                    .and_then(|graph| result::graph::destroy(graph))
+            };
+        }
     }
 }

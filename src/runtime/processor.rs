@@ -49,7 +49,7 @@ impl Processor {
     pub(super) fn backend(&self, precision: Precision, tolerates_i16: bool) -> Result<Backend> {
         Ok(match (&self.handle, precision) {
             #[cfg(feature = "cuda")]
-            (candle_core::Device::Cuda(gpu), _) => super::gpu::backend(gpu, precision)?,
+            (gpu @ candle_core::Device::Cuda(_), _) => super::gpu::backend(gpu, precision)?,
             (_, Precision::Auto) => Backend::cpu(tolerates_i16),
             (_, precision) => Backend::cpu(precision == Precision::Half),
         })
@@ -77,6 +77,19 @@ impl Processor {
             candle_core::cuda::WrapErr::w(gpu.cuda_stream().context().bind_to_thread())?;
         }
         Ok(())
+    }
+}
+
+/// Gives a GPU's unused memory back when it is dropped, after a model's weights.
+pub(super) struct PoolTrim(
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))] pub candle_core::Device,
+);
+
+#[cfg(feature = "cuda")]
+impl Drop for PoolTrim {
+    fn drop(&mut self) {
+        // If this fails, the next model reuses the memory.
+        drop(self.0.as_cuda_device().and_then(super::gpu::trim_pool));
     }
 }
 

@@ -36,9 +36,9 @@ pub struct ClassScale {
 /// The analysis of one frame, as plain values.
 #[derive(Clone, Debug)]
 pub struct SceneDetections {
-    /// With the picture and the kind that it has pinned so far.
+    /// The scene, with the picture and the kind that have been pinned so far.
     pub scene: Scene,
-    /// Of the detector.
+    /// The generation of the detector that made them.
     pub generation: Generation,
     /// The frame's width and height.
     pub frame_size: [u32; 2],
@@ -123,7 +123,7 @@ impl SceneDetector {
         Ok(Self { generation, ..Self::new(&self.model, scene, options)? })
     }
 
-    /// With the picture and the kind that it has pinned so far.
+    /// The scene, with the picture and the kind that have been pinned so far.
     pub fn scene(&self) -> &Scene {
         &self.scene
     }
@@ -147,7 +147,7 @@ impl SceneDetector {
 
     /// The next picture is analysed whole, with nothing reused.
     pub fn clear_cache(&mut self) {
-        self.detector.forget();
+        self.detector.clear_cache();
     }
 
     fn copy_kinds_to_scene(&mut self) {

@@ -36,6 +36,7 @@ def test_a_graph_is_the_whole_count_even_with_attention_windows(launch, lot):
         ("precision=full", 90, {"f32"}),
         # The VAE would overflow in f16.
         ("precision=half", 90, {"f16", "tf32"}),
+        ("precision=half", 75, {"f16", "f32"}),
     ],
 )
 def test_precision_follows_the_setting_and_the_gpu(launch, corner, properties, capability, products):

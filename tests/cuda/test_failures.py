@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -78,3 +80,40 @@ def test_an_overflow_is_an_error_and_not_a_count(launch, corner, tmp_path, part,
         save_file(tensors, model, file.metadata())
     run = launch(corner.source(), f"{corner.properties} model={model} steps=2 device=cuda {way}", fails=True)
     assert "its scores are not numbers" in run.output and not run.results
+
+
+@pytest.mark.parametrize("fault", ["busy-at-first", "invalid-capture"])
+def test_a_passing_fault_spoils_one_input_and_not_the_next(fault):
+    clip, model = STORED.parents[1] / "examples/lot.webm", STORED / "codi-paper-1.safetensors"
+    flags = [
+        f"--model={model}",
+        "--steps=2",
+        "--exemplars=97,34,40,84",
+        "--inference-interval=10",
+        "--no-reuse",
+    ]
+    process = subprocess.run(
+        [os.environ["CODI_COMMAND"], "count", clip, clip, *flags, "--json", "--device=cuda", "--cuda-graphs"],
+        check=False,
+        env=simulated_environment(fault=fault),
+        capture_output=True,
+        text=True,
+    )
+    assert process.returncode == 1 and process.stderr.count('cannot use the device "cuda:0"') == 1, (
+        process.stderr
+    )
+    assert [json.loads(line)["frame"] for line in process.stdout.splitlines()][-3:] == [0, 10, 20]
+
+
+def test_a_stop_during_the_load_leaves_nothing_on_the_gpu(corner, tmp_path):
+    log, pipeline = (
+        tmp_path / "log",
+        f"{corner.source()} ! codicount {corner.properties} device=cuda ! fakesink",
+    )
+    process = subprocess.Popen(["gst-launch-1.0", *pipeline.split()], env=simulated_environment(log=log))
+    # Its first line is the self-test's, which the weights follow.
+    while not log.exists() and process.poll() is None:
+        time.sleep(0.005)
+    time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 0

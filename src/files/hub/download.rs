@@ -53,7 +53,9 @@ pub(super) fn fetch(file: &HubFile, settings: &Settings) -> Result<PathBuf, Fail
     let download = Download { file, settings, cache };
     let identical = download.identical_blob();
     if settings.offline && identical.is_none() {
-        return Err(Failure::Permanent("HF_HUB_OFFLINE is set".into()));
+        return Err(Failure::Permanent(
+            "HF_HUB_OFFLINE is set, and forbids it until it is unset".into(),
+        ));
     }
     let _lock = download.lock()?;
     if let Some(path) = download.cache.find() {

@@ -1,10 +1,13 @@
-//! Launches the kernel of `attention.cuh`.
+//! Launches the kernels of `attention.cuh`.
 
 use std::ops::Range;
 
 use candle_core::{DType, Device, Result, Tensor};
 
-use super::launch::{Grid, input, launch, output};
+use super::{
+    Arithmetic,
+    launch::{Grid, input, launch, output},
+};
 use crate::kernels::{Windows, windows::indices};
 
 // As in the kernel.
@@ -45,6 +48,7 @@ pub(in crate::kernels) fn window_table(windows: &Windows, device: &Device) -> Re
 /// All three are (tokens, width), with as many values as keys and whole heads in the width, and
 /// `windows` names only tokens that they have.
 pub(in crate::kernels) unsafe fn attention(
+    arithmetic: Arithmetic,
     inputs: [&Tensor; 3],
     head_width: usize,
     windows: &Windows,
@@ -54,10 +58,11 @@ pub(in crate::kernels) unsafe fn attention(
     let ((query_count, width), key_count) = (queries.dims2()?, keys.dim(0)?);
     let (out, table) = (output(&queries, queries.shape(), DType::F32)?, windows.table.as_ref());
     let blocks = [query_tiles(windows).count(), width / head_width, head_width.div_ceil(TILE)];
+    let on_tensor_cores = arithmetic == Arithmetic::F16 && head_width <= TILE;
     // SAFETY: the caller vouches for the shapes and the windows.
     unsafe {
         launch(
-            "attention",
+            if on_tensor_cores { "attention_f16" } else { "attention_f32" },
             &out,
             Grid { blocks, threads: THREADS },
             &[

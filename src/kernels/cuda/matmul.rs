@@ -5,7 +5,7 @@
 use std::ffi::c_void;
 
 use candle_core::{
-    DType, Result, Tensor, bail,
+    DType, Device, Result, Tensor, bail,
     cuda::{
         WrapErr,
         cudarc::cublas::{
@@ -33,6 +33,15 @@ pub(crate) enum Arithmetic {
     F32,
     Tf32,
     F16,
+}
+
+impl Arithmetic {
+    /// The fastest that `gpu` has with the range of `f32`.
+    pub(crate) fn with_f32_range(gpu: &Device) -> Result<Self> {
+        const AMPERE: i32 = 8;
+        let (major, _) = gpu.as_cuda_device()?.cuda_stream().context().compute_capability().w()?;
+        Ok(if major >= AMPERE { Self::Tf32 } else { Self::F32 })
+    }
 }
 
 /// A weight matrix and its bias.

@@ -178,9 +178,10 @@ impl Files {
             Some(vae) => vae,
             missing => missing.insert(open_vae(None)?),
         };
-        let backend = backend.with_f32_range();
-        let vae =
-            vae.build(reading, |tensors| vae::Decoder::new(&Weights { tensors, backend }, config))?;
+        let vae = vae.build(reading, |tensors| {
+            let backend = backend.with_f32_range(tensors.device())?;
+            vae::Decoder::new(&Weights { tensors, backend }, config)
+        })?;
         Ok(Paper { side: description.image_size, backbone, projection, shape, unet, vae })
     }
 

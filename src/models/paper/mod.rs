@@ -44,7 +44,7 @@ const LATENT: usize = 4;
 const CELL: usize = 8;
 
 pub(super) struct Paper {
-    /// Of the canvas, before any doubling.
+    /// The canvas's side, before any doubling.
     side: u32,
     backbone: Vit,
     projection: Linear,

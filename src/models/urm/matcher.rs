@@ -19,7 +19,7 @@ const LEAK: f64 = 0.01;
 const MAX_WIDTH: usize = 1024;
 
 pub(super) struct Matcher {
-    /// Of the map, in cells.
+    /// The map's side, in cells.
     side: usize,
     /// One for each of the ResNet's maps: resizing and projecting may change places.
     projections: Vec<Linear>,

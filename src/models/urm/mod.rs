@@ -34,7 +34,7 @@ const CELL: usize = 8;
 const TILE: u32 = 64;
 
 pub(super) struct Urm {
-    /// Of the canvas.
+    /// The canvas's side.
     side: u32,
     backbone: Resnet,
     matcher: Matcher,

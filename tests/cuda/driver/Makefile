@@ -5,7 +5,7 @@ MODULES = affine binary cast fill indexing reduce unary kernels
 EMPTY_HEADERS = $(addprefix $(OUT)/include/,cuda.h cuda_bf16.h cuda_fp16.h cuda_fp8.h cuda/std/limits)
 CXXFLAGS = -std=c++20 -O3 -march=native -fPIC -fno-strict-aliasing -fno-math-errno -fcf-protection=none
 STRICT = -Wall -Wextra -Werror -isystem $(CUDA_ROOT)/include
-AS_CUDA = -x c++ -w -I$(OUT)/include -include cuda_on_host.h
+AS_CUDA = -x c++ -w -I. -I$(OUT)/include -include cuda_on_host.h
 CUBLAS := libcublas.so.$(shell sed -n 's/^.define CUBLAS_VER_MAJOR //p' $(CUDA_ROOT)/include/cublas_api.h)
 CURAND := libcurand.so.$(shell sed -n 's/^.define CURAND_VER_MAJOR //p' $(CUDA_ROOT)/include/curand.h)
 
@@ -33,7 +33,7 @@ $(OUT)/%.o: %.cu cuda_on_host.h kernel.h | $(EMPTY_HEADERS)
 	  | grep -vE '_(i16|i32|f8)' | sed 's/.*/REGISTER(&);/'; } >$(@:.o=.module)
 	$(CXX) $(CXXFLAGS) $(AS_CUDA) -c $(@:.o=.module) -o $@
 
-$(OUT)/kernels.o: $(wildcard $(KERNELS)/*.cuh)
+$(OUT)/kernels.o: mma.h $(wildcard $(KERNELS)/*.cuh)
 
 $(EMPTY_HEADERS):
 	mkdir -p $(@D) && touch $@

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 #include <cublas_v2.h>
+#include <utility>
 
 #include "simulator.h"
 
@@ -75,6 +76,8 @@ void multiply(const std::vector<float> &a, const std::vector<float> &b, float *c
 cublasStatus_t cublasCreate(cublasHandle_t *handle) {
     ENTRY;
     sim::forbid_in_capture(nullptr);
+    static bool is_busy = sim::has_fault("busy-at-first");
+    if (std::exchange(is_busy, false)) return CUBLAS_STATUS_NOT_INITIALIZED;
     *handle = new cublasContext;
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -115,7 +118,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
     sim::count(flops, 2ull * m * n * k * batches);
     const Factor left = {a, type_a, op_a != CUBLAS_OP_N, lda, stride_a};
     const Factor right = {b, type_b, op_b == CUBLAS_OP_N, ldb, stride_b};
-    sim::submit(handle->stream, [=] {
+    const CUresult status = sim::submit(handle->stream, [=] {
         for (int batch = 0; batch < batches && m && n; batch++) {
             float *out = static_cast<float *>(c) + batch * stride_c;
             sim::check_access(out, 4 * (size_t(n - 1) * ldc + m));
@@ -125,7 +128,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
         }
     });
     handle->is_in_use = false;
-    return CUBLAS_STATUS_SUCCESS;
+    return status ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,

@@ -21,6 +21,7 @@
 // Blocks run one after the other.
 #define __shared__ static
 #define __syncthreads sim::wait_for_block
+#define __syncwarp() sim::exchange(0, 0)
 
 namespace cuda {
 namespace std = ::std;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -13,6 +14,9 @@ struct Index3 {
 extern __attribute__((visibility("hidden"))) Index3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace sim {
+
+// Ends the process with status 97.
+[[noreturn]] void fail(const std::string &cause);
 
 void wait_for_block();
 // Gives `bits` to the warp, and returns those of the lane at this XOR distance.

@@ -4,7 +4,6 @@
 #include <map>
 #include <ucontext.h>
 
-#include "kernel.h"
 #include "simulator.h"
 
 Index3 threadIdx, blockIdx, blockDim, gridDim;

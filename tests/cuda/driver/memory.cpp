@@ -99,6 +99,11 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void *) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemPoolTrimTo(CUmemoryPool, size_t) {
+    ENTRY_WITHOUT_CONTEXT;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     ENTRY;
     sim::forbid_in_capture(nullptr);

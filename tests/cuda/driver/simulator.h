@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "kernel.h"
+
 namespace sim {
 
-// Ends the process with status 97.
-[[noreturn]] void fail(const std::string &cause);
 size_t setting(const char *variable, size_t otherwise);
 bool has_fault(const std::string &name);
 
@@ -40,6 +40,7 @@ struct Graph {
     std::vector<std::function<void()>> nodes;
     // Of the allocations that it makes as it runs.
     size_t live_bytes = 0, peak_bytes = 0;
+    bool is_invalidated = false;
 };
 
 // What `stream` is capturing, or null. Fails on a stream that another thread is capturing.

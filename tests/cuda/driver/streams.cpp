@@ -2,6 +2,7 @@
 
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "simulator.h"
 
@@ -46,6 +47,9 @@ void sim::forbid_in_capture(CUstream handle) {
 
 CUresult sim::submit(CUstream stream, std::function<void()> work) {
     if (Graph *graph = capture_of(stream)) {
+        static bool is_pending = has_fault("invalid-capture");
+        graph->is_invalidated |= graph->nodes.size() > 20 && std::exchange(is_pending, false);
+        if (graph->is_invalidated) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
         graph->nodes.push_back(std::move(work));
     } else {
         work();
@@ -97,6 +101,11 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
     if (!sim::capture_of(stream)) sim::fail("the stream is not capturing");
     *graph = find(stream).capture;
     find(stream).capture = nullptr;
+    if ((*graph)->is_invalidated) {
+        delete std::exchange(*graph, nullptr);
+        graphs--;
+        return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    }
     if ((*graph)->live_bytes) sim::fail("a leak of memory that a graph allocates");
     return CUDA_SUCCESS;
 }

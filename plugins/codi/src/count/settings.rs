@@ -10,7 +10,7 @@ use crate::properties::{self, Properties};
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub(super) detector: DetectorSettings,
-    /// Except for its device.
+    /// Its device is not used: `device` holds the text until a start parses it.
     model: ModelOptions,
     /// Text, so that a bad value is an error when the element starts.
     device: String,

@@ -46,7 +46,7 @@ pub(super) struct Analysis {
 }
 
 enum Command {
-    Model(Result<Model, String>),
+    Model(loader::Outcome),
     Detect(Box<Job>, Interrupt),
     Exit,
 }
@@ -54,8 +54,10 @@ enum Command {
 pub(super) struct Worker {
     commands: Sender<Command>,
     replies: Receiver<Reply>,
-    /// Of the last job.
+    /// Cancels the last job.
     interrupt: Interrupt,
+    /// Cancels a load on a GPU.
+    load_interrupt: Interrupt,
     thread: JoinHandle<()>,
 }
 
@@ -69,20 +71,23 @@ impl Worker {
         let ((commands, inbox), (outbox, replies)) = (mpsc::channel(), mpsc::channel());
         // A send fails only once the other side has stopped, and then nobody needs the value.
         let loaded = commands.clone();
-        loader::load(model, Box::new(move |model| _ = loaded.send(Command::Model(model))))?;
+        loader::load(model.clone(), Box::new(move |model| _ = loaded.send(Command::Model(model))))?;
         let reply = move |reply| {
             let _ = outbox.send(reply);
             on_reply();
         };
+        let load_interrupt = Interrupt::default();
+        let interrupt = load_interrupt.clone();
+        let load = move || interrupt.watch(|| Model::load(&model));
         let thread = thread::Builder::new().name("codi-detect".into()).spawn(move || {
             // Even a panic is answered, since a frame may be waiting.
-            match panic::catch_unwind(AssertUnwindSafe(|| run(&inbox, setup, &reply))) {
+            match panic::catch_unwind(AssertUnwindSafe(|| run(&inbox, load, setup, &reply))) {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => reply(Reply::Failed(error.to_string())),
                 Err(_) => reply(Reply::Failed("the detector has crashed".into())),
             }
         })?;
-        Ok(Self { commands, replies, interrupt: Interrupt::default(), thread })
+        Ok(Self { commands, replies, interrupt: Interrupt::default(), load_interrupt, thread })
     }
 
     pub(super) fn submit(&mut self, job: Box<Job>) {
@@ -99,8 +104,9 @@ impl Worker {
         self.replies.try_recv().ok()
     }
 
-    /// Waits for one layer of the model at most, and never for a load.
+    /// Waits for one layer of the model at most, or for a GPU that is being opened.
     pub(super) fn join(self) {
+        self.load_interrupt.raise();
         self.cancel();
         let _ = self.commands.send(Command::Exit);
         let _ = self.thread.join();
@@ -109,11 +115,12 @@ impl Worker {
 
 fn run(
     inbox: &Receiver<Command>,
+    load: impl FnOnce() -> codi::Result<Model>,
     setup: Setup,
     reply: &dyn Fn(Reply),
 ) -> Result<(), Box<dyn Error>> {
     let Ok(Command::Model(model)) = inbox.recv() else { return Ok(()) };
-    let model = model?;
+    let model = model?.map_or_else(load, Ok)?;
     let (mut detector, mut converter) = (Detector::new(&model, setup)?, None);
     let fallback_reason = model.fallback_reason().map(Into::into);
     reply(Reply::Ready { device: model.device(), arithmetic: model.arithmetic(), fallback_reason });

@@ -40,7 +40,7 @@ pub struct Count {
     pub report: Arc<Report>,
     /// Identifies the result, so that it is published once. It is higher for each new one.
     pub serial: u64,
-    /// Of the frame that was counted.
+    /// The pixel aspect ratio of the frame that was counted.
     pub pixel_aspect: gst::Fraction,
     /// Whether that was an earlier frame than the one that carries this.
     pub held: bool,
