@@ -102,7 +102,7 @@ def test_a_passing_fault_spoils_one_input_and_not_the_next(fault):
     assert process.returncode == 1 and process.stderr.count('cannot use the device "cuda:0"') == 1, (
         process.stderr
     )
-    assert [json.loads(line)["frame"] for line in process.stdout.splitlines()][-3:] == [0, 10, 20]
+    assert [json.loads(line)["frame"] for line in process.stdout.splitlines()][-4:] == [0, 10, 20, 30]
 
 
 def test_a_stop_during_the_load_leaves_nothing_on_the_gpu(corner, tmp_path):

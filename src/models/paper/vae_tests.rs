@@ -13,8 +13,8 @@ use crate::{
 
 /// Of decoded values, which span -1 to 1.
 const F32_TOLERANCE: f32 = 1e-4;
-/// With 16-bit integers or TF32.
-const REDUCED_TOLERANCE: f32 = 5e-3;
+/// TF32 has 11 bits, where the CPU's integers have 15.
+const REDUCED_TOLERANCE: f32 = if cfg!(feature = "cuda") { 2e-2 } else { 5e-3 };
 /// The paper's.
 const THRESHOLD: f32 = 0.1;
 const MIN_POINTS: usize = 20;
