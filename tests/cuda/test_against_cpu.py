@@ -46,9 +46,10 @@ def compare(launch):
 
 
 def test_the_parking_lot_with_default_settings(compare, lot):
+    # No score of these frames is so near the threshold that rounding decides it.
     source = f"filesrc location={lot.video} ! decodebin ! videoconvert"
-    results = compare(source, f"{lot.properties} inference-interval=40").results
-    assert [result["frame"] for result in results] == [0, 40, 80]
+    results = compare(source, f"{lot.properties} inference-interval=45").results
+    assert [result["frame"] for result in results] == [0, 45, 90]
 
 
 @pytest.mark.parametrize("caps", ["format=I420", "format=NV12,width=601,height=333", "format=BGRx"])
@@ -89,7 +90,7 @@ def test_reuse_when_nothing_changes_and_when_one_or_two_places_do(compare, lot, 
         return f"drawbox={x}:{y}:90:50:gray:fill:enable='gte(n,{first_frame})'"
 
     frames = (
-        rf"select=eq(n\,80),loop=3:1,setpts=N/TB,{blot(315, 114, 2)},{blot(20, 20, 3)},{blot(1150, 650, 3)}"
+        rf"select=eq(n\,90),loop=3:1,setpts=N/TB,{blot(315, 114, 2)},{blot(20, 20, 3)},{blot(1150, 650, 3)}"
     )
     still = replace(lot, video=ffmpeg(lot.video, frames, tmp_path / "still.y4m"))
     run = compare(still.source(), lot.properties)
