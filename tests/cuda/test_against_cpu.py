@@ -10,7 +10,8 @@ from conftest import STORED, ffmpeg
 
 IS_SIMULATED = os.environ["CODI_CUDA_TARGET"] == "simulated"
 # How far a point may be from the CPU's in pixels, and its score: in f32, and with rounded products.
-EXACT, ROUNDED = (0.5, 0.01), (2.0, 0.03)
+# Rounding can change which of two tied cells is the peak, which moves a point by part of an 11-pixel cell.
+EXACT, ROUNDED = (0.5, 0.01), (5.5, 0.03)
 
 
 def assert_same(actual, expected, tolerance):
