@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use codi::{CountOptions, Model, Scene, SceneCounter};
 
 use crate::{
@@ -105,6 +105,9 @@ impl Pictures {
         let counter = self.counter.insert(counter);
         counter.restart();
         let mut report = counter.count(&picture, Duration::ZERO)?;
+        for warning in counter.take_warnings() {
+            printer.print_error(&anyhow!("warning: {warning}"));
+        }
         (report.source, report.time) = (source.into(), Some(SystemTime::now()));
         printer.result(&report)?;
         match copy {

@@ -25,6 +25,8 @@ pub(crate) struct Detector {
     /// For a kind without exemplars, which is then the only one.
     chooser: Option<Chooser>,
     pinned: Option<Vec<Pass>>,
+    /// For the caller to take.
+    pub warnings: Vec<String>,
 }
 
 impl Detector {
@@ -44,17 +46,18 @@ impl Detector {
             refresh_period: options.reuse.then_some(options.refresh_period),
             chooser: chooses.then(Chooser::default),
             pinned: None,
+            warnings: Vec::new(),
         })
     }
 
-    /// One for each kind. Outside `window`, in fractions of the sides, objects may be missed.
+    /// One for each kind, or `None` while there is nothing to count by. Outside `window`, in fractions of the sides, objects may be missed.
     /// `elapsed` is the time since the last picture, if this one follows on from it.
     pub(crate) fn find(
         &mut self,
         picture: &Picture,
         window: Rect,
         elapsed: Option<Duration>,
-    ) -> Result<Vec<Detections>> {
+    ) -> Result<Option<Vec<Detections>>> {
         let reuse =
             elapsed.zip(self.refresh_period).map(|(elapsed, max_age)| Reuse { elapsed, max_age });
         if self.mode == ExemplarMode::EveryFrame {
@@ -76,12 +79,12 @@ impl Detector {
             .collect::<Result<Vec<_>>>()?;
         if self.chooser.is_some() && boxes.iter().all(|[boxes, _]| boxes.is_empty()) {
             let (points, low_confidence) = Default::default();
-            return Ok(vec![Detections {
+            return Ok(Some(vec![Detections {
                 points,
                 low_confidence,
                 points_per_object: None,
                 size: [UNKNOWN_SIZE; 2],
-            }]);
+            }]));
         }
         let (passes, window, reuse) = match (self.mode, self.pinned.take()) {
             (ExemplarMode::EveryFrame, _) => (self.pin(picture, &boxes)?, Rect::WHOLE, None),
@@ -94,7 +97,7 @@ impl Detector {
             found.extend(pass.detect(picture, window, reuse)?);
         }
         found.sort_by_key(|&(kind, _)| kind);
-        Ok(found.into_iter().map(|(_, found)| found).collect())
+        Ok(Some(found.into_iter().map(|(_, found)| found).collect()))
     }
 
     /// The next picture is counted whole.

@@ -92,7 +92,7 @@ impl Exemplars {
         &self.negatives
     }
 
-    pub(super) fn picture(&self) -> Option<&Picture> {
+    pub(crate) fn picture(&self) -> Option<&Picture> {
         self.picture.as_ref()
     }
 

@@ -42,6 +42,12 @@ impl Counter {
                 .map(|at| Point::new(at.x * width, at.y * height, at.score))
                 .collect(),
         };
-        Ok(self.0.find(picture, Rect::WHOLE, None)?.pop().map(tally).unwrap_or_default())
+        Ok(self
+            .0
+            .find(picture, Rect::WHOLE, None)?
+            .unwrap_or_default()
+            .pop()
+            .map(tally)
+            .unwrap_or_default())
     }
 }

@@ -86,6 +86,14 @@ pub enum Unknown {
     Stale,
     /// The source gives no frames.
     Silent,
+    /// The camera cannot see.
+    Blind,
+    /// The frame is corrupt.
+    Damaged,
+    /// The view cannot be matched to the scene's picture.
+    Moved,
+    /// No exemplar or kind has been found yet.
+    Searching,
 }
 
 impl Unknown {
@@ -95,6 +103,10 @@ impl Unknown {
             Self::Starting => "starting",
             Self::Stale => "stale",
             Self::Silent => "silent",
+            Self::Blind => "blind",
+            Self::Damaged => "damaged",
+            Self::Moved => "moved",
+            Self::Searching => "searching",
         }
     }
 
@@ -141,17 +153,20 @@ pub struct ZoneCount {
     pub capacity: Option<u32>,
     /// The capacity less the steady count, and never below 0.
     pub free: Option<u32>,
+    /// Why it has no counts, if a fault has spoilt its part of the view.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<Unknown>,
     /// Its corners, in pixels of the frame.
     #[serde(skip)]
     pub outline: Vec<[f32; 2]>,
 }
 
-record!(ZoneCount as "zone": name, count, steady, capacity, free, outline);
+record!(ZoneCount as "zone": name, count, steady, capacity, free, unknown, outline);
 
 impl ZoneCount {
     /// With no counts yet.
     pub fn new(name: String, capacity: Option<u32>, outline: Vec<[f32; 2]>) -> Self {
-        Self { name, count: None, steady: None, capacity, free: None, outline }
+        Self { name, count: None, steady: None, capacity, free: None, unknown: None, outline }
     }
 }
 

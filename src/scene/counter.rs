@@ -11,26 +11,42 @@ pub struct SceneCounter {
     tracker: SceneTracker,
     /// From the last count.
     classes: Vec<ClassScale>,
+    warnings: Vec<String>,
 }
 
 impl SceneCounter {
     /// Runs no inference: the first count pins the exemplars.
     pub fn new(model: &Model, scene: Scene, options: &CountOptions) -> Result<Self> {
         let detector = SceneDetector::new(model, scene, options)?;
-        Ok(Self { detector, tracker: SceneTracker::default(), classes: Vec::new() })
+        Ok(Self {
+            detector,
+            tracker: SceneTracker::default(),
+            classes: Vec::new(),
+            warnings: Vec::new(),
+        })
     }
 
     /// A counter that continues from this one, with the same pinned picture and the same tracks.
     pub fn with_options(&self, options: &CountOptions) -> Result<Self> {
         let detector = self.detector.with_options(options)?;
-        Ok(Self { detector, tracker: self.tracker.clone(), classes: self.classes.clone() })
+        Ok(Self {
+            detector,
+            tracker: self.tracker.clone(),
+            classes: self.classes.clone(),
+            warnings: self.warnings.clone(),
+        })
     }
 
     /// A counter for another scene, whose ids continue from this one's. The tracks are kept if the
     /// exemplars are.
     pub fn with_scene(&self, scene: Scene, options: &CountOptions) -> Result<Self> {
         let detector = self.detector.with_scene(scene, options)?;
-        Ok(Self { detector, tracker: self.tracker.clone(), classes: Vec::new() })
+        Ok(Self {
+            detector,
+            tracker: self.tracker.clone(),
+            classes: Vec::new(),
+            warnings: Vec::new(),
+        })
     }
 
     /// The scene, with the exemplar image that it was given or has pinned.
@@ -45,7 +61,14 @@ impl SceneCounter {
         let time = self.tracker.predict(elapsed);
         let report = self.tracker.correct(time, &detections);
         self.classes = detections.classes;
+        self.warnings.extend(detections.warnings);
         Ok(report)
+    }
+
+    /// What the counts so far have shown to be doubtful in the scene or its exemplars. Each is
+    /// given once.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
     }
 
     /// Without exemplars, drops the kind that the model has chosen, and its tracks. The model

@@ -2,90 +2,11 @@
 
 use std::time::Duration;
 
-use super::Scene;
-use crate::{
-    CountOptions, Error, Model, Picture, Point, Rect, Result, Unknown,
-    detect::{Detections, Detector},
-    track::Detection,
-};
+use super::{Generation, Scene, SceneDetections};
+use crate::{CountOptions, Error, Model, Picture, Rect, Result, Unknown, detect::Detector};
 
-/// Detections of two classes that are closer than this, in sizes of the smaller, are one object.
-const MIN_CLASS_DISTANCE: f64 = 0.4;
 /// How far past the zones the model looks, in sizes of the largest exemplar.
 const CONTEXT_MARGIN: f64 = 1.0;
-
-/// Identifies the configuration behind some detections. The tracker compares it with the last one
-/// that it saw, so it notices a change even if results in between were discarded.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Generation {
-    /// Changes when different objects are counted: new exemplars, or a newly chosen kind.
-    pub(super) classes: u64,
-    /// Changes with the options, the thresholds or the zones.
-    pub(super) settings: u64,
-}
-
-/// How a class's detections relate to objects.
-#[derive(Clone, Copy, Debug)]
-pub struct ClassScale {
-    /// The exemplars' mean width and height, in fractions of the frame's sides.
-    pub size: [f64; 2],
-    /// How many detections make one object, for a model that estimates the count separately.
-    pub points_per_object: Option<f64>,
-}
-
-/// The analysis of one frame, as plain values.
-#[derive(Clone, Debug)]
-pub struct SceneDetections {
-    /// The scene, with the picture and the kind that have been pinned so far.
-    pub scene: Scene,
-    /// The generation of the detector that made them.
-    pub generation: Generation,
-    /// The frame's width and height.
-    pub frame_size: [u32; 2],
-    /// One for each of the scene's classes.
-    pub classes: Vec<ClassScale>,
-    /// The detections, or why the frame has no count although it was analysed.
-    pub objects: Result<Vec<Detection>, Unknown>,
-}
-
-impl SceneDetections {
-    /// Merges the detections of each class. An object that several classes have found goes to the
-    /// one with the highest score.
-    pub(super) fn new(
-        scene: Scene,
-        generation: Generation,
-        frame_size: [u32; 2],
-        by_class: &[Detections],
-    ) -> Self {
-        let [width, height] = scene.size().unwrap_or(frame_size).map(f64::from);
-        let (mut classes, mut objects) = (Vec::new(), Vec::new());
-        for (class, found) in by_class.iter().enumerate() {
-            classes
-                .push(ClassScale { size: found.size, points_per_object: found.points_per_object });
-            for (points, confident) in [(&found.points, true), (&found.low_confidence, false)] {
-                objects.extend(points.iter().map(|point| {
-                    let position = (f64::from(point.x) * width, f64::from(point.y) * height).into();
-                    Detection { class, position, score: point.score, confident }
-                }));
-            }
-        }
-        let mut merged = Self { scene, generation, frame_size, classes, objects: Ok(Vec::new()) };
-        merged.objects = Ok(suppress_across_classes(objects, &merged.object_sizes()));
-        merged
-    }
-
-    /// The [`ClassScale::size`] of a point's class.
-    pub fn size_of(&self, point: &Point) -> Option<[f64; 2]> {
-        Some(self.classes.get(self.scene.class_index(point.class.as_deref())?)?.size)
-    }
-
-    /// For each class, the side of a square of an object's area, in pixels of the scene's picture.
-    pub(super) fn object_sizes(&self) -> Vec<f64> {
-        let [width, height] = self.scene.size().unwrap_or(self.frame_size).map(f64::from);
-        let side = |class: &ClassScale| (class.size[0] * width * class.size[1] * height).sqrt();
-        self.classes.iter().map(side).collect()
-    }
-}
 
 /// Runs the model for a scene. It keeps only caches: pinned exemplars, and scores to reuse.
 pub struct SceneDetector {
@@ -93,18 +14,22 @@ pub struct SceneDetector {
     detector: Detector,
     scene: Scene,
     generation: Generation,
+    /// Those that have yet to be reported.
+    warnings: Vec<String>,
 }
 
 impl SceneDetector {
     /// Runs no inference: the first picture pins the exemplars.
     pub fn new(model: &Model, scene: Scene, options: &CountOptions) -> Result<Self> {
         let detector = Detector::new(model, scene.kinds(), options)?;
-        Ok(Self { model: model.clone(), detector, scene, generation: Generation::default() })
+        let (generation, warnings) = (Generation::default(), scene.warnings.clone());
+        Ok(Self { model: model.clone(), detector, scene, generation, warnings })
     }
 
     /// A successor with other options, and the same pinned picture.
     pub fn with_options(&self, options: &CountOptions) -> Result<Self> {
-        self.successor(self.scene.clone(), options, true)
+        let warnings = self.warnings.clone();
+        Ok(Self { warnings, ..self.successor(self.scene.clone(), options, true)? })
     }
 
     /// A successor for another scene.
@@ -133,7 +58,14 @@ impl SceneDetector {
         let region = region_of_interest(&self.scene, self.scene.size().unwrap_or(picture.size()))?;
         let by_class = self.detector.find(picture, region, Some(elapsed))?;
         self.copy_kinds_to_scene();
-        Ok(SceneDetections::new(self.scene.clone(), self.generation, picture.size(), &by_class))
+        let (scene, size) = (self.scene.clone(), picture.size());
+        let mut detections = match by_class {
+            Some(by_class) => SceneDetections::new(scene, self.generation, size, &by_class),
+            None => SceneDetections::unknown(scene, self.generation, size, Unknown::Searching),
+        };
+        detections.warnings = std::mem::take(&mut self.warnings);
+        detections.warnings.append(&mut self.detector.warnings);
+        Ok(detections)
     }
 
     /// Without exemplars, drops the kind that the model has chosen.
@@ -171,21 +103,4 @@ fn region_of_interest(scene: &Scene, size @ [width, height]: [u32; 2]) -> Result
     let region =
         Rect { x: region.x0, y: region.y0, width: region.width(), height: region.height() };
     Ok(region.scaled(whole.x1.recip(), whole.y1.recip()))
-}
-
-/// Non-maximum suppression between classes. The result is in order of falling confidence.
-fn suppress_across_classes(mut detections: Vec<Detection>, sizes: &[f64]) -> Vec<Detection> {
-    detections.sort_by(|a, b| b.confident.cmp(&a.confident).then(b.score.total_cmp(&a.score)));
-    let mut kept: Vec<Detection> = Vec::new();
-    for detection in detections {
-        let suppresses = |other: &Detection| {
-            other.class != detection.class
-                && other.position.distance(detection.position)
-                    < MIN_CLASS_DISTANCE * sizes[other.class].min(sizes[detection.class])
-        };
-        if sizes.len() == 1 || !kept.iter().any(suppresses) {
-            kept.push(detection);
-        }
-    }
-    kept
 }

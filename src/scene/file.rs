@@ -112,7 +112,8 @@ impl Reader<'_> {
                 "a class without exemplars is the most numerous kind, so it must be the only class";
             return Err(document.mistake(contents.class[index].name.span().start, cause));
         }
-        Ok(Scene { classes, areas: self.areas(&contents)?.into(), exemplar_image })
+        let (areas, alignment) = (self.areas(&contents)?.into(), kurbo::Affine::IDENTITY);
+        Ok(Scene { classes, areas, exemplar_image, alignment, warnings: Vec::new() })
     }
 
     fn class(&self, index: usize, entry: &ClassEntry, names: &mut Names) -> Result<Class, Mistake> {

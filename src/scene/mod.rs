@@ -1,6 +1,7 @@
 //! A camera's classes and zones, and the counter that joins detection, tracking and analytics.
 
 mod counter;
+mod detections;
 mod detector;
 mod file;
 mod parking;
@@ -11,8 +12,11 @@ use std::{
     sync::Arc,
 };
 
+use kurbo::Affine;
+
 pub use counter::SceneCounter;
-pub use detector::{ClassScale, Generation, SceneDetections, SceneDetector};
+pub use detections::{ClassScale, Generation, SceneDetections};
+pub use detector::SceneDetector;
 pub use tracker::SceneTracker;
 
 use crate::{
@@ -29,6 +33,9 @@ pub struct Scene {
     classes: Vec<Class>,
     areas: Arc<Areas>,
     exemplar_image: Option<PathBuf>,
+    /// How the camera has moved: from fractions of the picture's sides to those of a frame's.
+    alignment: Affine,
+    warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +83,11 @@ impl Scene {
         self.exemplar_image.as_deref()
     }
 
+    /// What its files say that they probably do not mean.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     /// Whether the exemplars have yet to be taken from the first picture that is counted.
     pub fn pins_first_picture(&self) -> bool {
         !self.classes.iter().all(|class| class.kind.exemplars.is_empty()) && self.size().is_none()
@@ -107,10 +119,9 @@ impl Scene {
 
     /// From pixels of the scene's picture to pixels of a frame of this size.
     fn to_frame(&self, frame: [u32; 2], position: kurbo::Point) -> [f32; 2] {
-        let size = self.size().unwrap_or(frame);
-        [(position.x, 0), (position.y, 1)].map(|(value, axis)| {
-            (value * f64::from(frame[axis]) / f64::from(size[axis].max(1))) as f32
-        })
+        let [width, height] = self.size().unwrap_or(frame).map(|side| f64::from(side.max(1)));
+        let aligned = self.alignment * kurbo::Point::new(position.x / width, position.y / height);
+        [(aligned.x * f64::from(frame[0])) as f32, (aligned.y * f64::from(frame[1])) as f32]
     }
 
     fn class_index(&self, name: Option<&str>) -> Option<usize> {
@@ -175,6 +186,12 @@ impl From<Exemplars> for Scene {
     fn from(exemplars: Exemplars) -> Self {
         let class =
             Class { name: None, colour: ClassCount::COLOURS[0], kind: Kind::new(exemplars, None) };
-        Self { classes: vec![class], areas: Arc::default(), exemplar_image: None }
+        Self {
+            classes: vec![class],
+            areas: Arc::default(),
+            exemplar_image: None,
+            alignment: Affine::IDENTITY,
+            warnings: Vec::new(),
+        }
     }
 }

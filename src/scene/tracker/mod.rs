@@ -29,7 +29,7 @@ impl SceneTracker {
     /// Applies the detections of the frame at `time`, however late they are, and reports on that
     /// frame. Detections must come in the order of their frames.
     pub fn correct(&mut self, time: Duration, detections: &SceneDetections) -> Report {
-        let SceneDetections { scene, generation, frame_size, classes, objects } = detections;
+        let SceneDetections { scene, generation, frame_size, classes, objects, .. } = detections;
         if generation.classes != self.generation.classes {
             self.reset();
         } else if generation.settings != self.generation.settings {

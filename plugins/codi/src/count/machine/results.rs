@@ -28,6 +28,7 @@ impl Machine {
         self.stats.count_time = *count_time;
         self.cache.has_analysed = true;
         self.scene = detections.scene.clone();
+        detections.warnings.iter().for_each(|warning| self.warn(warning));
         self.check_shape(detections.frame_size, frame.pixel_aspect);
 
         // The tracks are corrected even if the result is too old to show.

@@ -122,6 +122,8 @@ fn analysis(objects: Result<&[f64], Unknown>) -> Analysis {
     let detection =
         |&x| Detection { class: 0, position: (x, 50.0).into(), score: 0.9, confident: true };
     let detections = SceneDetections {
+        zone_faults: Vec::new(),
+        warnings: Vec::new(),
         scene: Exemplars::none().into(),
         generation: Generation::default(),
         frame_size: [100; 2],
