@@ -1,6 +1,7 @@
 //! From tracks to zone occupancy, arrivals, departures and totals.
 
 mod occupancy;
+pub(crate) mod polygon;
 mod totals;
 pub(crate) mod zones;
 

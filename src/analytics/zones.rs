@@ -1,82 +1,13 @@
-//! Zones, and areas to ignore.
+//! Zones, how they lie within each other, and areas to ignore.
 
-use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape};
+use kurbo::{Point, Rect};
 
-use crate::Picture;
+use super::polygon::{EDGE_TOLERANCE, Polygon};
 
-const MAX_CORNERS: usize = 256;
-/// So that rounding leaves no gap between zones that touch.
-const EDGE_TOLERANCE: f64 = 1e-6;
-
-/// As a file gives them: each should be `[x, y]`.
-pub(crate) type Corners = Vec<Vec<f64>>;
-
-#[derive(Debug)]
-pub(crate) struct Polygon {
-    pub corners: Vec<Point>,
-    outline: BezPath,
-    pub bounds: Rect,
-}
-
-impl Polygon {
-    /// Fails unless it has an area, and lies at least partly on a picture of `size`.
-    pub(crate) fn checked(corners: &Corners, size: Option<[u32; 2]>) -> Result<Self, String> {
-        const MAX_COORDINATE: f64 = 2.0 * Picture::MAX_SIDE as f64;
-        if !(3..=MAX_CORNERS).contains(&corners.len()) {
-            let found = corners.len();
-            return Err(format!("a polygon has 3 to {MAX_CORNERS} points, and this has {found}"));
-        }
-        let corner = |corner: &Vec<f64>| match corner[..] {
-            [x, y] if x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE => {
-                Ok(Point::new(x, y))
-            }
-            _ => Err(format!("{corner:?} is not a point [x, y] in pixels")),
-        };
-        let polygon = Self::new(corners.iter().map(corner).collect::<Result<_, _>>()?);
-        // It is about zero too for a rectangle whose corners are out of order.
-        if polygon.outline.area().abs() <= 1.0 {
-            return Err(
-                "the polygon has no area: give its points in pixels, in order around it".into()
-            );
-        }
-        match size.filter(|&size| !polygon.overlaps_picture(size)) {
-            Some([width, height]) => {
-                Err(format!("the polygon lies outside the {width}×{height} picture"))
-            }
-            None => Ok(polygon),
-        }
-    }
-
-    fn new(corners: Vec<Point>) -> Self {
-        let mut outline = BezPath::new();
-        if let Some(&last) = corners.last() {
-            outline.move_to(last);
-            corners.iter().for_each(|&corner| outline.line_to(corner));
-        }
-        Self { bounds: outline.bounding_box(), corners, outline }
-    }
-
-    pub(crate) fn overlaps_picture(&self, [width, height]: [u32; 2]) -> bool {
-        self.bounds.overlaps(Rect::new(0.0, 0.0, width.into(), height.into()))
-    }
-
-    /// Whether `at` is in the polygon once that has grown by `margin`, which may be negative.
-    fn contains(&self, at: Point, margin: f64) -> bool {
-        let reach = margin.max(0.0) + 1.0;
-        if !self.bounds.inflate(reach, reach).contains(at) {
-            return false;
-        }
-        let near_edge = || {
-            self.outline
-                .segments()
-                .any(|side| side.nearest(at, EDGE_TOLERANCE).distance_sq <= margin * margin)
-        };
-        match self.outline.contains(at) {
-            true => margin >= 0.0 || !near_edge(),
-            false => margin >= 0.0 && near_edge(),
-        }
-    }
-}
+/// The share of a zone that must lie within an earlier one for it to be a part of that.
+const MIN_SHARE_OF_ZONE: f64 = 0.9;
+/// The same for a single space, which often overhangs its row.
+const MIN_SHARE_OF_SPACE: f64 = 0.5;
 
 #[derive(Debug)]
 pub(crate) struct Zone {
@@ -85,14 +16,56 @@ pub(crate) struct Zone {
     pub polygon: Polygon,
 }
 
+impl Zone {
+    /// Whether it is a single space.
+    pub(crate) fn is_space(&self) -> bool {
+        self.capacity == Some(1)
+    }
+
+    fn lies_within(&self, other: &Self) -> bool {
+        let overhangs = self.is_space() && !other.is_space();
+        let min_share = if overhangs { MIN_SHARE_OF_SPACE } else { MIN_SHARE_OF_ZONE };
+        self.polygon.share_within(&other.polygon) >= min_share
+    }
+}
+
 /// With no zones, the whole picture is zone 0.
 #[derive(Debug, Default)]
 pub(crate) struct Areas {
     pub zones: Vec<Zone>,
     pub ignored: Vec<Polygon>,
+    /// For each zone, the earlier zone that it is directly a part of.
+    parents: Vec<Option<usize>>,
 }
 
 impl Areas {
+    /// `zones` are in the file's order, which decides what is a part of what.
+    pub(crate) fn new(zones: Vec<Zone>, ignored: Vec<Polygon>) -> Self {
+        let mut parents: Vec<Option<usize>> = Vec::new();
+        for zone in &zones {
+            let mut parent = None;
+            for (index, &above) in parents.iter().enumerate() {
+                if above == parent && zone.lies_within(&zones[index]) {
+                    parent = Some(index);
+                }
+            }
+            parents.push(parent);
+        }
+        Self { zones, ignored, parents }
+    }
+
+    /// The capacity of all zones together, with no space added twice.
+    pub(crate) fn capacity(&self) -> Option<u32> {
+        let (mut of_parts, mut total) = (vec![None; self.zones.len()], None);
+        for (index, zone) in self.zones.iter().enumerate().rev() {
+            if let Some(capacity) = zone.capacity.or(of_parts[index]) {
+                let sum = self.parents[index].map_or(&mut total, |parent| &mut of_parts[parent]);
+                *sum = Some(capacity.saturating_add(sum.unwrap_or(0)));
+            }
+        }
+        total
+    }
+
     /// The first zone that contains `at`, unless `at` is in an ignored area.
     pub(crate) fn zone_at(&self, at: Point) -> Option<usize> {
         (0..self.zones.len().max(1)).find(|&zone| self.contains(zone, at, EDGE_TOLERANCE))
@@ -134,7 +107,7 @@ pub(crate) mod tests {
             capacity: None,
             polygon: polygon(corners),
         };
-        Areas { zones: outlines.iter().map(zone).collect(), ignored: Vec::new() }
+        Areas::new(outlines.iter().map(zone).collect(), Vec::new())
     }
 
     #[test]
@@ -153,10 +126,8 @@ pub(crate) mod tests {
 
     #[test]
     fn an_ignored_area_is_in_no_zone_except_within_the_margin() {
-        let areas = Areas {
-            zones: Vec::new(),
-            ignored: vec![polygon(&[(0., 0.), (20., 0.), (20., 20.), (0., 20.)])],
-        };
+        let areas =
+            Areas::new(Vec::new(), vec![polygon(&[(0., 0.), (20., 0.), (20., 20.), (0., 20.)])]);
         assert_eq!([(18., 10.), (21., 10.)].map(|at| areas.zone_at(at.into())), [None, Some(0)]);
         assert_eq!(
             [(18., 10.), (16., 10.)].map(|at| areas.contains(0, at.into(), 3.0)),

@@ -8,7 +8,10 @@ use toml::{Spanned, Value};
 use super::{Class, Scene, parking};
 use crate::{
     Boxes, ClassCount, Error, Exemplars, Picture, Rect, Result,
-    analytics::zones::{Areas, Corners, Polygon, Zone},
+    analytics::{
+        polygon::{Corners, Polygon},
+        zones::{Areas, Zone},
+    },
     detect::Kind,
     text::{self, Document, Mistake, Names},
 };
@@ -157,27 +160,27 @@ impl Reader<'_> {
             return Err(document.mistake(points.span().start, too_many));
         }
         let polygon = |points| document.check(points, |corners| Polygon::checked(corners, size));
-        let (mut areas, mut names) = (Areas::default(), Names::default());
+        let (mut zones, mut ignored, mut names) = (Vec::new(), Vec::new(), Names::default());
         for entry in &contents.zone {
-            areas.zones.push(Zone {
+            zones.push(Zone {
                 name: document.check(&entry.name, |text| names.add(text))?,
                 capacity: entry.capacity,
                 polygon: polygon(&entry.points)?,
             });
         }
         for entry in &contents.ignore {
-            areas.ignored.push(polygon(&entry.points)?);
+            ignored.push(polygon(&entry.points)?);
         }
         if let Some(file) = &contents.parking_json {
-            areas.zones.extend(document.check(file, |name| {
+            zones.extend(document.check(file, |name| {
                 let path = text::beside(self.path, name)?;
                 parking::read(&path, size, &mut names).map_err(|cause| format!("{path:?}: {cause}"))
             })?);
-            if areas.zones.len() + areas.ignored.len() > MAX_AREAS {
+            if zones.len() + ignored.len() > MAX_AREAS {
                 return Err(document.mistake(file.span().start, too_many));
             }
         }
-        Ok(areas)
+        Ok(Areas::new(zones, ignored))
     }
 }
 

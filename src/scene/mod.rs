@@ -110,7 +110,7 @@ impl Scene {
         Report {
             width: frame[0],
             height: frame[1],
-            capacity: zones.iter().filter_map(|zone| zone.capacity).reduce(u32::saturating_add),
+            capacity: self.areas.capacity(),
             classes: self.classes.iter().filter_map(class).collect(),
             zones: zones.iter().map(zone).collect(),
             ..Report::default()

@@ -5,7 +5,10 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::{
-    analytics::zones::{Corners, Polygon, Zone},
+    analytics::{
+        polygon::{Corners, Polygon},
+        zones::Zone,
+    },
     text::{self, Names},
 };
 

@@ -1,0 +1,110 @@
+//! The outline of a zone, or of an area to ignore.
+
+use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape};
+
+use crate::Picture;
+
+const MAX_CORNERS: usize = 256;
+/// So that rounding leaves no gap between zones that touch.
+pub(super) const EDGE_TOLERANCE: f64 = 1e-6;
+
+/// As a file gives them: each should be `[x, y]`.
+pub(crate) type Corners = Vec<Vec<f64>>;
+
+#[derive(Debug)]
+pub(crate) struct Polygon {
+    pub corners: Vec<Point>,
+    outline: BezPath,
+    pub bounds: Rect,
+}
+
+impl Polygon {
+    /// Fails unless it has an area, and lies at least partly on a picture of `size`.
+    pub(crate) fn checked(corners: &Corners, size: Option<[u32; 2]>) -> Result<Self, String> {
+        const MAX_COORDINATE: f64 = 2.0 * Picture::MAX_SIDE as f64;
+        if !(3..=MAX_CORNERS).contains(&corners.len()) {
+            let found = corners.len();
+            return Err(format!("a polygon has 3 to {MAX_CORNERS} points, and this has {found}"));
+        }
+        let corner = |corner: &Vec<f64>| match corner[..] {
+            [x, y] if x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE => {
+                Ok(Point::new(x, y))
+            }
+            _ => Err(format!("{corner:?} is not a point [x, y] in pixels")),
+        };
+        let polygon = Self::new(corners.iter().map(corner).collect::<Result<_, _>>()?);
+        // It is about zero too for a rectangle whose corners are out of order.
+        if polygon.outline.area().abs() <= 1.0 {
+            return Err(
+                "the polygon has no area: give its points in pixels, in order around it".into()
+            );
+        }
+        match size.filter(|&size| !polygon.overlaps_picture(size)) {
+            Some([width, height]) => {
+                Err(format!("the polygon lies outside the {width}×{height} picture"))
+            }
+            None => Ok(polygon),
+        }
+    }
+
+    pub(super) fn new(corners: Vec<Point>) -> Self {
+        let mut outline = BezPath::new();
+        if let Some(&last) = corners.last() {
+            outline.move_to(last);
+            corners.iter().for_each(|&corner| outline.line_to(corner));
+        }
+        Self { bounds: outline.bounding_box(), corners, outline }
+    }
+
+    pub(crate) fn overlaps_picture(&self, [width, height]: [u32; 2]) -> bool {
+        self.bounds.overlaps(Rect::new(0.0, 0.0, width.into(), height.into()))
+    }
+
+    /// Whether `at` is in the polygon once that has grown by `margin`, which may be negative.
+    pub(crate) fn contains(&self, at: Point, margin: f64) -> bool {
+        let reach = margin.max(0.0) + 1.0;
+        if !self.bounds.inflate(reach, reach).contains(at) {
+            return false;
+        }
+        let near_edge = || {
+            self.outline
+                .segments()
+                .any(|side| side.nearest(at, EDGE_TOLERANCE).distance_sq <= margin * margin)
+        };
+        match self.outline.contains(at) {
+            true => margin >= 0.0 || !near_edge(),
+            false => margin >= 0.0 && near_edge(),
+        }
+    }
+
+    /// The share of its area that `other` covers, measured along evenly spaced rows.
+    pub(super) fn share_within(&self, other: &Self) -> f64 {
+        const ROWS: u32 = 24;
+        if !self.bounds.overlaps(other.bounds) {
+            return 0.0;
+        }
+        let (mut length, mut covered) = (0.0, 0.0);
+        for row in 0..ROWS {
+            let y =
+                self.bounds.y0 + self.bounds.height() * (f64::from(row) + 0.5) / f64::from(ROWS);
+            let (inner, outer) = (self.crossings(y), other.crossings(y));
+            for span in inner.chunks_exact(2) {
+                let overlap = |with: &[f64]| (span[1].min(with[1]) - span[0].max(with[0])).max(0.0);
+                length += span[1] - span[0];
+                covered += outer.chunks_exact(2).map(overlap).sum::<f64>();
+            }
+        }
+        if length > 0.0 { covered / length } else { 0.0 }
+    }
+
+    /// Where its sides cross the row at `y`, from left to right.
+    fn crossings(&self, y: f64) -> Vec<f64> {
+        let sides = self.corners.iter().zip(self.corners.iter().cycle().skip(1));
+        let mut crossings: Vec<_> = sides
+            .filter(|(from, to)| (from.y <= y) != (to.y <= y))
+            .map(|(from, to)| from.x + (to.x - from.x) * (y - from.y) / (to.y - from.y))
+            .collect();
+        crossings.sort_by(f64::total_cmp);
+        crossings
+    }
+}
