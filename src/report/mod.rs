@@ -110,6 +110,19 @@ impl Unknown {
         }
     }
 
+    /// In a few plain words, for people.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Stale => "no recent count",
+            Self::Silent => "no signal",
+            Self::Blind => "camera cannot see",
+            Self::Damaged => "damaged picture",
+            Self::Moved => "camera has moved",
+            Self::Searching => "looking for what to count",
+        }
+    }
+
     /// The reverse of [`Self::name`].
     pub fn named(name: &str) -> Option<Self> {
         Self::deserialize(value::StrDeserializer::<value::Error>::new(name)).ok()
@@ -246,6 +259,11 @@ impl Report {
             points: tally.points,
             ..Self::default()
         }
+    }
+
+    /// Whether the whole frame, or at least one zone, has a count.
+    pub fn has_counts(&self) -> bool {
+        self.count.is_some() || self.zones.iter().any(|zone| zone.count.is_some())
     }
 
     /// Writes one line of JSON, in a single write so that a reader never sees half of it.

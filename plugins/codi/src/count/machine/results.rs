@@ -46,7 +46,7 @@ impl Machine {
         let regions = Region::of_points(&report, detections).collect();
         let mut count = self.count_of(report, Some(frame), frame.pixel_aspect);
         count.count_time = (*count_time).try_into().ok();
-        if live && count.report.count.is_some() {
+        if live && count.report.has_counts() {
             count.age = age.try_into().ok();
         }
         self.replace_result(CachedResult { count, regions, analysed: Some(frame) });
@@ -98,7 +98,7 @@ impl Machine {
                 Some(true) => frame.timing.arrival - analysed.timing.arrival,
                 _ => frame.timing.since(analysed.timing),
             };
-            let counted = result.analysed.filter(|_| count.report.count.is_some());
+            let counted = result.analysed.filter(|_| count.report.has_counts());
             count.age = counted.and_then(|counted| age(counted).try_into().ok());
             let (frame_size, region_meta) = (self.frame_size(), self.settings.region_meta);
             Attachment { count, regions: result.regions.clone(), frame_size, region_meta }
