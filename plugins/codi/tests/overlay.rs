@@ -144,6 +144,30 @@ fn classes_have_their_colour_and_zones_show_free_full_and_unknown() {
 }
 
 #[test]
+fn a_spoilt_zone_is_striped_around_its_good_space_and_outlines_may_move() {
+    let info = info(VideoFormat::Rgb);
+    let mut report = lot(None);
+    let corners = vec![[250., 150.], [290., 150.], [290., 210.], [250., 210.]];
+    report.zones.push(codi::ZoneCount::new("space".into(), Some(1), corners));
+    (report.zones[1].count, report.zones[1].steady) = (Some(0), Some(0));
+    (report.count, report.steady) = (None, None);
+    [report.unknown, report.zones[0].unknown] = [Some(codi::Unknown::Blind); 2];
+    let buffer = frame_with(report.clone(), &info);
+    let count = Count::of_buffer(&buffer).unwrap();
+    assert!(*count.report == report && count.age.is_some());
+
+    let mut rig = Rig::new("codioverlay", &info);
+    let is_striped =
+        |image: &RgbImage, left| (left..left + 20).any(|x| image[(x, 200)] != image[(left, 200)]);
+    let image = image_of(&rig.pass(buffer), &info);
+    assert!(is_striped(&image, 110) && !is_striped(&image, 260) && !is_striped(&image, 10));
+    assert!(image[(260, 200)][1] > image[(260, 200)][0] + 9, "the space is not green");
+    report.zones[0].outline.iter_mut().for_each(|corner| corner[0] -= 200.0);
+    let image = image_of(&rig.pass(frame_with(report, &info)), &info);
+    assert!(!is_striped(&image, 110) && is_striped(&image, 10));
+}
+
+#[test]
 fn an_unknown_count_does_not_look_like_zero_and_the_font_can_be_set() {
     let info = info(VideoFormat::Rgb);
     let unknown =

@@ -1,4 +1,4 @@
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use gst::{
     glib::{self, subclass::Signal},
@@ -11,11 +11,12 @@ use gst_base::{
 };
 
 use super::{CAT, driver::Driver, machine::Event, regions, settings::Settings};
-use crate::{properties::Properties, video};
+use crate::{lock, meta::Fingerprint, properties::Properties, video};
 
 #[derive(Default)]
 pub struct CodiCount {
     driver: Arc<Driver>,
+    info: Mutex<Option<gst_video::VideoInfo>>,
 }
 
 impl CodiCount {
@@ -155,6 +156,7 @@ impl BaseTransformImpl for CodiCount {
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let info = video::info_within_limits(self.obj().upcast_ref(), caps)?;
+        *lock(&self.info) = Some(info.clone());
         self.driver.send(Event::Caps(info));
         Ok(())
     }
@@ -212,6 +214,9 @@ impl BaseTransformImpl for CodiCount {
             gst::element_imp_error!(self, gst::StreamError::Failed, ("{error}"));
             gst::FlowError::Error
         })?;
+        if let Some(info) = &*lock(&self.info) {
+            Fingerprint::attach(buffer, info);
+        }
         Ok(gst::FlowSuccess::Ok)
     }
 }

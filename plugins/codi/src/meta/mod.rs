@@ -2,6 +2,7 @@
 //! that have the same fields. `docs/results.md` lists them.
 
 mod fields;
+mod fingerprint;
 
 use std::sync::{
     Arc, Once,
@@ -11,6 +12,8 @@ use std::sync::{
 use codi::Report;
 use gst::{ClockTime, meta::CustomMeta};
 
+pub(crate) use fingerprint::{Fingerprint, FingerprintReader};
+
 /// The meta's name.
 pub const META_NAME: &str = "GstCodiCountMeta";
 /// The name of the structure in `codicount`'s element messages and events.
@@ -19,10 +22,12 @@ pub const MESSAGE_NAME: &str = "codicount";
 pub(crate) fn register() {
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| {
-        // Another copy of the plugin may have done it.
-        if !CustomMeta::is_registered(META_NAME) {
-            // With any other tag, videoconvert and videoscale would drop the meta.
-            CustomMeta::register(META_NAME, &["video"]);
+        for name in [META_NAME, fingerprint::META_NAME] {
+            // Another copy of the plugin may have done it.
+            if !CustomMeta::is_registered(name) {
+                // With any other tag, videoconvert and videoscale would drop the meta.
+                CustomMeta::register(name, &["video"]);
+            }
         }
     });
 }
@@ -44,7 +49,7 @@ pub struct Count {
     pub pixel_aspect: gst::Fraction,
     /// Whether that was an earlier frame than the one that carries this.
     pub held: bool,
-    /// How much earlier. `None` if the count is unknown.
+    /// How much earlier. `None` if every count is unknown.
     pub age: Option<ClockTime>,
     /// How long the count took.
     pub count_time: Option<ClockTime>,
@@ -54,7 +59,7 @@ impl Count {
     /// A new result, for the frame that will carry it.
     pub fn new(report: Report, pixel_aspect: gst::Fraction) -> Self {
         Self {
-            age: report.count.map(|_| ClockTime::ZERO),
+            age: report.has_counts().then_some(ClockTime::ZERO),
             report: report.into(),
             serial: next_serial(),
             pixel_aspect,
@@ -92,6 +97,8 @@ impl Count {
     /// Replaces any count that the buffer has.
     pub fn attach(&self, buffer: &mut gst::BufferRef) -> Result<(), gst::glib::BoolError> {
         register();
+        // It is of the picture that the earlier count was for.
+        Fingerprint::remove(buffer);
         if let Ok(mut earlier) = CustomMeta::from_mut_buffer(buffer, META_NAME) {
             earlier.mut_structure().remove_all_fields();
             fields::write(self, earlier.mut_structure());

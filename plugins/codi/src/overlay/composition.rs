@@ -2,13 +2,12 @@
 
 use std::error::Error;
 
-use codi::Report;
 use gst_video::{
     VideoColorMatrix, VideoConverter, VideoFormat, VideoFrameFlags, VideoFrameRef, VideoInfo,
     VideoMeta, VideoOverlayComposition, VideoOverlayFormatFlags, VideoOverlayRectangle,
 };
 
-use super::{draw::draw, settings::Settings};
+use super::draw::{Content, draw};
 use crate::video;
 
 /// Cairo's ARGB32, which is also the RGB format of compositions.
@@ -17,8 +16,7 @@ const NATIVE_ARGB: VideoFormat =
 
 /// If it is to be `blended` by this element, it is converted to the frame's colorimetry.
 pub(super) fn render(
-    report: &Report,
-    settings: &Settings,
+    content: &Content,
     frame: &VideoInfo,
     blended: bool,
 ) -> Result<VideoOverlayComposition, Box<dyn Error>> {
@@ -29,7 +27,7 @@ pub(super) fn render(
         // Drawn in square units, so that dots are round on the screen.
         let (context, pixel_aspect) = (cairo::Context::new(&surface)?, video::ratio(frame.par()));
         context.scale(pixel_aspect.recip(), 1.0);
-        draw(&context, report, settings, [f64::from(width) * pixel_aspect, height.into()])?;
+        draw(&context, content, [f64::from(width) * pixel_aspect, height.into()])?;
     }
     unpremultiply(&mut surface.data()?);
     let mut pixels = gst::Buffer::from_mut_slice(surface.take_data()?);

@@ -3,56 +3,67 @@
 use std::f64::consts::{FRAC_PI_2, TAU};
 
 use cairo::{Context, Error};
-use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
+use codi::{ClassCount, Point, Report, ZoneCount};
+use kurbo::{Affine, Rect};
 
-use super::settings::Settings;
+use super::{
+    mapping::Mapping,
+    settings::Settings,
+    text::{self, Row, UNKNOWN},
+};
 
 const BLACK: u32 = 0x000000;
 const WHITE: u32 = 0xffffff;
 const FREE: u32 = 0x5ce68a;
 const FULL: u32 = 0xff5a4e;
-const UNKNOWN: u32 = 0xb4b8c0;
 const PLATE_OPACITY: f64 = 0.78;
 const ZONE_OPACITY: f64 = 0.13;
 /// Of zones' labels, relative to the count.
 const LABEL_SIZE: f64 = 0.5;
 
-/// A line of text, after a dot as its legend.
-struct Row {
-    dot: Option<u32>,
-    text: String,
+/// The distance between the stripes of an unknown zone, in widths of its outline.
+const STRIPE_SPACING: f64 = 9.0;
+/// How often a label is moved down to clear those of the zones around its own.
+const MAX_LABEL_MOVES: usize = 4;
+
+/// All that is drawn. Two that are equal look the same.
+#[derive(PartialEq)]
+pub(super) struct Content {
+    report: Report,
+    /// `None` if the dots and zones have no known place.
+    mapping: Option<Mapping>,
+    settings: Settings,
+}
+
+impl Content {
+    pub(super) fn new(report: &Report, mapping: Option<Mapping>, settings: Settings) -> Self {
+        let mut report = report.clone();
+        (report.source, report.frame, report.pts, report.time) = Default::default();
+        (report.estimate, report.arrivals, report.departures) = Default::default();
+        for point in report.points.iter_mut().chain(&mut report.lingering) {
+            (point.id, point.dwell) = (None, None);
+        }
+        Self { report, mapping, settings }
+    }
 }
 
 struct Painter<'a> {
     context: &'a Context,
     report: &'a Report,
     settings: &'a Settings,
+    mapping: Mapping,
     font: pango::FontDescription,
     size: [f64; 2],
 }
 
-/// `report` without what is never drawn. Two reports that are equal after this look the same.
-pub(super) fn visible_part(report: &Report) -> Report {
-    let mut visible = report.clone();
-    (visible.source, visible.frame, visible.pts, visible.time) = Default::default();
-    (visible.estimate, visible.arrivals, visible.departures) = Default::default();
-    for point in visible.points.iter_mut().chain(&mut visible.lingering) {
-        (point.id, point.dwell) = (None, None);
-    }
-    visible
-}
-
 /// Sizes follow the frame's, down to what is still legible.
-pub(super) fn draw(
-    context: &Context,
-    report: &Report,
-    settings: &Settings,
-    size: [f64; 2],
-) -> Result<(), Error> {
+pub(super) fn draw(context: &Context, content: &Content, size: [f64; 2]) -> Result<(), Error> {
+    let Content { report, mapping, settings } = content;
     let painter = Painter {
         context,
         report,
         settings,
+        mapping: mapping.unwrap_or(Mapping::IDENTITY),
         font: pango::FontDescription::from_string(&settings.font),
         size,
     };
@@ -62,26 +73,49 @@ pub(super) fn draw(
         // A size in the font's description is for a frame of 1280×720.
         given => given.clamp(1.0, 200.0) * side / 960.0,
     };
-    report.zones.iter().try_for_each(|zone| painter.zone(zone, (side / 420.0).max(1.0)))?;
-    painter.dots(side)?;
-    // A single space has no label: its colour shows its state.
-    for zone in report.zones.iter().filter(|zone| zone.capacity != Some(1)) {
-        painter.label(zone, (text_size * LABEL_SIZE).max(10.0))?;
+    if mapping.is_some() {
+        painter.zones((side / 420.0).max(1.0))?;
+        painter.dots(side)?;
+        let mut plates = Vec::new();
+        // A single space has no label: its colour shows its state.
+        for zone in report.zones.iter().filter(|zone| zone.capacity != Some(1)) {
+            plates.extend(painter.label(zone, (text_size * LABEL_SIZE).max(10.0), &plates)?);
+        }
     }
-    let rows = painter.summary();
+    let rows = text::summary(report, settings);
+    let letters = rows.iter().map(|row| row.text.chars().count()).max().unwrap_or(0);
     let text_size = (text_size * if rows.len() > 1 { 0.7 } else { 1.0 })
         .min(0.6 * size[1] / rows.len() as f64)
+        .min(size[0] / (0.65 * letters as f64 + 2.0))
         .max(8.0);
-    painter.plate(&rows, text_size, |_| [0.3 * text_size; 2])
+    painter.plate(&rows, text_size, |_| [0.3 * text_size; 2]).map(drop)
 }
 
 impl Painter<'_> {
-    fn place(&self, [x, y]: [f32; 2]) -> [f64; 2] {
+    fn in_fractions(&self, [x, y]: [f32; 2]) -> kurbo::Point {
         let (width, height) = (self.report.width.max(1), self.report.height.max(1));
-        [
-            f64::from(x) / f64::from(width) * self.size[0],
-            f64::from(y) / f64::from(height) * self.size[1],
-        ]
+        (f64::from(x) / f64::from(width), f64::from(y) / f64::from(height)).into()
+    }
+
+    /// From fractions of the frame's sides.
+    fn to_units(&self) -> Affine {
+        Affine::scale_non_uniform(self.size[0], self.size[1])
+    }
+
+    fn visible(&self) -> Rect {
+        self.to_units().transform_rect_bbox(self.mapping.visible)
+    }
+
+    /// The zone's corners and their bounds, unless it is out of view.
+    fn outline(&self, zone: &ZoneCount) -> Option<(Vec<kurbo::Point>, Rect)> {
+        let place = self.to_units() * self.mapping.affine;
+        let corners: Vec<_> =
+            zone.outline.iter().map(|&corner| place * self.in_fractions(corner)).collect();
+        let first = Rect::from_points(*corners.first()?, *corners.first()?);
+        let bounds = corners.iter().fold(first, |bounds, &corner| bounds.union_pt(corner));
+        let bounds = bounds.intersect(self.visible());
+        (bounds.area() > 0.0 && corners.iter().all(|corner| corner.is_finite()))
+            .then_some((corners, bounds))
     }
 
     fn colour(&self, colour: u32, opacity: f64) {
@@ -89,12 +123,8 @@ impl Painter<'_> {
         self.context.set_source_rgba(red, green, blue, opacity);
     }
 
-    fn shown_count(&self, count: Option<u32>, steady: Option<u32>) -> Option<u32> {
-        if self.settings.steady { steady } else { count }
-    }
-
     fn zone_colour(&self, zone: &ZoneCount) -> u32 {
-        match (self.shown_count(zone.count, zone.steady), zone.capacity) {
+        match (self.settings.shown_in(zone), zone.capacity) {
             (None, _) => UNKNOWN,
             (_, None) => WHITE,
             (Some(count), Some(capacity)) => {
@@ -107,16 +137,63 @@ impl Painter<'_> {
         }
     }
 
-    fn zone(&self, zone: &ZoneCount, line: f64) -> Result<(), Error> {
-        let (context, colour) = (self.context, self.zone_colour(zone));
-        zone.outline
-            .iter()
-            .map(|&corner| self.place(corner))
-            .for_each(|[x, y]| context.line_to(x, y));
-        context.close_path();
+    fn zones(&self, line: f64) -> Result<(), Error> {
+        let (context, visible) = (self.context, self.visible());
+        context.save()?;
+        context.rectangle(visible.x0, visible.y0, visible.width(), visible.height());
+        context.clip();
+        let outline = |zone| Some((zone, self.outline(zone)?));
+        let mut zones: Vec<_> = self.report.zones.iter().filter_map(outline).collect();
+        // The largest first, so that a known space is not under the stripes of its unknown row.
+        zones.sort_by(|(_, a), (_, b)| b.1.area().total_cmp(&a.1.area()));
+        let is_known = |zone| self.settings.shown_in(zone).is_some();
+        for (zone, (corners, bounds)) in zones.iter().skip_while(|(zone, _)| is_known(zone)) {
+            self.erase(corners)?;
+            if !is_known(zone) {
+                self.hatch(corners, *bounds, line)?;
+            }
+        }
+        for (zone, (corners, _)) in &zones {
+            self.trace(corners);
+            self.colour(self.zone_colour(zone), ZONE_OPACITY);
+            context.fill_preserve()?;
+            self.stroke(self.zone_colour(zone), line)?;
+        }
+        context.restore()
+    }
+
+    fn trace(&self, corners: &[kurbo::Point]) {
+        corners.iter().for_each(|corner| self.context.line_to(corner.x, corner.y));
+        self.context.close_path();
+    }
+
+    /// Grey alone would look like an empty space on asphalt.
+    fn hatch(&self, corners: &[kurbo::Point], bounds: Rect, line: f64) -> Result<(), Error> {
+        let (context, spacing) = (self.context, STRIPE_SPACING * line);
+        context.save()?;
+        self.trace(corners);
+        context.clip();
+        // Each stripe is where x + y is a multiple of the spacing, so those of all zones line up.
+        let [first, last] =
+            [bounds.x0 + bounds.y0, bounds.x1 + bounds.y1].map(|sum| (sum / spacing) as i32);
+        for sum in (first..=last).map(|stripe| f64::from(stripe) * spacing) {
+            context.move_to(sum - bounds.y0, bounds.y0);
+            context.line_to(sum - bounds.y1, bounds.y1);
+        }
+        self.stroke(UNKNOWN, line)?;
+        context.restore()
+    }
+
+    fn erase(&self, corners: &[kurbo::Point]) -> Result<(), Error> {
+        self.trace(corners);
+        self.context.set_operator(cairo::Operator::Clear);
+        self.context.fill().inspect(|()| self.context.set_operator(cairo::Operator::Over))
+    }
+
+    /// Edged in black, to show on any background.
+    fn stroke(&self, colour: u32, line: f64) -> Result<(), Error> {
+        let context = self.context;
         context.set_line_join(cairo::LineJoin::Round);
-        self.colour(colour, ZONE_OPACITY);
-        context.fill_preserve()?;
         for (colour, opacity, width) in [(BLACK, 0.35, 2.0 * line), (colour, 0.95, line)] {
             self.colour(colour, opacity);
             context.set_line_width(width);
@@ -126,28 +203,27 @@ impl Painter<'_> {
         Ok(())
     }
 
-    /// On the zone's highest edge, where it hides the least.
-    fn label(&self, zone: &ZoneCount, size: f64) -> Result<(), Error> {
-        let corners: Vec<_> = zone.outline.iter().map(|&corner| self.place(corner)).collect();
-        let middles = corners
-            .iter()
-            .zip(corners.iter().cycle().skip(1))
-            .map(|(a, b)| [0, 1].map(|axis| (a[axis] + b[axis]) / 2.0));
-        let Some(anchor) = middles.min_by(|a, b| a[1].total_cmp(&b[1])) else { return Ok(()) };
-        let text = format!(
-            "{}   {}",
-            zone.name,
-            out_of(self.shown_count(zone.count, zone.steady), zone.capacity)
-        );
-        self.plate(
-            &[Row { dot: zone.capacity.map(|_| self.zone_colour(zone)), text }],
-            size,
-            |plate| {
-                [0, 1].map(|axis| {
-                    (anchor[axis] - plate[axis] / 2.0).min(self.size[axis] - plate[axis]).max(0.0)
-                })
-            },
-        )
+    /// On the zone's highest edge, where it hides the least, and below any of `plates` there.
+    fn label(&self, zone: &ZoneCount, size: f64, plates: &[Rect]) -> Result<Option<Rect>, Error> {
+        let Some((corners, bounds)) = self.outline(zone) else { return Ok(None) };
+        let in_view = corners.iter().map(|corner| {
+            let (x, y) = (corner.x.max(bounds.x0), corner.y.max(bounds.y0));
+            kurbo::Point::new(x.min(bounds.x1), y.min(bounds.y1))
+        });
+        let middles = in_view.clone().zip(in_view.cycle().skip(1)).map(|(a, b)| a.midpoint(b));
+        let Some(anchor) = middles.min_by(|a, b| a.y.total_cmp(&b.y)) else { return Ok(None) };
+        let corner = |[width, height]: [f64; 2]| {
+            let left = (anchor.x - width / 2.0).min(self.size[0] - width).max(0.0);
+            let mut top = (anchor.y - height / 2.0).min(self.size[1] - height).max(0.0);
+            for _ in 0..MAX_LABEL_MOVES {
+                let plate = Rect::new(left, top, left + width, top + height);
+                let Some(other) = plates.iter().find(|other| other.overlaps(plate)) else { break };
+                top = other.y1 + 1.0;
+            }
+            [left, top]
+        };
+        let dot = zone.capacity.map(|_| self.zone_colour(zone));
+        self.plate(&[Row { dot, text: text::label(zone, self.settings) }], size, corner).map(Some)
     }
 
     fn dots(&self, side: f64) -> Result<(), Error> {
@@ -160,7 +236,10 @@ impl Painter<'_> {
             class.map_or(ClassCount::COLOURS[0], |class| class.colour)
         };
         for point in points.iter().chain(lingering.iter().filter(|_| self.settings.steady)) {
-            let centre = self.place([point.x, point.y]);
+            let Some(at) = self.mapping.place(self.in_fractions([point.x, point.y])) else {
+                continue;
+            };
+            let centre = [at.x * self.size[0], at.y * self.size[1]];
             self.dot(centre, radius, colour(point))?;
             // A track that the last count missed is drawn as a ring.
             if point.score == 0.0 {
@@ -182,46 +261,13 @@ impl Painter<'_> {
         self.context.fill()
     }
 
-    fn summary(&self) -> Vec<Row> {
-        let report = self.report;
-        if let Some(reason) = report.unknown {
-            let why = match reason {
-                Unknown::Starting => "starting",
-                Unknown::Silent => "no signal",
-                _ => "no recent count",
-            };
-            return vec![Row { dot: Some(UNKNOWN), text: format!("?  {why}") }];
-        }
-        let class = |class: &ClassCount| Row {
-            dot: Some(class.colour),
-            text: format!(
-                "{}  {}",
-                out_of(self.shown_count(class.count, class.steady), None),
-                class.name
-            ),
-        };
-        let mut rows: Vec<_> = report.classes.iter().map(class).collect();
-        if rows.is_empty() {
-            rows.push(Row {
-                dot: Some(ClassCount::COLOURS[0]),
-                text: out_of(self.shown_count(report.count, report.steady), None),
-            });
-        }
-        let free = |zone: &ZoneCount| {
-            Some(zone.capacity?.saturating_sub(self.shown_count(zone.count, zone.steady)?))
-        };
-        let free = report.zones.iter().filter_map(free).reduce(u32::saturating_add);
-        rows.extend(free.map(|free| Row { dot: None, text: format!("{free}  free") }));
-        rows
-    }
-
-    /// `corner` gives its top left, from its width and height.
+    /// `corner` gives its top left, from its width and height. Returns what it covers.
     fn plate(
         &self,
         rows: &[Row],
         size: f64,
         corner: impl Fn([f64; 2]) -> [f64; 2],
-    ) -> Result<(), Error> {
+    ) -> Result<Rect, Error> {
         let (context, mut font) = (self.context, self.font.clone());
         font.set_absolute_size(size * f64::from(pango::SCALE));
         let layout = |row: &Row| {
@@ -263,11 +309,6 @@ impl Painter<'_> {
             pangocairo::functions::show_layout(context, layout);
             context.new_path();
         }
-        context.status()
+        context.status().map(|()| Rect::new(left, top, left + width, top + height))
     }
-}
-
-fn out_of(count: Option<u32>, capacity: Option<u32>) -> String {
-    let count = count.map_or("?".into(), |count| count.to_string());
-    capacity.map_or_else(|| count.clone(), |capacity| format!("{count} / {capacity}"))
 }

@@ -6,13 +6,19 @@ use gst_base::{
     subclass::{BaseTransformMode, prelude::*},
 };
 
-use super::{CAT, negotiation, settings::Settings, state::State};
-use crate::{lock, meta::Count, properties::Properties, video};
+use super::{CAT, negotiation, settings::Settings, state::State, upstream::Route};
+use crate::{
+    lock,
+    meta::{Count, FingerprintReader},
+    properties::Properties,
+    video,
+};
 
 #[derive(Default)]
 pub struct CodiOverlay {
     settings: Mutex<Settings>,
     state: Mutex<Option<State>>,
+    _fingerprints: FingerprintReader,
 }
 
 #[glib::object_subclass]
@@ -105,7 +111,7 @@ impl BaseTransformImpl for CodiOverlay {
         let method = if attaches { "Attaching a composition" } else { "Blending" };
         gst::info!(CAT, imp = self, "{method} for {output}");
         let mut state = lock(&self.state);
-        *state = Some(State::new(info, attaches, state.is_some()));
+        *state = Some(State::new(info, attaches, state.as_ref()));
         Ok(())
     }
 
@@ -126,25 +132,17 @@ impl BaseTransformImpl for CodiOverlay {
             return Ok(gst::FlowSuccess::Ok);
         };
         let settings = lock(&self.settings).clone();
+        let route = Route::to(self.obj().sink_pad());
         // Messages are posted without the lock.
-        let (drawn, has_other_shape) = {
+        let drawn = {
             let mut state = lock(&self.state);
             let state = state.as_mut().ok_or(gst::FlowError::NotNegotiated)?;
-            (
-                state.overlay(&self.obj(), buffer, &count, settings),
-                state.detects_other_shape(&count),
-            )
+            state.overlay(&self.obj(), buffer, &route, &count, settings)
         };
-        if has_other_shape {
-            let (width, height) = (count.report.width, count.report.height);
-            gst::element_imp_warning!(
-                self,
-                gst::StreamError::Format,
-                ("The frame was counted at {width}×{height} and has another shape now, so the \
-                  points may be misplaced. Crop, rotate and add borders before codicount")
-            );
+        if let Ok(Some(warning)) = &drawn {
+            gst::element_imp_warning!(self, gst::StreamError::Format, ("{warning}"));
         }
-        drawn.map(|()| gst::FlowSuccess::Ok).map_err(|error| {
+        drawn.map(|_| gst::FlowSuccess::Ok).map_err(|error| {
             gst::element_imp_error!(
                 self,
                 gst::StreamError::Failed,

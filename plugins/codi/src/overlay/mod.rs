@@ -13,9 +13,13 @@ use gst::{glib, prelude::*};
 mod composition;
 mod draw;
 mod imp;
+mod mapping;
 mod negotiation;
+mod placement;
 mod settings;
 mod state;
+mod text;
+mod upstream;
 
 static CAT: LazyLock<gst::DebugCategory> =
     LazyLock::new(|| crate::debug_category("codioverlay", "Count overlay"));
