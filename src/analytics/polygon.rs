@@ -4,14 +4,14 @@ use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape};
 
 use crate::Picture;
 
-const MAX_CORNERS: usize = 256;
+pub(crate) const MAX_CORNERS: usize = 256;
 /// So that rounding leaves no gap between zones that touch.
 pub(super) const EDGE_TOLERANCE: f64 = 1e-6;
 
 /// As a file gives them: each should be `[x, y]`.
 pub(crate) type Corners = Vec<Vec<f64>>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Polygon {
     pub corners: Vec<Point>,
     outline: BezPath,
@@ -47,7 +47,7 @@ impl Polygon {
         }
     }
 
-    pub(super) fn new(corners: Vec<Point>) -> Self {
+    pub(crate) fn new(corners: Vec<Point>) -> Self {
         let mut outline = BezPath::new();
         if let Some(&last) = corners.last() {
             outline.move_to(last);

@@ -9,7 +9,7 @@ const MIN_SHARE_OF_ZONE: f64 = 0.9;
 /// The same for a single space, which often overhangs its row.
 const MIN_SHARE_OF_SPACE: f64 = 0.5;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Zone {
     pub name: String,
     pub capacity: Option<u32>,

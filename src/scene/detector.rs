@@ -55,6 +55,8 @@ impl SceneDetector {
 
     /// Analyses `picture`, which comes `elapsed` after the last one.
     pub fn detect(&mut self, picture: &Picture, elapsed: Duration) -> Result<SceneDetections> {
+        let fitted = self.scene.fit_areas(self.scene.size().unwrap_or(picture.size()));
+        self.warnings.extend(fitted.map_err(|cause| Error::invalid("scene key", "points", cause))?);
         let region = region_of_interest(&self.scene, self.scene.size().unwrap_or(picture.size()))?;
         let by_class = self.detector.find(picture, region, Some(elapsed))?;
         self.copy_kinds_to_scene();

@@ -1,11 +1,11 @@
 //! Reads a scene file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::{Class, Scene, parking};
+use super::{Class, Scene, outlines, parking};
 use crate::{
     Boxes, ClassCount, Error, Exemplars, Picture, Rect, Result,
     analytics::{
@@ -63,6 +63,13 @@ pub(super) fn read(path: &Path) -> Result<Scene> {
     parse(&text, path, None)
 }
 
+/// Whatever else is wrong with the file, as long as it is TOML.
+pub(super) fn named_files(path: &Path) -> Option<Vec<PathBuf>> {
+    let contents: Value = Document(&text::read(path).ok()?).parse(Scene::VERSION).ok()?;
+    let file = |key| text::beside(path, contents.get(key)?.as_str()?).ok();
+    Some(["exemplar-image", "parking-json"].into_iter().filter_map(file).collect())
+}
+
 /// `picture`, if given, replaces the exemplar image that `text` names.
 pub(super) fn parse(text: &str, path: &Path, picture: Option<Picture>) -> Result<Scene> {
     if text.trim_start().starts_with("[{")
@@ -76,7 +83,15 @@ pub(super) fn parse(text: &str, path: &Path, picture: Option<Picture>) -> Result
         scene if scene.classes.is_empty() => {
             Err(scene_error(path, None, "it has no [[class]], with a name and exemplars".into()))
         }
-        scene => Ok(scene),
+        mut scene => match scene.size() {
+            Some(size) => {
+                let warnings =
+                    scene.fit_areas(size).map_err(|cause| scene_error(path, None, cause))?;
+                scene.warnings.extend(warnings);
+                Ok(scene)
+            }
+            None => Ok(scene),
+        },
     }
 }
 
@@ -115,8 +130,10 @@ impl Reader<'_> {
                 "a class without exemplars is the most numerous kind, so it must be the only class";
             return Err(document.mistake(contents.class[index].name.span().start, cause));
         }
-        let (areas, alignment) = (self.areas(&contents)?.into(), kurbo::Affine::IDENTITY);
-        Ok(Scene { classes, areas, exemplar_image, alignment, warnings: Vec::new() })
+        let mut warnings = Vec::new();
+        let areas = self.areas(&contents, &mut warnings)?.into();
+        let warnings = outlines::shortened(warnings);
+        Ok(Scene { classes, areas, exemplar_image, warnings, ..Exemplars::none().into() })
     }
 
     fn class(&self, index: usize, entry: &ClassEntry, names: &mut Names) -> Result<Class, Mistake> {
@@ -151,30 +168,38 @@ impl Reader<'_> {
         })
     }
 
-    fn areas(&self, contents: &Contents) -> Result<Areas, Mistake> {
+    fn areas(&self, contents: &Contents, warnings: &mut Vec<String>) -> Result<Areas, Mistake> {
         let (document, size) = (self.document, self.picture.as_ref().map(Picture::size));
         let too_many = format!("there are more than {MAX_AREAS} zones and ignored areas");
         let zones = contents.zone.iter().map(|zone| &zone.points);
-        let mut outlines = zones.chain(contents.ignore.iter().map(|area| &area.points));
-        if let Some(points) = outlines.nth(MAX_AREAS) {
+        let mut all = zones.chain(contents.ignore.iter().map(|area| &area.points));
+        if let Some(points) = all.nth(MAX_AREAS) {
             return Err(document.mistake(points.span().start, too_many));
         }
-        let polygon = |points| document.check(points, |corners| Polygon::checked(corners, size));
+        let mut polygon = |points, name: String, size| {
+            document.check(points, |corners| {
+                outlines::refuse_fractions(corners)
+                    .and_then(|()| Polygon::checked(corners, size))
+                    .and_then(|_| outlines::polygon(corners, &name, warnings))
+                    .map_err(|cause| format!("{name}: {cause}"))
+            })
+        };
         let (mut zones, mut ignored, mut names) = (Vec::new(), Vec::new(), Names::default());
-        for entry in &contents.zone {
-            zones.push(Zone {
-                name: document.check(&entry.name, |text| names.add(text))?,
-                capacity: entry.capacity,
-                polygon: polygon(&entry.points)?,
-            });
+        for ZoneEntry { name, points, capacity } in &contents.zone {
+            let name = document.check(name, |text| names.add(text))?;
+            // A single space that is off the picture costs only itself.
+            let size = size.filter(|_| *capacity != Some(1));
+            let polygon = polygon(points, format!("the zone {name:?}"), size)?;
+            zones.push(Zone { name, capacity: *capacity, polygon });
         }
-        for entry in &contents.ignore {
-            ignored.push(polygon(&entry.points)?);
+        for (index, entry) in contents.ignore.iter().enumerate() {
+            ignored.push(polygon(&entry.points, outlines::ignored_name(index), size)?);
         }
         if let Some(file) = &contents.parking_json {
             zones.extend(document.check(file, |name| {
                 let path = text::beside(self.path, name)?;
-                parking::read(&path, size, &mut names).map_err(|cause| format!("{path:?}: {cause}"))
+                parking::read(&path, &mut names, warnings)
+                    .map_err(|cause| format!("{path:?}: {cause}"))
             })?);
             if zones.len() + ignored.len() > MAX_AREAS {
                 return Err(document.mistake(file.span().start, too_many));

@@ -4,6 +4,7 @@ mod counter;
 mod detections;
 mod detector;
 mod file;
+mod outlines;
 mod parking;
 mod tracker;
 
@@ -32,6 +33,8 @@ pub struct Scene {
     /// Never empty. All exemplars and areas are in pixels of one picture.
     classes: Vec<Class>,
     areas: Arc<Areas>,
+    /// The size of the picture that `areas` have been checked against.
+    fitted_to: Option<[u32; 2]>,
     exemplar_image: Option<PathBuf>,
     /// How the camera has moved: from fractions of the picture's sides to those of a frame's.
     alignment: Affine,
@@ -53,6 +56,12 @@ impl Scene {
     /// Reads a scene file and the files that it names. `docs/scenes.md` has the format.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         file::read(path.as_ref())
+    }
+
+    /// The exemplar image and the parking file that a scene file names, even if it is refused or
+    /// they do not exist.
+    pub fn files_named_in(path: impl AsRef<Path>) -> Vec<PathBuf> {
+        file::named_files(path.as_ref()).unwrap_or_default()
     }
 
     /// What a file at `path` would give if it held `text`, with `picture` as its exemplar image.
@@ -97,6 +106,18 @@ impl Scene {
     /// the zones.
     pub fn unknown(&self, reason: Unknown, width: u32, height: u32) -> Report {
         Report { unknown: Some(reason), ..self.blank_report([width, height]) }
+    }
+
+    /// Mends the areas for a picture of this size, and returns the warnings. Without an exemplar
+    /// image, that has to wait for the first frame.
+    fn fit_areas(&mut self, size: [u32; 2]) -> Result<Vec<String>, String> {
+        if self.fitted_to == Some(size) {
+            return Ok(Vec::new());
+        }
+        let boxes = self.classes.iter().flat_map(|class| class.kind.exemplars.boxes()).copied();
+        let (areas, warnings) = outlines::fit(&self.areas, size, boxes)?;
+        (self.areas, self.fitted_to) = (areas.into(), Some(size));
+        Ok(warnings)
     }
 
     /// The report of a frame of this size, with the classes and zones but no counts.
@@ -189,6 +210,7 @@ impl From<Exemplars> for Scene {
         Self {
             classes: vec![class],
             areas: Arc::default(),
+            fitted_to: None,
             exemplar_image: None,
             alignment: Affine::IDENTITY,
             warnings: Vec::new(),

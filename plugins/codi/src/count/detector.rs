@@ -1,37 +1,28 @@
-//! Keeps the worker's detector in step with the settings and the scene file.
+//! Keeps the worker's detector in step with the settings and the scene's files.
 
-use std::{
-    fs,
-    time::{Duration, SystemTime},
-};
+use std::time::Duration;
 
 use codi::{
     Interrupt, Model, Picture, Result, Scene,
     unstable::{SceneDetections, SceneDetector},
 };
 
-use super::settings::{DetectorSettings, Subject};
-
-/// The scene file's modification time and length.
-type FileVersion = Option<(SystemTime, u64)>;
-
-fn file_version(subject: &Subject) -> FileVersion {
-    let metadata = fs::metadata(subject.scene_file.as_ref()?).ok()?;
-    Some((metadata.modified().ok()?, metadata.len()))
-}
+use super::{
+    files::Files,
+    settings::{DetectorSettings, Subject},
+};
 
 /// The settings at the start, and the scene that they gave.
 pub(super) struct Setup {
     pub scene: Scene,
     settings: DetectorSettings,
-    file_version: FileVersion,
+    files: Files,
 }
 
 impl Setup {
     pub(super) fn read(settings: DetectorSettings) -> Result<Self> {
-        // First, so that a change during the read is noticed later.
-        let file_version = file_version(&settings.subject);
-        Ok(Self { scene: settings.subject.read_scene()?, settings, file_version })
+        let files = Files::of(&settings.subject);
+        Ok(Self { scene: settings.subject.read_scene()?, settings, files })
     }
 }
 
@@ -47,20 +38,13 @@ pub(super) struct Detector {
     pub inner: SceneDetector,
     /// What `inner` was made from.
     settings: DetectorSettings,
-    /// The last version that was tried, so that a bad one is reported only once.
-    file_version: FileVersion,
+    /// As they were last tried, so that a bad one is reported only once.
+    files: Files,
 }
 
 impl Detector {
-    pub(super) fn new(
-        model: &Model,
-        Setup { scene, settings, file_version }: Setup,
-    ) -> Result<Self> {
-        Ok(Self {
-            inner: SceneDetector::new(model, scene, &settings.options)?,
-            settings,
-            file_version,
-        })
+    pub(super) fn new(model: &Model, Setup { scene, settings, files }: Setup) -> Result<Self> {
+        Ok(Self { inner: SceneDetector::new(model, scene, &settings.options)?, settings, files })
     }
 
     /// Detects with the `requested` settings. New options or a new subject that fail are refused,
@@ -81,8 +65,9 @@ impl Detector {
                 Err(error) => causes.push(error.to_string()),
             }
         }
-        let (version, mut detections) = (file_version(&requested.subject), None);
-        if requested.subject != self.settings.subject || version != self.file_version {
+        let is_new = requested.subject != self.settings.subject || self.files.have_changed();
+        let (files, mut detections) = (is_new.then(|| Files::of(&requested.subject)), None);
+        if is_new {
             match interrupt.watch(|| self.try_subject(&requested.subject, picture, elapsed)) {
                 Ok(found) => detections = Some(found),
                 // Not a refusal: the next job tries again.
@@ -94,8 +79,8 @@ impl Detector {
             Some(detections) => detections,
             None => interrupt.watch(|| self.inner.detect(picture, elapsed))?,
         };
-        if requested.subject.scene_file == self.settings.subject.scene_file {
-            self.file_version = version;
+        if let Some(files) = files.filter(|_| requested.subject == self.settings.subject) {
+            self.files = files;
         }
         let kept = || self.settings.clone();
         Ok((detections, (!causes.is_empty()).then(|| Refusal { requested, kept: kept(), causes })))

@@ -13,6 +13,7 @@ use gst::{glib, prelude::*};
 mod detector;
 mod driver;
 mod enums;
+mod files;
 mod frames;
 mod imp;
 mod loader;
