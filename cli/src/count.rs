@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use codi::{CountOptions, Model, Scene, SceneCounter};
 
 use crate::{
@@ -106,7 +106,7 @@ impl Pictures {
         counter.restart();
         let mut report = counter.count(&picture, Duration::ZERO)?;
         for warning in counter.take_warnings() {
-            printer.print_error(&anyhow!("warning: {warning}"));
+            printer.warn_once(&warning);
         }
         (report.source, report.time) = (source.into(), Some(SystemTime::now()));
         printer.result(&report)?;

@@ -1,9 +1,13 @@
 //! Results on standard output; progress and errors on standard error.
 
-use std::io::{self, Write};
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    io::{self, Write},
+};
 
-use anyhow::{Context, Result};
-use codi::{Report, Unknown};
+use anyhow::{Context, Result, anyhow};
+use codi::{Report, Unknown, ZoneCount};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// The bar's steps for each input.
@@ -13,6 +17,7 @@ pub struct Printer {
     json: bool,
     bar: ProgressBar,
     finished_inputs: u64,
+    warnings: RefCell<HashSet<String>>,
 }
 
 /// Standard output is closed or full, so counting further is pointless.
@@ -28,7 +33,7 @@ impl std::fmt::Display for CannotPrint {
 impl Printer {
     pub fn new(json: bool, inputs: usize) -> Result<Self> {
         let bar = progress_bar(inputs as u64 * STEPS)?;
-        Ok(Self { json, bar, finished_inputs: 0 })
+        Ok(Self { json, bar, finished_inputs: 0, warnings: RefCell::default() })
     }
 
     pub fn result(&self, report: &Report) -> Result<()> {
@@ -58,6 +63,13 @@ impl Printer {
         self.finished_inputs += 1;
     }
 
+    /// Each input would repeat those of the scene.
+    pub fn warn_once(&self, warning: &str) {
+        if self.warnings.borrow_mut().insert(warning.into()) {
+            self.print_error(&anyhow!("warning: {warning}"));
+        }
+    }
+
     pub fn print_error(&self, error: &anyhow::Error) {
         self.bar.suspend(|| print_error(error));
     }
@@ -65,20 +77,38 @@ impl Printer {
 
 /// The count, then the steady count, classes, zones and free spaces where they add anything.
 fn summary(report: &Report) -> String {
-    let Some(count) = report.count else {
-        return format!("unknown ({})", report.unknown.map_or("", Unknown::name));
+    let total = match report.count {
+        Some(count) => count.to_string(),
+        None => format!("unknown ({})", report.unknown.map_or("", Unknown::name)),
     };
-    let steady =
-        report.steady.filter(|&steady| steady != count).map(|steady| format!("steady {steady}"));
+    if !report.has_counts() {
+        return total;
+    }
+    let steady = report.steady.filter(|_| report.steady != report.count);
+    let steady = steady.map(|steady| format!("steady {steady}"));
     let classes = report.classes.iter().filter(|_| report.classes.len() > 1);
     let classes = classes.filter_map(|class| Some(format!("{} {}", class.name, class.steady?)));
-    // Single spaces are too many to list, and appear in the total of free ones.
-    let zones = report.zones.iter().filter(|zone| zone.capacity != Some(1)).filter_map(|zone| {
-        let capacity = zone.capacity.map(|capacity| format!(" / {capacity}")).unwrap_or_default();
-        Some(format!("{} {}{capacity}", zone.name, zone.steady?))
-    });
-    let parts = [count.to_string()].into_iter().chain(steady).chain(classes).chain(zones);
+    let parts = [total].into_iter().chain(steady).chain(classes).chain(zone_summaries(report));
     parts.chain(report.free.map(|free| format!("{free} free"))).collect::<Vec<_>>().join(", ")
+}
+
+/// Single spaces are too many to list. They appear in the total of free ones, unless some are unknown.
+pub fn zone_summaries(report: &Report) -> Vec<String> {
+    let (spaces, zones): (Vec<_>, Vec<_>) =
+        report.zones.iter().partition(|zone| zone.capacity == Some(1));
+    let summary = |zone: &ZoneCount| match (zone.steady, zone.capacity) {
+        (Some(steady), Some(capacity)) => format!("{} {steady} / {capacity}", zone.name),
+        (Some(steady), None) => format!("{} {steady}", zone.name),
+        (None, _) => format!("{} unknown", zone.name),
+    };
+    let unknown = spaces.iter().filter(|space| space.steady.is_none()).count();
+    let unknown = (unknown > 0).then(|| format!("{unknown} of {} spaces unknown", spaces.len()));
+    zones.into_iter().map(summary).chain(unknown).collect()
+}
+
+/// Whether the result comes from a look at a frame, even one that has given no count.
+pub fn is_of_a_frame(report: &Report) -> bool {
+    !matches!(report.unknown, Some(Unknown::Starting | Unknown::Stale | Unknown::Silent))
 }
 
 /// Shown on a terminal only.
@@ -92,5 +122,40 @@ pub fn print_error(error: &anyhow::Error) {
     let cause = error.root_cause().downcast_ref::<io::Error>();
     if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
         let _ = writeln!(io::stderr(), "codi: {error:#}");
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// A known row, and a row and a single space that the camera cannot see.
+    pub fn partly_blind() -> Report {
+        let zone = |name: &str, capacity, steady: Option<u32>| {
+            let mut zone = ZoneCount::new(name.into(), Some(capacity), Vec::new());
+            (zone.count, zone.steady) = (steady, steady);
+            zone.free = steady.map(|steady| capacity - steady);
+            zone.unknown = steady.is_none().then_some(Unknown::Blind);
+            zone
+        };
+        let mut report = Report::default();
+        (report.unknown, report.capacity) = (Some(Unknown::Blind), Some(20));
+        report.time = Some(std::time::SystemTime::now());
+        report.zones = vec![
+            zone("north", 10, Some(7)),
+            zone("south", 10, None),
+            zone("space 1", 1, Some(0)),
+            zone("space 2", 1, None),
+        ];
+        report
+    }
+
+    #[test]
+    fn good_zones_keep_their_numbers_beside_unknown_ones() {
+        let mut report = partly_blind();
+        let line = "unknown (blind), north 7 / 10, south unknown, 1 of 2 spaces unknown";
+        assert_eq!(summary(&report), line);
+        report.zones.retain(|zone| zone.unknown.is_some());
+        assert_eq!(summary(&report), "unknown (blind)");
     }
 }

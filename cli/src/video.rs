@@ -16,7 +16,7 @@ use crate::{
     input::Input,
     output,
     pipeline::{POLL, Pipeline, error_in},
-    printer::Printer,
+    printer::{Printer, is_of_a_frame},
 };
 
 /// Runs to the end of the input, or until `stop` is set.
@@ -105,7 +105,7 @@ impl Run<'_> {
                 MessageView::Warning(warning)
                     if warning.src().is_some_and(|src| src.name() == "counter") =>
                 {
-                    self.printer.print_error(&anyhow!("warning: {}", warning.error()));
+                    self.printer.warn_once(warning.error().message());
                 }
                 _ => self.print(&message)?,
             }
@@ -123,7 +123,7 @@ impl Run<'_> {
 
     fn print(&mut self, message: &gst::Message) -> Result<()> {
         let Some(Count { report, .. }) = Count::of_message(message) else { return Ok(()) };
-        self.results += u64::from(report.count.is_some());
+        self.results += u64::from(is_of_a_frame(&report));
         let duration =
             self.pipeline.query_duration::<ClockTime>().filter(|duration| !duration.is_zero());
         let share =

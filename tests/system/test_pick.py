@@ -147,6 +147,15 @@ def test_fingers_draw_and_pinch(pick, visit, tmp_path):
     assert save(page, tmp_path / "scene.toml")["class"] == [{"name": "object", "exemplars": BOXES}]
 
 
+def test_a_doubtful_outline_is_named_on_the_page(pick, visit, tmp_path):
+    (tmp_path / "lot.toml").write_text(SCENE)
+    shutil.copy(EXAMPLES / "lot.jpg", tmp_path)
+    (tmp_path / "spaces.json").write_text('[{"points": [[30, 430], [90, 430], [90, 540], [30, 540]]}]')
+    page = visit(pick(EXAMPLES / "lot.jpg", "--scene-file", "lot.toml"))
+    expect(page.locator("#warnings")).to_contain_text('"space 1" lies outside')
+    await_count(page, 7)
+
+
 def test_a_scene_opens_again_and_loses_nothing(pick, visit, tmp_path):
     scene = tmp_path / "lot.toml"
     scene.symlink_to("real.toml")

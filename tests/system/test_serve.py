@@ -127,6 +127,28 @@ def test_a_camera_keeps_its_publisher_and_its_tracks_through_failures(serve, spa
     assert "CRITICAL" not in server.log.read_text() and "WARNING" not in server.log.read_text()
 
 
+def test_a_scene_is_warned_of_once_and_its_parking_file_is_followed(serve, codi, tmp_path):
+    def save_spaces(*tops):
+        spaces = [{"points": [[88, top], [146, top], [146, top + 104], [88, top + 104]]} for top in tops]
+        (tmp_path / "spaces.json").write_text(json.dumps(spaces))
+
+    save_spaces(24, 400)
+    text = (tmp_path / "lot.toml").read_text().split("[[zone]]")[0]
+    (tmp_path / "lot.toml").write_text(f'parking-json = "spaces.json"\n{text}')
+    write_list(tmp_path, "", {"north": [str(EXAMPLES / "lot.webm")]})
+    warning = 'north: warning: "space 2" lies outside'
+    check = subprocess.run(
+        [codi, "serve", "--check", tmp_path / "cameras.toml"], check=True, capture_output=True, text=True
+    )
+    assert check.stderr.count(warning) == 1
+
+    server = serve()
+    eventually(lambda: (server.cameras()["north"]["result"] or {})["capacity"] == 1 and server.count("north"))
+    save_spaces(24, 238)
+    eventually(lambda: server.cameras()["north"]["result"]["capacity"] == 2)
+    assert server.log.read_text().count(warning) == 1
+
+
 def test_three_shards_cover_every_camera_once(serve, spawn, broker, tmp_path):
     uri, names = Camera(spawn).start().uri, [f"camera {number}" for number in range(7)]
     write_list(tmp_path, f'mqtt-uri = "{broker.uri}"', {name: [uri] for name in names})

@@ -37,6 +37,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn name(&self) -> Option<&str> {
+        self.fields.get("name")?.as_str().map(str::trim)
+    }
+
     fn get(&self, key: &str) -> Option<toml_edit::Value> {
         to_toml(self.fields.get(key)?)
     }

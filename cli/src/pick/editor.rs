@@ -73,13 +73,18 @@ impl Editor {
         draft.picture.map_or_else(|| self.frames.get(*frame), |id| self.frames.keep(id))
     }
 
-    pub fn count(&self, request: &Request) -> Result<codi::Report> {
+    /// The result, with the `warnings` for the draft.
+    pub fn count(&self, request: &Request) -> Result<Value> {
         let interrupt = Interrupt::default();
         std::mem::replace(&mut *lock(&self.interrupt), interrupt.clone()).raise();
         let scene = lock(&self.file).scene(&request.draft, self.picture(request)?)?;
         let mut counter = SceneCounter::new(&self.model, scene, &self.options)?;
         let frame = self.frames.get(request.frame)?;
-        Ok(interrupt.watch(|| counter.count(&frame, Duration::ZERO))?)
+        let report = interrupt.watch(|| counter.count(&frame, Duration::ZERO))?;
+        let mut result = serde_json::to_value(&report)?;
+        result["warnings"] = counter.take_warnings().into();
+        result["reason"] = report.unknown.map(codi::Unknown::description).into();
+        Ok(result)
     }
 
     /// Returns the name of the exemplar image.

@@ -1,7 +1,7 @@
 //! The scene file and its exemplar image: all that `codi pick` writes.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
@@ -11,10 +11,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use codi::{Picture, Scene, Unknown};
 
 use super::{
-    draft::{self, Draft, EXEMPLAR_IMAGE},
+    draft::{self, Draft, EXEMPLAR_IMAGE, Entry},
     frames::{FrameId, Frames},
 };
-use crate::{output, still};
+use crate::{output, printer::print_error, still};
 
 const NEW: &str = "version = 1\n";
 
@@ -40,6 +40,9 @@ impl SceneFile {
         let on_disk = read(&path)?;
         let opened = on_disk.clone().map(|text| Scene::open(&path).map(|scene| (text, scene)));
         let opened = opened.transpose()?;
+        for warning in opened.iter().flat_map(|(_, scene)| scene.warnings()) {
+            print_error(&anyhow!("warning: {warning}"));
+        }
         // Fails now, rather than after the work.
         output::draft(&path)?;
         let draft = Draft::of(on_disk.as_deref().unwrap_or(NEW))?;
@@ -63,8 +66,9 @@ impl SceneFile {
             None => scene.pins_first_picture().then_some(Frames::FIRST),
         };
         let zones = scene.unknown(Unknown::Starting, frames.size[0], frames.size[1]).zones;
-        self.imported_spaces =
-            zones.into_iter().skip(self.draft.zone.len()).map(|zone| zone.outline).collect();
+        let drawn: HashSet<_> = self.draft.zone.iter().filter_map(Entry::name).collect();
+        let imported = zones.into_iter().filter(|zone| !drawn.contains(zone.name.as_str()));
+        self.imported_spaces = imported.map(|zone| zone.outline).collect();
     }
 
     fn document(&self, draft: &Draft) -> Result<toml_edit::DocumentMut> {

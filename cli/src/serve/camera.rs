@@ -1,6 +1,7 @@
 //! One camera's thread: it reconnects the feed and restarts the counter when they fail.
 
 use std::{
+    collections::VecDeque,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -22,12 +23,16 @@ use super::{
     settings::Settings,
     status::Status,
 };
-use crate::pipeline::{POLL, error_in};
+use crate::{
+    pipeline::{POLL, error_in},
+    printer::is_of_a_frame,
+};
 
 const MIN_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A feed that gives no frame for this long, or for `max-age` if that is longer, is reopened.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REMEMBERED_WARNINGS: usize = 64;
 
 pub struct Camera {
     pub entry: Entry,
@@ -43,7 +48,7 @@ impl Camera {
             entry: entry.clone(),
             status: status.clone(),
             stop: stop.clone(),
-            last_warning: String::new(),
+            warnings: VecDeque::new(),
         };
         let thread = thread::Builder::new().name("codi-camera".into());
         let thread = thread.spawn(move || supervisor.run(&publish));
@@ -75,8 +80,8 @@ struct Supervisor {
     entry: Entry,
     status: Arc<Status>,
     stop: Arc<AtomicBool>,
-    /// A counter that keeps failing gives the same warning at every attempt.
-    last_warning: String,
+    /// A counter that keeps failing gives the same warnings at every attempt.
+    warnings: VecDeque<String>,
 }
 
 impl Supervisor {
@@ -165,8 +170,14 @@ impl Supervisor {
 
     fn record(&self, count: &Count) {
         self.status.record(&count.report);
-        if count.report.count.is_some() && self.status.set_problem(None) {
-            log(&format!("{}: counting again", self.entry.name));
+        let part = if count.report.has_counts() { " in some zones" } else { "" };
+        let problem = count.report.unknown.map(|reason| format!("{}{part}", reason.description()));
+        if is_of_a_frame(&count.report) && self.status.set_problem(problem.clone()) {
+            log(&format!(
+                "{}: {}",
+                self.entry.name,
+                problem.as_deref().unwrap_or("counting again")
+            ));
         }
     }
 
@@ -183,10 +194,14 @@ impl Supervisor {
     }
 
     fn log_warning(&mut self, text: String) {
-        if self.last_warning != text || self.status.state().problem.is_none() {
+        let is_new = !self.warnings.contains(&text);
+        if is_new || self.status.state().problem.is_none() {
             log(&format!("{}: warning: {text}", self.entry.name));
         }
-        self.last_warning = text;
+        if is_new {
+            self.warnings.truncate(MAX_REMEMBERED_WARNINGS - 1);
+            self.warnings.push_front(text);
+        }
     }
 
     /// A problem that persists is logged once.

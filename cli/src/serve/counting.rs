@@ -47,6 +47,10 @@ impl Counting {
         let _ = self.inlet.0.set_active(false);
     }
 
+    pub fn scene_file(&self) -> Option<String> {
+        self.counter.property("scene-file")
+    }
+
     pub fn max_age(&self) -> Duration {
         Duration::from_nanos(self.counter.property("max-age"))
     }

@@ -10,7 +10,10 @@ mod settings;
 mod site;
 mod status;
 
-use std::io::{self, Write};
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::signal::unix::{SignalKind, signal};
@@ -56,15 +59,26 @@ pub fn run(args: &args::Serve) -> Result<()> {
     })
 }
 
-/// Prints the names of the cameras, and fails if one could not start to count.
+/// Prints the names of the cameras and each scene file's warnings, and fails if one could not start to count.
 fn check(list: &List) -> Result<()> {
     counting::idle_publisher(&list.publish.mqtt_only()).context("[publish]")?;
-    let mut failures = 0;
+    let (mut failures, mut scene_files) = (0, HashSet::new());
     for entry in &list.cameras {
         writeln!(io::stdout(), "{}", entry.name)?;
         let source = Input::new(entry.uri.as_ref()).uri();
         let counting = source.and_then(|_| Counting::new(entry, &Settings::default()));
-        if let Err(error) = counting.and_then(|counting| counting.start_counter()) {
+        let start = |counting: Counting| {
+            counting.start_counter()?;
+            if let Some(path) =
+                counting.scene_file().filter(|path| scene_files.insert(path.clone()))
+            {
+                for warning in codi::Scene::open(path)?.warnings() {
+                    log(&format!("{}: warning: {warning}", entry.name));
+                }
+            }
+            Ok(())
+        };
+        if let Err(error) = counting.and_then(start) {
             print_error(&feed::without_uris(&error, &entry.uri).context(entry.name.clone()));
             failures += 1;
         }

@@ -2,15 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use codi::Report;
+use codi::{Report, Unknown};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::status::{CameraState, HISTORY_LENGTH, Status};
-use crate::shard::Shard;
+use crate::{printer::zone_summaries, shard::Shard};
 
 const STYLE: &str = concat!(include_str!("../theme.css"), include_str!("page.css"));
 const MIN_PLOT_SPAN: Duration = Duration::from_secs(60);
+const MAX_LISTED_ZONES: usize = 12;
 
 pub fn render(cameras: &[Arc<Status>], shard: Shard) -> String {
     let states: Vec<CameraState> = cameras.iter().map(|camera| camera.state().clone()).collect();
@@ -39,10 +40,11 @@ pub fn render(cameras: &[Arc<Status>], shard: Shard) -> String {
 }
 
 fn card(name: &str, state: &CameraState) -> Markup {
-    let reason = state.report.as_ref().and_then(|report| report.unknown).map(codi::Unknown::name);
+    let reason = state.report.as_ref().and_then(|report| report.unknown);
+    let reason = reason.unwrap_or(Unknown::Starting);
     html! {
         article {
-            @if let Some(report) = state.known() {
+            @if let Some(report) = state.counted() {
                 @let file = utf8_percent_encode(name, NON_ALPHANUMERIC);
                 img.view src={ "snapshots/" (file) ".jpg?" (report.frame) } alt="The latest frame";
             } @else {
@@ -55,7 +57,15 @@ fn card(name: &str, state: &CameraState) -> Markup {
                     p.faint { (details(report)) (age.as_secs()) " s ago" }
                 } @else {
                     strong.faint { "?" }
-                    p.faint { "unknown: " (reason.unwrap_or("starting")) }
+                    @if let (Some(report), Some(age)) = (state.counted(), state.age()) {
+                        p.faint {
+                            span.bad { "partly unknown: " (reason.name()) } " · "
+                            @for zone in zone_summaries(report).iter().take(MAX_LISTED_ZONES) { (zone) " · " }
+                            (age.as_secs()) " s ago"
+                        }
+                    } @else {
+                        p.faint { "unknown: " (reason.name()) }
+                    }
                 }
             }
             (plot(state))
@@ -104,5 +114,31 @@ fn plot(state: &CameraState) -> Markup {
                 span { "now" }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::printer::tests::partly_blind;
+
+    fn page_of(report: Report) -> String {
+        crate::pipeline::init().unwrap();
+        let status = Arc::new(Status::new("lot"));
+        status.record(&report.into());
+        render(&[status], Shard::ALL)
+    }
+
+    #[test]
+    fn a_partly_blind_camera_shows_its_picture_and_its_good_zones_but_no_total() {
+        let mut report = partly_blind();
+        let page = page_of(report.clone());
+        for text in ["Counting 0 of 1", "<img", ">?<", "partly unknown: blind", "north 7 / 10"] {
+            assert!(page.contains(text), "{text} in {page}");
+        }
+        assert!(page.contains("south unknown") && !page.contains(" free"));
+        report.zones.retain(|zone| zone.unknown.is_some());
+        let page = page_of(report);
+        assert!(page.contains(">unknown: blind") && !page.contains("<img"));
     }
 }

@@ -28,7 +28,7 @@ pub struct Status {
 #[derive(Clone, Default)]
 pub struct CameraState {
     pub report: Option<Arc<Report>>,
-    /// Why the camera is not being counted.
+    /// Why the camera, or a part of its view, is not being counted.
     pub problem: Option<String>,
     /// Each change of the steady count, with its time.
     pub changes: VecDeque<(Instant, Option<u32>)>,
@@ -40,8 +40,13 @@ impl CameraState {
         self.report.as_deref().filter(|report| report.count.is_some())
     }
 
+    /// The last result, if that has a count for at least one zone.
+    pub fn counted(&self) -> Option<&Report> {
+        self.report.as_deref().filter(|report| report.has_counts())
+    }
+
     pub fn age(&self) -> Option<Duration> {
-        Some(self.known()?.time?.elapsed().unwrap_or_default())
+        Some(self.counted()?.time?.elapsed().unwrap_or_default())
     }
 }
 
@@ -76,9 +81,9 @@ impl Status {
         self.sink.set(Some(sink));
     }
 
-    /// `None` while the count is unknown, so that an old frame is not mistaken for a new one.
+    /// `None` while every count is unknown, so that an old frame is not mistaken for a new one.
     pub fn frame(&self) -> Option<gst::Sample> {
-        self.state().known()?;
+        self.state().counted()?;
         self.sink.upgrade()?.property("last-sample")
     }
 }

@@ -70,6 +70,7 @@ function showZone(row, entry, index) {
 function summary({ report, isCounting }) {
   if (isCounting) return "counting…";
   if (!report) return "";
+  if (report.unknown) return `unknown: ${report.reason}`;
   if (report.capacity !== undefined) return `${report.free} of ${report.capacity} free`;
   return hasBoxes() ? "in this frame" : "of the most numerous kind";
 }
@@ -94,6 +95,8 @@ function render() {
   $("#total").textContent = state.report?.count ?? "–";
   $("#summary").textContent = summary(state);
   Object.assign($("#problem"), { textContent: sentence(state.problem ?? ""), hidden: !state.problem });
+  const warnings = state.report?.warnings ?? [];
+  Object.assign($("#warnings"), { textContent: warnings.map(sentence).join("\n"), hidden: !warnings.length });
   $("#add-class").disabled = draft.class.length === MAX_CLASSES;
   showRows($("#classes"), $("#class-row"), draft.class, showClass);
   showRows($("#zones"), $("#zone-row"), draft.zone, showZone);

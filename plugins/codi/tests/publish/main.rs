@@ -45,6 +45,22 @@ fn unknown() -> Report {
     report
 }
 
+/// As [`report`], with a second zone that is known or that the camera cannot see.
+fn two_zones(is_blind: bool) -> Report {
+    let mut report = report(0);
+    let mut far = ZoneCount::new("far".into(), Some(5), Vec::new());
+    if is_blind {
+        (report.unknown, far.unknown) = (Some(Unknown::Blind), Some(Unknown::Blind));
+        [report.count, report.steady, report.free] = [None; 3];
+        report.classes = vec![ClassCount::new("car".into(), 0)];
+    } else {
+        [far.count, far.steady, far.free, report.free] = [0, 0, 5, 7].map(Some);
+    }
+    report.capacity = Some(8);
+    report.zones.push(far);
+    report
+}
+
 fn count(report: Report) -> Count {
     let mut count = Count::new(report, (1, 1).into());
     count.count_time = Some(gst::ClockTime::from_mseconds(250));

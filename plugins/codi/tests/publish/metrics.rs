@@ -4,7 +4,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::{common::start_error, eventually, free_port, report, rig, unknown};
+use crate::{common::start_error, eventually, free_port, report, rig, two_zones, unknown};
 
 const LABEL: &str = r#"{source="lot \"A\"/#1""#;
 
@@ -78,4 +78,28 @@ fn elements_share_an_address_until_the_last_has_stopped() {
     rigs[1].take().unwrap().stop();
     let _taken = TcpListener::bind(("127.0.0.1", port)).unwrap();
     assert!(start_error(&format!("codipublish metrics-address={port}")).contains("in use"));
+}
+
+#[test]
+fn a_spoilt_zone_has_its_reason_and_no_counts() {
+    let port = free_port();
+    let mut rig = rig(&format!("metrics-address={port}"));
+    [false, true].into_iter().for_each(|is_blind| rig.publish(two_zones(is_blind)));
+    let samples = scrape(port);
+    for (series, expected) in [
+        ("known", Some(0.0)),
+        (r#"unknown{reason="blind"}"#, Some(1.0)),
+        ("free_spaces", None),
+        (r#"zone_known{zone="far"}"#, Some(0.0)),
+        (r#"zone_unknown{zone="far",reason="blind"}"#, Some(1.0)),
+        (r#"zone_free_spaces{zone="far"}"#, None),
+        (r#"zone_known{zone="row +"}"#, Some(1.0)),
+        (r#"zone_unknown{zone="row +",reason="blind"}"#, None),
+        (r#"zone_free_spaces{zone="row +"}"#, Some(2.0)),
+        ("counted_frames_total", Some(2.0)),
+    ] {
+        assert_eq!(value(&samples, series), expected, "{series} in {samples:#?}");
+    }
+    rig.publish(two_zones(false));
+    assert!(!scrape(port).iter().any(|line| line.contains("reason")));
 }

@@ -5,7 +5,7 @@ use crate::{
     SOURCE,
     broker::Broker,
     common::{Rig, start_error},
-    eventually, free_port, report, rig, unknown,
+    eventually, free_port, report, rig, two_zones, unknown,
 };
 
 const ROOT: &str = "codi/lot \"A\"%2F%231/";
@@ -45,6 +45,25 @@ fn results_go_out_in_order_and_their_counts_are_retained() {
         "availability=offline class/car/count=null class/car/steady=null count=null steady=null";
     assert_eq!(state(&broker), gone);
     assert_eq!([rig.stat("mqtt-sent"), rig.stat("mqtt-dropped")], [41, 0]);
+}
+
+#[test]
+fn only_spoilt_zones_and_the_totals_become_null() {
+    let (broker, mut rig) = connected("");
+    rig.publish(two_zones(false));
+    await_sent(&rig, 1);
+    let before = broker.retained();
+    rig.publish(two_zones(true));
+    await_sent(&rig, 2);
+    let expected = "availability=online class/car/count=null class/car/steady=null count=null \
+                    free=null steady=null zone/far/count=null zone/far/free=null zone/far/steady=null \
+                    zone/row %2B/count=1 zone/row %2B/free=2 zone/row %2B/steady=1";
+    assert_eq!(state(&broker), expected);
+    // Every sensor stays, and shows its topic's null as unknown.
+    assert!(broker.retained().keys().eq(before.keys()));
+    rig.publish(two_zones(false));
+    await_sent(&rig, 3);
+    assert_eq!(broker.retained(), before);
 }
 
 #[test]

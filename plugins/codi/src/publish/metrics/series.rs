@@ -6,7 +6,7 @@ use std::{
     time::SystemTime,
 };
 
-use codi::Report;
+use codi::{Report, Unknown};
 use gst::ClockTime;
 use prometheus_client::{
     encoding::prometheus_text,
@@ -19,7 +19,7 @@ use crate::{meta::Count, publish::queue::SourceQueues};
 #[derive(Clone)]
 pub(super) struct SourceMetrics {
     report: Arc<Report>,
-    /// The time of the last known count.
+    /// The time of the last result with any known count.
     time: Option<SystemTime>,
     count_time: Option<ClockTime>,
     next_frame: u64,
@@ -45,7 +45,7 @@ impl SourceMetrics {
 
     pub(super) fn record(&mut self, Count { report, count_time, .. }: &Count) {
         self.report = report.clone();
-        if report.count.is_some() {
+        if report.has_counts() {
             // Frame numbers begin again when `codicount` does.
             let skipped = report.frame.checked_sub(self.next_frame).unwrap_or(report.frame);
             self.skipped = self.skipped.saturating_add(skipped);
@@ -61,13 +61,18 @@ impl SourceMetrics {
         let (report, source) = (&self.report, vec![("source", self.report.source.clone())]);
         let with = |name, value: &str| [&source[..], &[(name, value.into())]].concat();
         scrape.counts("", &source, [report.count, report.steady, report.free, report.capacity]);
+        scrape.reason("", &source, report.unknown);
         for class in &report.classes {
             let counts = [class.count, class.steady, None, None];
             scrape.counts("class_", &with("class", &class.name), counts);
         }
         for zone in &report.zones {
             let counts = [zone.count, zone.steady, zone.free, zone.capacity];
-            scrape.counts("zone_", &with("zone", &zone.name), counts);
+            let (labels, is_known) = (with("zone", &zone.name), zone.count.is_some());
+            scrape.counts("zone_", &labels, counts);
+            let help = "1 while the zone's count is known, else 0";
+            scrape.gauge("zone_known", help, &labels, Some(is_known.into()));
+            scrape.reason("zone_", &labels, zone.unknown.or(report.unknown).filter(|_| !is_known));
         }
         let age = self.time.map(|time| time.elapsed().unwrap_or_default().as_secs_f64());
         let count_time = self.count_time.map(ClockTime::seconds_f64);
@@ -112,6 +117,13 @@ impl Scrape {
         for ((name, help), value) in NAMES.into_iter().zip(values) {
             self.gauge(&format!("{prefix}{name}"), help, labels, value.map(f64::from));
         }
+    }
+
+    fn reason(&mut self, prefix: &str, labels: &Labels, reason: Option<Unknown>) {
+        let Some(reason) = reason else { return };
+        let labels = [&labels[..], &[("reason", reason.name().into())]].concat();
+        let help = "1, with the reason, while the count is unknown";
+        self.gauge(&format!("{prefix}unknown"), help, &labels, Some(1.0));
     }
 
     fn gauge(&mut self, name: &str, help: &str, labels: &Labels, value: Option<f64>) {
