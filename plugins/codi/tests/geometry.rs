@@ -83,7 +83,7 @@ fn centre(image: &RgbImage, wanted: impl Fn(u32, u32) -> bool) -> Option<kurbo::
 #[test]
 fn dots_and_zones_follow_flips_crops_and_borders() {
     let square = "video/x-raw,width=400,height=400,pixel-aspect-ratio=1/1";
-    let flips = (0..8).map(|method| format!("videoflip method={method}"));
+    let flips = (1..8).map(|method| format!("videoflip video-direction={method}"));
     let tags = [
         "rotate-90",
         "rotate-180",
@@ -92,8 +92,9 @@ fn dots_and_zones_follow_flips_crops_and_borders() {
         "flip-rotate-90",
         "flip-rotate-270",
     ];
-    let tags = tags
-        .map(|tag| format!("taginject tags=image-orientation={tag} ! videoflip method=automatic"));
+    let tags = tags.map(|tag| {
+        format!("taginject tags=image-orientation={tag} ! videoflip video-direction=auto")
+    });
     let others = [
         "videocrop left=60 top=20 right=10 bottom=30".into(),
         "videocrop left=-1 right=-1 top=-1 bottom=10 ! video/x-raw,width=240,height=180".into(),
@@ -104,7 +105,7 @@ fn dots_and_zones_follow_flips_crops_and_borders() {
         format!("videoscale add-borders=false ! {square}"),
         "videoscale ! video/x-raw,width=400,height=400".into(),
         format!(
-            "videocrop left=99 ! queue ! videoflip method=clockwise ! tee ! videoscale ! {square} ! videobox left=-40"
+            "videocrop left=99 ! queue ! videoflip video-direction=90r ! tee ! videoscale ! {square} ! videobox left=-40"
         ),
     ];
     let mut with_zone = one(false).unwrap();
@@ -117,8 +118,11 @@ fn dots_and_zones_follow_flips_crops_and_borders() {
         let [plain, count, dot, zone] = [None, one(false), one(true), Some(with_zone.clone())]
             .map(|report| chain.pass(marked(report)));
         let object = centre(&plain, |x, y| is(&plain[(x, y)], RED)).unwrap();
+        let unmoved = kurbo::Vec2::new(OBJECT[0].into(), OBJECT[1].into());
+        assert!((object - unmoved).hypot() > 5.0, "{elements} has moved nothing");
         for drawn in [dot, zone] {
-            let found = centre(&drawn, |x, y| drawn[(x, y)] != count[(x, y)]).expect(&elements);
+            let found = centre(&drawn, |x, y| drawn[(x, y)][1].abs_diff(count[(x, y)][1]) > 8)
+                .expect(&elements);
             assert!((found - object).hypot() < 1.5, "{elements}: {found} for {object}");
         }
         assert_eq!(problems(&chain.bus), [""; 0], "{elements}");

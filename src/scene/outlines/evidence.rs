@@ -45,8 +45,8 @@ impl Evidence {
         centres.filter(|&at| polygons.iter().any(|polygon| polygon.contains(at, 0.0))).count()
     }
 
-    /// The exemplars' mean intersection over union with the nearest of `spaces`, if those were scaled.
-    pub(super) fn overlap(&self, spaces: &[&Polygon], scale: Affine) -> f64 {
+    /// Each exemplar's intersection over union with the nearest of `spaces`, if those were scaled.
+    pub(super) fn overlaps(&self, spaces: &[&Polygon], scale: Affine) -> Vec<f64> {
         let best = |exemplar: &Rect| {
             let exemplar = scale.inverse().transform_rect_bbox(*exemplar);
             let overlaps = spaces.iter().map(|space| {
@@ -55,6 +55,6 @@ impl Evidence {
             });
             overlaps.fold(0.0, f64::max)
         };
-        self.exemplars.iter().map(best).sum::<f64>() / self.exemplars.len().max(1) as f64
+        self.exemplars.iter().map(best).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! Notices zones that were drawn on a smaller or a larger copy of the picture.
 
-use kurbo::Affine;
+use kurbo::{Affine, Rect};
 
 use super::evidence::Evidence;
 use crate::analytics::zones::Zone;
@@ -12,17 +12,20 @@ const STEPS: std::ops::RangeInclusive<i32> = 5..=55;
 const STRETCHES: [f64; 5] = [1.0, 0.75, 0.88, 1.13, 1.33];
 /// The share of the picture's sides by which outlines may overhang it.
 const OVERHANG: f64 = 0.05;
+/// Of the bounds of a zone that was drawn on the picture itself.
+const MIN_SHARE_ON_PICTURE: f64 = 0.8;
 /// More cost time, and add no evidence.
 pub(super) const MAX_EXEMPLARS: usize = 8;
 
-/// A space's bounds, in areas of an exemplar, are seldom outside this range, and never below `TINY`.
+/// A space's bounds, in areas of an exemplar, are seldom outside the first two, or below the third.
 const SMALL_SPACE: f64 = 1.2;
 const LARGE_SPACE: f64 = 3.5;
 const TINY_SPACE: f64 = 0.5;
-/// The [`Evidence::overlap`] of exemplars that stand in their spaces is at least this.
-const MIN_OVERLAP: f64 = 0.3;
-/// How much better they must fit on a copy.
+/// The [`Evidence::overlaps`] of exemplars that stand in their spaces are about this, or more.
+const MIN_OVERLAP: f64 = 0.4;
+/// On a copy, their mean must be this many times their mean here, and this share of the best here.
 const MIN_GAIN: f64 = 1.6;
+const MIN_SHARE_OF_BEST: f64 = 0.8;
 /// [`Evidence::room`] that is little, and too little for any view.
 const LITTLE_ROOM: f64 = 1.0;
 const NO_ROOM: f64 = 0.25;
@@ -53,16 +56,17 @@ pub(super) fn of_spaces(spaces: &[&Zone], evidence: &Evidence) -> Option<&'stati
     areas.sort_by(f64::total_cmp);
     let area = *areas.get(areas.len() / 2).filter(|_| areas.len() > 1)?;
     let size = area / evidence.smallest_area()?;
-    let overlap = evidence.overlap(&polygons, Affine::IDENTITY);
-    let fits_better =
-        |scale: Affine| evidence.overlap(&polygons, scale) >= MIN_OVERLAP.max(MIN_GAIN * overlap);
+    let mean_of = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    let overlaps = evidence.overlaps(&polygons, Affine::IDENTITY);
+    let best = overlaps.iter().copied().fold(0.0, f64::max);
+    let needed = MIN_OVERLAP.max(MIN_GAIN * mean_of(&overlaps)).max(MIN_SHARE_OF_BEST * best);
+    let fits_better = |scale: Affine| mean_of(&evidence.overlaps(&polygons, scale)) >= needed;
     let enlargements = enlargements(spaces, evidence);
-    if !enlargements.is_empty() && size < TINY_SPACE && overlap < MIN_OVERLAP {
+    if !enlargements.is_empty() && size < TINY_SPACE && best < MIN_OVERLAP {
         return Some("smaller");
     }
     // Perspective makes the exemplars differ in size, and the spaces with them.
-    let mean = evidence.exemplars.iter().map(|rect| rect.area()).sum::<f64>()
-        / evidence.exemplars.len() as f64;
+    let mean = mean_of(&evidence.exemplars.iter().map(Rect::area).collect::<Vec<_>>());
     if area < SMALL_SPACE * mean && enlargements.into_iter().any(fits_better) {
         return Some("smaller");
     }
@@ -77,11 +81,10 @@ pub(super) fn of_zones(zones: &[&Zone], evidence: &Evidence) -> Option<&'static 
     let (exemplars, room) = (evidence.exemplars.len(), evidence.room(zones.iter().copied()));
     let within = evidence.count_within(&polygons, Affine::IDENTITY);
     let gains = |scale, wanted| evidence.count_within(&polygons, scale) >= wanted;
-    let overhangs = polygons.iter().any(|polygon| {
-        polygon.bounds.intersect(evidence.picture).area()
-            < (1.0 - 4.0 * OVERHANG) * polygon.bounds.area()
-            && (polygon.bounds.x1 > evidence.picture.x1 || polygon.bounds.y1 > evidence.picture.y1)
-            && polygon.bounds.x0.min(polygon.bounds.y0) >= 0.0
+    // One that is meant to hold everything overhangs on every side, or not by much.
+    let overhangs = polygons.iter().map(|polygon| polygon.bounds).any(|bounds| {
+        bounds.x0.min(bounds.y0) >= 0.0
+            && bounds.intersect(evidence.picture).area() < MIN_SHARE_ON_PICTURE * bounds.area()
     });
     if overhangs && room.is_some_and(|room| room > LARGE_SPACE) {
         return Some("larger");

@@ -116,13 +116,16 @@ fn cell_levels(
         Some((plane.get(frame.comp_poffset(index) as usize..)?, stride, step, weight))
     };
     let components: Vec<_> = (0..).zip(weights).map(component).collect::<Option<_>>()?;
-    let fraction = |sample: usize| (sample as f64 + 0.5) / (CELLS * SAMPLES) as f64;
+    // No two samples of a cell share a row or a column, so that thin lines are not missed.
+    let fraction = |sample: usize, shift: usize| {
+        ((sample * SAMPLES + shift % SAMPLES) as f64 + 0.5) / (CELLS * SAMPLES * SAMPLES) as f64
+    };
     let pixel = |at: f64, side: u32| ((at * f64::from(side)) as u32).min(side.max(1) - 1) as usize;
     let level = |cell: usize| {
         let mut sum = 0;
         for row in (0..SAMPLES).map(|row| cell / CELLS * SAMPLES + row) {
             for column in (0..SAMPLES).map(|column| cell % CELLS * SAMPLES + column) {
-                let at = place(Point::new(fraction(column), fraction(row)))?;
+                let at = place(Point::new(fraction(column, row), fraction(row, column)))?;
                 let (x, y) = (pixel(at.x, info.width()), pixel(at.y, info.height()));
                 for &(bytes, stride, step, weight) in &components {
                     sum += weight * usize::from(*bytes.get(y * stride + x * step)?);

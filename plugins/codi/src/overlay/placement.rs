@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The share of a fingerprint's edges that must be where a mapping puts them.
-const MIN_AGREEMENT: f64 = 0.7;
+const MIN_AGREEMENT: f64 = 0.6;
 /// After a caps change, the current result and the one being counted still have the old shape.
 const RESULTS_OF_OLD_SHAPE: u8 = 2;
 
@@ -96,7 +96,7 @@ impl Placement {
 
 fn moved_by(name: &str) -> Unplaced {
     let warning = format!(
-        "No dots or zones are drawn, since {name} moves the picture in a way that cannot be \
+        "No dots or zones are drawn, since {name} changes the picture in a way that cannot be \
          followed. Put it before codicount, or after codioverlay"
     );
     Unplaced { warning: Some(warning) }
