@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The share of a fingerprint's edges that must be where a mapping puts them.
-const MIN_AGREEMENT: f64 = 0.6;
+const MIN_AGREEMENT: f64 = 0.7;
 /// After a caps change, the current result and the one being counted still have the old shape.
 const RESULTS_OF_OLD_SHAPE: u8 = 2;
 

@@ -82,6 +82,10 @@ impl Route {
             return None;
         }
         if let Some(step) = shapes.and_then(|shapes| known_step(element, sink, shapes)) {
+            // It may be obeying a tag that a later one has replaced.
+            if property(element, "video-direction") == Some(VideoOrientationMethod::Auto) {
+                self.unfamiliar.push(element.name().into());
+            }
             return Some(step);
         }
         let reshapes =
@@ -165,21 +169,10 @@ fn direction(element: &gst::Element, sink: &gst::Pad) -> Option<VideoOrientation
         return Some(method);
     }
     let events = (0..).map_while(|index| sink.sticky_event::<gst::event::Tag>(index));
-    let tagged = events.filter_map(|event| {
-        let tags = event.tag();
-        let name = tags.get::<gst::tags::ImageOrientation>()?.get().to_owned();
-        Some((tags.scope() == gst::TagScope::Stream, name))
-    });
-    Some(match tagged.max().unwrap_or_default().1.as_str() {
-        "rotate-90" => Method::_90r,
-        "rotate-180" => Method::_180,
-        "rotate-270" => Method::_90l,
-        "flip-rotate-0" => Method::Horiz,
-        "flip-rotate-90" => Method::UlLr,
-        "flip-rotate-180" => Method::Vert,
-        "flip-rotate-270" => Method::UrLl,
-        _ => Method::Identity,
-    })
+    let tagged =
+        events.filter_map(|event| Some((event.tag().scope(), Method::from_tag(event.tag())?)));
+    let tagged = tagged.max_by_key(|&(scope, _)| scope == gst::TagScope::Stream);
+    Some(tagged.map_or(Method::Identity, |(_, method)| method))
 }
 
 /// `None` unless the element has it, with this type.
