@@ -86,6 +86,6 @@ pub mod unstable {
     pub use crate::{
         report::fields::{FieldReader, FieldWriter, Record, Scalar, Scale},
         scene::{ClassScale, Generation, SceneDetections, SceneDetector, SceneTracker},
-        track::Detection,
+        track::{Detection, FrameTime},
     };
 }

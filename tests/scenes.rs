@@ -70,6 +70,30 @@ fn zones_give_counts_and_free_spaces_at_any_resolution() {
 }
 
 #[test]
+fn a_lot_its_rows_and_their_spaces_all_read_right() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
+    let zone = |name: &str, capacity: u32, [x0, y0, x1, y1]: [u32; 4]| {
+        let points = format!("[[{x0}, {y0}], [{x1}, {y0}], [{x1}, {y1}], [{x0}, {y1}]]");
+        format!("[[zone]]\nname = '{name}'\ncapacity = {capacity}\npoints = {points}\n")
+    };
+    let lot = zone("lot", 20, [0, 0, 640, 360]) + "[[zone]]";
+    let mut text =
+        fs::read_to_string(format!("{examples}/lot.toml")).unwrap().replacen("[[zone]]", &lot, 1);
+    // Each overlaps its neighbours, and overhangs its row.
+    for space in 0..20 {
+        let (x, y) = (20 + 58 * (space % 10), 10 + 214 * (space / 10));
+        text += &zone(&format!("space {space}"), 1, [x, y, x + 78, y + 132]);
+    }
+    let image = image::open(format!("{examples}/lot.jpg")).unwrap().into_rgb8();
+    let report = count(Scene::from_toml(&text, "lot.toml", picture(&image)).unwrap(), &image);
+    let zones: Vec<_> =
+        report.zones.iter().map(|zone| (zone.count.unwrap(), zone.free.unwrap())).collect();
+    assert_eq!(zones[..3], [(14, 6), (7, 3), (7, 3)]);
+    assert_eq!(zones[3..].iter().filter(|&&space| space == (1, 0)).count(), 14);
+    assert_eq!((report.count, report.capacity, report.free), (Some(14), Some(20), Some(6)));
+}
+
+#[test]
 fn what_is_far_from_the_zones_is_not_analysed() {
     let text = [
         BALLS,

@@ -1,21 +1,29 @@
 //! From tracks to zone occupancy, arrivals, departures and totals.
 
+mod auction;
+mod faults;
+mod layout;
 mod occupancy;
 pub(crate) mod polygon;
 mod totals;
 pub(crate) mod zones;
 
+use std::time::Duration;
+
+pub(crate) use faults::ZoneFaults;
+pub(crate) use layout::Layout;
 use occupancy::{Occupancy, Occupant};
 use totals::{Table, Totals};
 use zones::Areas;
 
-use crate::{Point, Report, track::Tracker};
+use crate::{Point, Report, track::Track};
 
 /// What analytics needs to know of the scene and the frame.
 pub(crate) struct Context<'a> {
-    pub areas: &'a Areas,
-    /// The side of an object of each class, in pixels of the scene's picture.
-    pub sizes: &'a [f64],
+    /// The frame's, on the tracker's clock.
+    pub time: Duration,
+    pub layout: &'a Layout<'a>,
+    pub faults: &'a ZoneFaults,
     /// For each class, as in [`Detections`](crate::detect::Detections).
     pub points_per_object: &'a [Option<f64>],
     /// From pixels of the scene's picture to pixels of the frame.
@@ -29,16 +37,21 @@ pub(crate) struct Analytics {
 }
 
 impl Analytics {
+    /// The innermost zone that `track` was in at the last update.
+    pub(crate) fn zone_of(&self, track: &Track) -> Option<usize> {
+        self.occupancy.zone_of(track)
+    }
+
     /// Call this after each correction. It fills in `report`, which has the classes and zones.
-    pub(crate) fn update(&mut self, tracker: &Tracker, context: &Context, report: &mut Report) {
-        let Context { areas, sizes, points_per_object, to_frame } = *context;
-        let changes = self.occupancy.update(tracker, areas, sizes);
+    pub(crate) fn update(&mut self, tracks: &[Track], context: &Context, report: &mut Report) {
+        let Context { layout, points_per_object, to_frame, .. } = *context;
+        let (changes, zones) = (self.occupancy.update(tracks, context), &layout.areas.zones);
         let point = |occupant: &Occupant, class: usize, zone: Option<usize>| {
             let [x, y] = to_frame(occupant.track.position);
             Point {
                 id: Some(occupant.track.id),
                 class: report.classes.get(class).map(|class| class.name.clone()),
-                zone: zone.and_then(|zone| Some(areas.zones.get(zone)?.name.clone())),
+                zone: zone.and_then(|zone| Some(zones.get(zone)?.name.clone())),
                 dwell: Some(occupant.dwell.as_nanos() as u64),
                 ..Point::new(x, y, occupant.track.score)
             }
@@ -46,18 +59,17 @@ impl Analytics {
         let tracked = |occupant: &Occupant| point(occupant, occupant.track.class, occupant.zone);
 
         // `raw` goes by each detection's position and class, the others by those of its track.
-        let mut raw: Table = vec![vec![0; sizes.len()]; areas.zones.len().max(1)];
+        let mut raw: Table = vec![vec![0; points_per_object.len()]; zones.len().max(1)];
         let (mut detected, mut confirmed) = (raw.clone(), raw.clone());
-        for occupant @ Occupant { track, .. } in self.occupancy.occupants() {
-            let detected_in = track.is_detected().then(|| areas.zone_at(track.position)).flatten();
-            if let Some(zone) = detected_in {
+        for occupant @ Occupant { track, detected_in, .. } in self.occupancy.occupants() {
+            if let Some(zone) = *detected_in {
                 raw[zone][track.detected_class] += 1;
-                report.points.push(point(occupant, track.detected_class, detected_in));
+                report.points.push(point(occupant, track.detected_class, Some(zone)));
             }
             if let Some(zone) = occupant.zone.filter(|_| track.is_detected()) {
                 detected[zone][track.class] += 1;
             }
-            if let Some(zone) = occupant.counted_in() {
+            if let Some(zone) = occupant.counted_in().filter(|_| !track.frozen) {
                 confirmed[zone][track.class] += 1;
                 report.lingering.extend(detected_in.is_none().then(|| tracked(occupant)));
             }
@@ -65,8 +77,8 @@ impl Analytics {
         report.points.sort_by(|a, b| b.score.total_cmp(&a.score));
         report.arrivals = changes.arrivals.iter().map(tracked).collect();
         report.departures = changes.departures.iter().map(tracked).collect();
-        let steady = self.totals.steady(confirmed, detected);
-        totals::fill_in(report, [&raw, &steady], points_per_object);
+        let steady = self.totals.steady(confirmed, detected, layout);
+        totals::fill_in(report, [&raw, &steady], context);
     }
 
     /// Earlier counts no longer hold up the steady count.

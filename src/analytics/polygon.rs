@@ -1,6 +1,6 @@
 //! The outline of a zone, or of an area to ignore.
 
-use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape};
+use kurbo::{BezPath, ParamCurveNearest, Point, Rect, Shape, Vec2};
 
 use crate::Picture;
 
@@ -16,6 +16,8 @@ pub(crate) struct Polygon {
     pub corners: Vec<Point>,
     outline: BezPath,
     pub bounds: Rect,
+    pub area: f64,
+    centroid: Point,
 }
 
 impl Polygon {
@@ -34,7 +36,7 @@ impl Polygon {
         };
         let polygon = Self::new(corners.iter().map(corner).collect::<Result<_, _>>()?);
         // It is about zero too for a rectangle whose corners are out of order.
-        if polygon.outline.area().abs() <= 1.0 {
+        if polygon.area <= 1.0 {
             return Err(
                 "the polygon has no area: give its points in pixels, in order around it".into()
             );
@@ -53,7 +55,10 @@ impl Polygon {
             outline.move_to(last);
             corners.iter().for_each(|&corner| outline.line_to(corner));
         }
-        Self { bounds: outline.bounding_box(), corners, outline }
+        let moment = |(from, to): (Vec2, Vec2)| (from + to) * from.cross(to);
+        let (moments, area) = (sides(&corners).map(moment).sum::<Vec2>(), outline.area());
+        let centroid = (moments / (6.0 * area)).to_point();
+        Self { bounds: outline.bounding_box(), area: area.abs(), centroid, corners, outline }
     }
 
     pub(crate) fn overlaps_picture(&self, [width, height]: [u32; 2]) -> bool {
@@ -74,6 +79,23 @@ impl Polygon {
         match self.outline.contains(at) {
             true => margin >= 0.0 || !near_edge(),
             false => margin >= 0.0 && near_edge(),
+        }
+    }
+
+    /// How far `at` is from the centroid, where the outline in that direction is at 1.
+    pub(super) fn offset(&self, at: Point) -> f64 {
+        let (centre, direction) = (self.centroid.to_vec2(), at - self.centroid);
+        let crossing = |(from, to): (Vec2, Vec2)| {
+            let (from, to) = (from - centre, to - centre);
+            let offset = direction.cross(to - from) / from.cross(to);
+            (from.cross(direction) * to.cross(direction) <= 0.0 && offset >= 0.0).then_some(offset)
+        };
+        let offset = sides(&self.corners).filter_map(crossing).fold(f64::INFINITY, f64::min);
+        // Rounding, or an outline that is not convex, may put it on the wrong side of 1.
+        if self.contains(at, EDGE_TOLERANCE) {
+            offset.min(1.0)
+        } else {
+            offset.max(1.0_f64.next_up())
         }
     }
 
@@ -99,12 +121,16 @@ impl Polygon {
 
     /// Where its sides cross the row at `y`, from left to right.
     fn crossings(&self, y: f64) -> Vec<f64> {
-        let sides = self.corners.iter().zip(self.corners.iter().cycle().skip(1));
-        let mut crossings: Vec<_> = sides
+        let mut crossings: Vec<_> = sides(&self.corners)
             .filter(|(from, to)| (from.y <= y) != (to.y <= y))
             .map(|(from, to)| from.x + (to.x - from.x) * (y - from.y) / (to.y - from.y))
             .collect();
         crossings.sort_by(f64::total_cmp);
         crossings
     }
+}
+
+fn sides(corners: &[Point]) -> impl Iterator<Item = (Vec2, Vec2)> {
+    let corners = corners.iter().map(|corner| corner.to_vec2());
+    corners.clone().zip(corners.cycle().skip(1))
 }

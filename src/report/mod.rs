@@ -26,7 +26,7 @@ pub struct Point {
     /// Its class's name, in a scene that has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class: Option<String>,
-    /// Its zone's name, in a scene that has them.
+    /// The name of its innermost zone, in a scene that has them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
     /// How long its track has been in its zone, in nanoseconds.
@@ -123,6 +123,11 @@ impl Unknown {
         }
     }
 
+    /// Whether it is a fault of the camera or the stream, which may be brief.
+    pub(crate) fn is_fault(self) -> bool {
+        matches!(self, Self::Blind | Self::Damaged | Self::Moved)
+    }
+
     /// The reverse of [`Self::name`].
     pub fn named(name: &str) -> Option<Self> {
         Self::deserialize(value::StrDeserializer::<value::Error>::new(name)).ok()
@@ -164,7 +169,8 @@ pub struct ZoneCount {
     pub count: Option<u32>,
     pub steady: Option<u32>,
     pub capacity: Option<u32>,
-    /// The capacity less the steady count, and never below 0.
+    /// The capacity less the steady count, and never below 0. Where parts have capacities, it goes
+    /// by what is free in them.
     pub free: Option<u32>,
     /// Why it has no counts, if a fault has spoilt its part of the view.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -204,16 +210,16 @@ pub struct Report {
     pub count: Option<u32>,
     /// The count of confirmed tracks, which does not flicker.
     pub steady: Option<u32>,
-    /// Why there are no counts, if there are none.
+    /// Why there is no `count`, if there is none. Zones that can be seen may still have theirs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unknown: Option<Unknown>,
     /// The count before rounding, if the model estimates it apart from the points.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<f64>,
-    /// Summed over the zones that have one.
+    /// Summed over the zones that have one, with no space added twice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capacity: Option<u32>,
-    /// Summed over the zones that have a capacity.
+    /// Summed in the same way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub free: Option<u32>,
     /// In the scene file's order.

@@ -12,6 +12,8 @@ pub struct SceneCounter {
     /// From the last count.
     classes: Vec<ClassScale>,
     warnings: Vec<String>,
+    /// Without its events, to give again during a brief fault.
+    last_report: Report,
 }
 
 impl SceneCounter {
@@ -23,6 +25,7 @@ impl SceneCounter {
             tracker: SceneTracker::default(),
             classes: Vec::new(),
             warnings: Vec::new(),
+            last_report: Report::default(),
         })
     }
 
@@ -34,6 +37,7 @@ impl SceneCounter {
             tracker: self.tracker.clone(),
             classes: self.classes.clone(),
             warnings: self.warnings.clone(),
+            last_report: Report::default(),
         })
     }
 
@@ -46,6 +50,7 @@ impl SceneCounter {
             tracker: self.tracker.clone(),
             classes: Vec::new(),
             warnings: Vec::new(),
+            last_report: Report::default(),
         })
     }
 
@@ -55,13 +60,17 @@ impl SceneCounter {
     }
 
     /// Counts `picture`, which comes `elapsed` after the last one. The report has no source,
-    /// frame number or timestamp yet.
+    /// frame number or timestamp yet. For the first five seconds of a fault, such as a corrupt or
+    /// black picture, it is the last report again, without arrivals and departures.
     pub fn count(&mut self, picture: &Picture, elapsed: Duration) -> Result<Report> {
         let detections = self.detector.detect(picture, elapsed)?;
         let time = self.tracker.predict(elapsed);
         let report = self.tracker.correct(time, &detections);
-        self.classes = detections.classes;
         self.warnings.extend(detections.warnings);
+        let Some(report) = report else { return Ok(self.last_report.clone()) };
+        self.classes = detections.classes;
+        self.last_report =
+            Report { arrivals: Vec::new(), departures: Vec::new(), ..report.clone() };
         Ok(report)
     }
 

@@ -1,11 +1,40 @@
 //! Greedy association of detections with tracks.
 
+use kurbo::Point;
+
 use super::{Detection, Track};
 
 /// The gate for a confident detection of the track's class, in object sizes.
 const MAX_DISTANCE: f64 = 0.75;
 /// The gate for any other detection.
 const MAX_WEAK_DISTANCE: f64 = 0.4;
+/// The gate for a frozen track, which must not take the detection of a neighbour in plain view.
+const MAX_FROZEN_DISTANCE: f64 = 0.25;
+
+/// Detections sorted by x, so that a place is compared only with a narrow band of a crowd.
+pub(super) struct Band<'a>(Vec<(usize, &'a Detection)>);
+
+impl<'a> Band<'a> {
+    pub(super) fn new(detections: &'a [Detection]) -> Self {
+        let mut by_x: Vec<_> = detections.iter().enumerate().collect();
+        by_x.sort_by(|(_, a), (_, b)| a.position.x.total_cmp(&b.position.x));
+        Self(by_x)
+    }
+
+    /// The detections within `reach` of `at`, each with its index.
+    fn near(&self, at: Point, reach: f64) -> impl Iterator<Item = (usize, &'a Detection)> {
+        let start = self.0.partition_point(|(_, detection)| detection.position.x < at.x - reach);
+        let band = self.0[start..].iter().copied();
+        band.take_while(move |(_, detection)| detection.position.x <= at.x + reach)
+            .filter(move |(_, detection)| detection.position.distance_squared(at) <= reach * reach)
+    }
+
+    /// The highest score at the place of an object of this size.
+    pub(super) fn score_at(&self, at: Point, size: f64) -> Option<f32> {
+        let near = self.near(at, MAX_WEAK_DISTANCE * size);
+        near.map(|(_, detection)| detection.score).reduce(f32::max)
+    }
+}
 
 /// Returns each track's detection, and the detections that matched no track.
 pub(super) fn associate<'a>(
@@ -13,20 +42,18 @@ pub(super) fn associate<'a>(
     detections: &'a [Detection],
     sizes: &[f64],
 ) -> (Vec<Option<&'a Detection>>, Vec<&'a Detection>) {
-    // Sorted by x, so that a track is compared only with a narrow band of a crowd.
-    let mut by_x: Vec<_> = detections.iter().enumerate().collect();
-    by_x.sort_by(|(_, a), (_, b)| a.position.x.total_cmp(&b.position.x));
-
-    let mut candidates = Vec::new();
+    let (band, mut candidates) = (Band::new(detections), Vec::new());
     for (track_index, track) in tracks.iter().enumerate() {
-        let (x, size) = (track.position.x, sizes[track.class]);
-        let start = by_x.partition_point(|(_, detection)| detection.position.x < x - size);
-        let band = by_x[start..].iter().take_while(|(_, other)| other.position.x <= x + size);
-        for &(index, detection) in band {
+        let size = sizes[track.class];
+        for (index, detection) in band.near(track.position, MAX_DISTANCE * size) {
             let is_strong = detection.confident && detection.class == track.class;
-            let gate = size * if is_strong { MAX_DISTANCE } else { MAX_WEAK_DISTANCE };
-            let distance = track.position.distance_squared(detection.position);
-            if distance <= gate * gate && track.accepts(detection) {
+            let gate = match (track.frozen, is_strong) {
+                (true, _) => MAX_FROZEN_DISTANCE,
+                (false, true) => MAX_DISTANCE,
+                (false, false) => MAX_WEAK_DISTANCE,
+            };
+            let distance = track.position.distance(detection.position);
+            if distance <= gate * size && track.accepts(detection) {
                 // Confident detections first, then those of the same class, then confirmed tracks.
                 let rank = (!detection.confident, !is_strong, !track.confirmed);
                 candidates.push((rank, distance, (track_index, index)));

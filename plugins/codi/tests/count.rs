@@ -135,6 +135,34 @@ fn changes_while_playing_keep_the_pinned_picture_and_survive_mistakes() {
 }
 
 #[test]
+fn a_raised_threshold_changes_the_steady_count_at_once() {
+    let mut rig = rig("");
+    let first = count(&mut rig, &DISCS, 0).report;
+    rig.element.set_property("threshold", f64::from(first.points[0].score + 1.0) / 2.0);
+    let report = count(&mut rig, &DISCS, 40).report;
+    assert_eq!((first.steady, report.count, report.steady), (Some(9), Some(0), Some(0)));
+}
+
+#[test]
+fn a_frame_flagged_as_corrupted_holds_the_result_and_then_is_damaged() {
+    let mut rig = rig("");
+    count(&mut rig, &DISCS, 0);
+    let [brief, lasting] = [40, 5000].map(|milliseconds| {
+        let mut buffer = frame(&scene(&DISCS[..3]), &info(VideoFormat::Rgb));
+        buffer.make_mut().set_pts(ClockTime::from_mseconds(milliseconds));
+        buffer.make_mut().set_flags(gst::BufferFlags::CORRUPTED);
+        Count::of_buffer(&rig.pass(buffer)).unwrap()
+    });
+    assert_eq!((brief.report.count, brief.held), (Some(9), true));
+    assert_eq!(
+        (lasting.report.count, lasting.report.unknown),
+        (None, Some(codi::Unknown::Damaged))
+    );
+    let after = count(&mut rig, &DISCS, 5040).report;
+    assert_eq!((after.steady, after.arrivals.len() + after.departures.len()), (Some(9), 0));
+}
+
+#[test]
 fn added_boxes_are_on_the_pinned_frame() {
     let mut rig = rig("");
     count(&mut rig, &DISCS, 0);

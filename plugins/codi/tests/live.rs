@@ -119,8 +119,7 @@ fn frames_flagged_as_corrupted_are_not_counted() {
     let (mut rig, rgb) = (rig("inference-interval=1000"), info(VideoFormat::Rgb));
     let mut blank = frame(&scene(&[]), &rgb);
     blank.make_mut().set_flags(gst::BufferFlags::CORRUPTED);
-    rig.pass(blank);
-    thread::sleep(Duration::from_millis(1500));
+    assert_eq!(Count::of_buffer(&rig.pass(blank)).unwrap().report.unknown, Some(Unknown::Damaged));
     let first = play_until(&mut rig, &rgb, &DISCS, |count| count.report.count.is_some()).report;
     assert!(first.frame > 0 && first.count == Some(9), "{first:?}");
 }

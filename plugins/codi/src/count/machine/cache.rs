@@ -15,6 +15,8 @@ pub(super) struct CachedResult {
     pub regions: Arc<[Region]>,
     /// The frame that was analysed, whether or not its count is known. `None` after an expiry.
     pub analysed: Option<Frame>,
+    /// When the last frame came that gave this result. A fault gives the same one many times.
+    pub valid_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -43,10 +45,29 @@ impl ResultCache {
         self.current.as_ref()?.analysed
     }
 
+    /// Whether no report of the tracker's stands.
+    pub(super) fn has_expired(&self) -> bool {
+        self.valid_at().is_none()
+    }
+
+    fn valid_at(&self) -> Option<Instant> {
+        self.current.as_ref()?.valid_at
+    }
+
+    /// Keeps the result valid, if it already says that the whole of `frame` is unknown for `reason`.
+    pub(super) fn renew(&mut self, reason: Unknown, frame: &Frame) -> bool {
+        let is_same = |result: &&mut CachedResult| {
+            let report = &result.count.report;
+            result.valid_at.is_some() && report.unknown == Some(reason) && !report.has_counts()
+        };
+        let result = self.current.as_mut().filter(is_same);
+        result.map(|result| result.valid_at = Some(frame.timing.arrival)).is_some()
+    }
+
     /// Why there is no valid result at `now`, if there is none.
     pub(super) fn expiry(&self, now: Instant, max_age: Duration) -> Option<Unknown> {
         let Some(last_activity) = self.last_activity else { return Some(Unknown::Silent) };
-        if self.analysed().is_some_and(|frame| now - frame.timing.arrival <= max_age) {
+        if self.valid_at().is_some_and(|valid_at| now - valid_at <= max_age) {
             return None;
         }
         // Half, because the last analysed frame is older than the last frame and expires sooner.

@@ -202,8 +202,11 @@ impl Machine {
         if !(live && self.phase == Phase::Paused) {
             self.cache.last_activity = Some(timing.arrival);
         }
-        match self.reason_to_skip(&frame, buffer.flags()) {
+        match self.reason_to_skip(&frame) {
             Some(reason) => log!(trace, self, "Skipping frame {}: {reason}", frame.number),
+            None if buffer.flags().contains(gst::BufferFlags::CORRUPTED) => {
+                self.on_corrupted_frame(frame);
+            }
             None => {
                 log!(trace, self, "Queueing frame {}", frame.number);
                 // The copy shares the pixels, so a writer downstream gets its own.
@@ -220,16 +223,15 @@ impl Machine {
         self.release(frame);
     }
 
-    fn reason_to_skip(&self, frame: &Frame, flags: gst::BufferFlags) -> Option<&'static str> {
+    fn reason_to_skip(&self, frame: &Frame) -> Option<&'static str> {
         let live = self.live == Some(true);
         let needs_result = !live && self.cache.analysed().is_none();
         if live && self.phase == Phase::Paused {
             // Upstream pauses last, so frames may follow the report of silence.
             Some("paused")
-        } else if live && flags.contains(gst::BufferFlags::CORRUPTED) {
-            // A camera that is joined between keyframes gives grey frames.
-            Some("corrupted")
-        } else if !needs_result && !self.scheduler.is_due(frame, &self.settings) {
+        } else if !needs_result
+            && !self.scheduler.is_due(frame, &self.settings, self.tracker.needs_retry())
+        {
             Some("not due")
         } else {
             None
@@ -239,10 +241,15 @@ impl Machine {
     fn submit_job(&mut self) {
         let Some((frame, job)) = self.scheduler.next_job(&self.settings) else { return };
         log!(debug, self, "Submitting frame {} at {}", frame.number, frame.pts.display());
-        if self.cache.count().is_none() {
+        self.mark_any_gap();
+        self.actions.push(Action::Detect(job.into()));
+    }
+
+    /// Tells the tracker if its last report has expired.
+    fn mark_any_gap(&mut self) {
+        if self.cache.has_expired() {
             self.tracker.mark_gap();
         }
-        self.actions.push(Action::Detect(job.into()));
     }
 
     fn on_reply(&mut self, reply: Reply, now: Instant) {

@@ -32,15 +32,29 @@ impl Machine {
         self.check_shape(detections.frame_size, frame.pixel_aspect);
 
         // The tracks are corrected even if the result is too old to show.
-        let mut report = self.tracker.correct(frame.tracker_time, detections);
-        let objects = report.points.len();
+        match self.tracker.correct(frame.tracker_time, detections) {
+            Some(report) => self.on_report(frame, report, analysis, now),
+            None => log!(debug, self, "Holding the result: frame {} has a fault", frame.number),
+        }
+        if let Some(blocked) = self.blocked.take() {
+            self.release(blocked);
+        }
+    }
+
+    fn on_report(&mut self, frame: Frame, mut report: Report, analysis: &Analysis, now: Instant) {
+        let (Analysis { detections, count_time, .. }, objects) = (analysis, report.points.len());
         log!(debug, self, "Detected {objects} objects in frame {} in {count_time:?}", frame.number);
         let (live, age) = (self.live == Some(true), now - frame.timing.arrival);
-        if live && age > self.max_age() {
+        let is_late = live && age > self.max_age();
+        if is_late {
             match self.too_late(report, age, now) {
                 Some(changes) => report = changes,
                 None => return,
             }
+        } else if live
+            && detections.objects.as_ref().is_err_and(|&why| self.cache.renew(why, &frame))
+        {
+            return;
         }
         report.time = Some(frame.wall_time);
         let regions = Region::of_points(&report, detections).collect();
@@ -49,9 +63,22 @@ impl Machine {
         if live && count.report.has_counts() {
             count.age = age.try_into().ok();
         }
-        self.replace_result(CachedResult { count, regions, analysed: Some(frame) });
-        if let Some(blocked) = self.blocked.take() {
-            self.release(blocked);
+        let valid_at = (!is_late).then_some(frame.timing.arrival);
+        self.replace_result(CachedResult { count, regions, analysed: Some(frame), valid_at });
+    }
+
+    /// A frame that the decoder has flagged is damaged, with no need to analyse it. It does not
+    /// use up the period, so the next good frame is counted.
+    pub(super) fn on_corrupted_frame(&mut self, frame: Frame) {
+        log!(trace, self, "Frame {} is flagged as corrupted", frame.number);
+        // The tracker takes frames in order, and a good one is on its way.
+        if self.scheduler.has_work() {
+            return;
+        }
+        self.mark_any_gap();
+        let is_unknown = self.tracker.miss(frame.tracker_time, Unknown::Damaged);
+        if is_unknown && !self.cache.renew(Unknown::Damaged, &frame) {
+            self.replace_with_unknown(Unknown::Damaged, Some(frame));
         }
     }
 
@@ -80,13 +107,19 @@ impl Machine {
         if awaits_first_frame || self.cache.unknown() == Some(reason) {
             return;
         }
+        self.replace_with_unknown(reason, None);
+    }
+
+    /// `cause` is the frame that makes it unknown, unless time has.
+    fn replace_with_unknown(&mut self, reason: Unknown, cause: Option<Frame>) {
         log!(debug, self, "The count is now unknown: {}", reason.name());
         let [width, height] = self.frame_size();
         let mut report = self.scene.unknown(reason, width, height);
         report.time = Some(SystemTime::now());
         let pixel_aspect = self.stream.info.as_ref().map_or((1, 1).into(), VideoInfo::par);
         let count = self.count_of(report, self.stream.last_frame, pixel_aspect);
-        self.replace_result(CachedResult { count, regions: Arc::default(), analysed: None });
+        let (regions, valid_at) = (Arc::default(), cause.map(|frame| frame.timing.arrival));
+        self.replace_result(CachedResult { count, regions, analysed: cause, valid_at });
     }
 
     /// Lets `frame` go on with the current result.
@@ -136,12 +169,14 @@ impl Machine {
         MAX_AGE_MARGIN.saturating_add(gap).saturating_add(2 * self.stats.count_time)
     }
 
+    /// With zones, such frames are unknown as `moved` instead.
     fn check_shape(&mut self, frame: [u32; 2], pixel_aspect: gst::Fraction) {
         let Some(drawn_on) = self.scene.size() else { return };
         let aspect = |[width, height]: [u32; 2]| f64::from(width) / f64::from(height);
         let differs = |other: f64| (other / aspect(drawn_on)).ln().abs() > MAX_ASPECT_CHANGE.ln();
         if differs(aspect(frame))
             && differs(aspect(frame) * video::ratio(pixel_aspect))
+            && self.scene.unknown(Unknown::Moved, frame[0], frame[1]).zones.is_empty()
             && !std::mem::replace(&mut self.warned.frame_shape, true)
         {
             self.warn(format!(

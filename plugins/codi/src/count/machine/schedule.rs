@@ -2,10 +2,14 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use codi::unstable::FrameTime;
 use gst::ClockTime;
 use gst_video::VideoInfo;
 
 use crate::count::{settings::Settings, worker::Job};
+
+/// How often a frame is analysed while a fault lasts, if none is due sooner.
+const RETRY_PERIOD: Duration = Duration::from_secs(1);
 
 /// When a frame came, on each of the clocks that matter.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +46,7 @@ pub(super) struct Frame {
     pub timing: Timing,
     pub wall_time: SystemTime,
     /// As the tracker's `predict` gave it.
-    pub tracker_time: Duration,
+    pub tracker_time: FrameTime,
 }
 
 #[derive(Default)]
@@ -69,12 +73,19 @@ pub(super) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(super) fn is_due(&self, frame: &Frame, settings: &Settings) -> bool {
+    pub(super) fn is_due(&self, frame: &Frame, settings: &Settings, retries: bool) -> bool {
         self.overdue
             || self.last_submitted.is_none_or(|last| {
-                frame.number - last.number >= u64::from(settings.interval)
-                    && frame.timing.distance(last.timing) >= settings.period
+                let waited = frame.timing.distance(last.timing);
+                (retries && waited >= RETRY_PERIOD)
+                    || (frame.number - last.number >= u64::from(settings.interval)
+                        && waited >= settings.period)
             })
+    }
+
+    /// Whether a frame is queued or being analysed.
+    pub(super) fn has_work(&self) -> bool {
+        self.queued.is_some() || matches!(self.worker, WorkerState::Busy(_))
     }
 
     /// Replaces any frame that is still queued.
@@ -88,7 +99,7 @@ impl Scheduler {
         let (frame, buffer, info) = self.queued.take_if(|_| is_idle)?;
         (self.worker, self.overdue) = (WorkerState::Busy(frame), false);
         let last = self.last_submitted.replace(frame);
-        let elapsed = last.map(|last| frame.tracker_time.saturating_sub(last.tracker_time));
+        let elapsed = last.map(|last| frame.tracker_time.since(last.tracker_time));
         let choose_again = std::mem::take(&mut self.choose_again);
         Some((
             frame,

@@ -1,5 +1,7 @@
 //! The state machine on scripted events: no threads, no model and no real time.
 
+mod faults;
+
 use std::sync::Arc;
 
 use codi::{

@@ -1,7 +1,15 @@
 //! Tracking and analytics on scripted detections. Objects are 10 pixels wide in a picture of 100.
 
+mod faults;
+mod steadiness;
+mod zones;
+
 use super::*;
-use crate::{Exemplars, Point, Scene, Unknown, analytics::zones::tests::zones, detect::Detections};
+use crate::{
+    Exemplars, Point, Scene, Unknown,
+    analytics::zones::tests::{Rectangle, rectangles},
+    detect::Detections,
+};
 
 const THRESHOLD: f32 = 0.4;
 const SECOND: Duration = Duration::from_secs(1);
@@ -9,20 +17,26 @@ const SECOND: Duration = Duration::from_secs(1);
 struct Camera {
     scene: Scene,
     tracker: SceneTracker,
+    generation: Generation,
 }
 
 impl Camera {
     fn new() -> Self {
-        Self { scene: Exemplars::none().into(), tracker: SceneTracker::default() }
+        Self::with_zones(&[])
+    }
+
+    fn with_zones(zones: &[Rectangle]) -> Self {
+        let scene = Scene { areas: rectangles(zones).into(), ..Exemplars::none().into() };
+        Self { scene, tracker: SceneTracker::default(), generation: Generation::default() }
     }
 
     fn detections(&self, by_class: &[Detections], frame: [u32; 2]) -> SceneDetections {
-        SceneDetections::new(self.scene.clone(), Generation::default(), frame, by_class)
+        SceneDetections::new(self.scene.clone(), self.generation, frame, by_class)
     }
 
     fn update(&mut self, by_class: &[Detections], frame: [u32; 2], elapsed: Duration) -> Report {
         let time = self.tracker.predict(elapsed);
-        self.tracker.correct(time, &self.detections(by_class, frame))
+        self.tracker.correct(time, &self.detections(by_class, frame)).unwrap()
     }
 }
 
@@ -37,34 +51,17 @@ fn count(camera: &mut Camera, objects: &[(f32, f32)]) -> Report {
     camera.update(&[found(objects)], [100; 2], SECOND)
 }
 
-/// The steady counts of one object with these scores, where 0 is not found at all.
-fn steady(scores: &[f32]) -> Vec<u32> {
-    let mut camera = Camera::new();
-    let mut step = |&score: &f32| {
-        count(&mut camera, &[(50.0, score)][..usize::from(score > 0.0)]).steady.unwrap()
-    };
-    scores.iter().map(&mut step).collect()
+/// Each zone's `free`, or else its steady count.
+fn zone_numbers(report: &Report) -> Vec<Option<u32>> {
+    report.zones.iter().map(|zone| zone.free.or(zone.steady)).collect()
 }
 
-#[test]
-fn a_real_change_shows_on_the_third_count() {
-    assert_eq!(steady(&[0.0, 0.9, 0.9, 0.9, 0.0, 0.0, 0.0]), [0, 0, 0, 1, 1, 1, 0]);
-    assert_eq!(
-        steady(&[0.9, 0.25, 0.25, 0.25]),
-        [1, 1, 1, 0],
-        "a much weaker detection does not keep a track"
-    );
+fn ids(points: &[Point]) -> Vec<u64> {
+    points.iter().filter_map(|point| point.id).collect()
 }
 
-#[test]
-fn flicker_changes_nothing() {
-    assert_eq!(steady(&[0.45, 0.3, 0.3, 0.3, 0.3, 0.0, 0.0, 0.41, 0.0]), [1; 9]);
-    assert_eq!(steady(&[0.3, 0.5, 0.5, 0.3, 0.5, 0.0, 0.5]), [0; 7]);
-}
-
-#[test]
-fn low_confidence_detections_do_not_keep_a_track_for_ever() {
-    assert_eq!(steady(&[[0.45].as_slice(), &[0.3; 110]].concat()).last(), Some(&0));
+fn events(report: &Report) -> usize {
+    report.arrivals.len() + report.departures.len()
 }
 
 #[test]
@@ -86,27 +83,6 @@ fn ids_and_dwell_outlast_a_miss_and_events_come_once() {
     );
     let fifth = count(&mut camera, &[(66.0, 0.9), (90.0, 0.8)]);
     assert_eq!((fifth.steady, fifth.arrivals.len() + fifth.departures.len()), (Some(2), 0));
-}
-
-#[test]
-fn an_object_on_a_zone_edge_stays_in_its_zone() {
-    let mut camera = Camera::new();
-    let halves = [0.0, 50.0].map(|x| [(x, 0.0), (x + 50.0, 0.0), (x + 50.0, 100.0), (x, 100.0)]);
-    camera.scene.areas = zones(&[&halves[0], &halves[1]]).into();
-    let mut step = |x| {
-        let Report { zones, arrivals, departures, .. } = count(&mut camera, &[(x, 0.9)]);
-        [
-            zones[1].count.unwrap(),
-            zones[1].steady.unwrap(),
-            (arrivals.len() + departures.len()) as u32,
-        ]
-    };
-    assert_eq!(
-        [49.0, 51.0, 49.0, 52.0, 54.0, 49.0].map(&mut step),
-        [[0, 0, 0], [1, 0, 0], [0, 0, 0], [1, 0, 0], [1, 1, 2], [0, 1, 0]]
-    );
-    // Standing just over the edge, it is counted in one zone and not in both.
-    assert_eq!([49.0; 4].map(|x| count(&mut camera, &[(x, 0.9)]).steady), [Some(1); 4]);
 }
 
 #[test]
@@ -184,7 +160,7 @@ fn late_detections_give_the_same_reports_as_prompt_ones() {
     let times: Vec<_> = (0..100).map(|_| camera.tracker.predict(SECOND / 10)).collect();
     for (index, objects) in script.into_iter().enumerate() {
         let detections = camera.detections(&[found(objects)], [100; 2]);
-        assert_eq!(camera.tracker.correct(times[10 * index], &detections), prompt[index]);
+        assert_eq!(camera.tracker.correct(times[10 * index], &detections).unwrap(), prompt[index]);
     }
 }
 
@@ -196,7 +172,7 @@ fn a_frame_with_an_unknown_count_keeps_the_tracks() {
     detections.objects = Err(Unknown::Stale);
     for _ in 0..5 {
         let time = camera.tracker.predict(SECOND);
-        let report = camera.tracker.correct(time, &detections);
+        let report = camera.tracker.correct(time, &detections).unwrap();
         assert_eq!(report, camera.scene.unknown(Unknown::Stale, 100, 100));
     }
     let after = count(&mut camera, &[(20.0, 0.9)]);
