@@ -23,7 +23,9 @@ const LABEL_SIZE: f64 = 0.5;
 
 /// The distance between the stripes of an unknown zone, in widths of its outline.
 const STRIPE_SPACING: f64 = 9.0;
-/// How often a label is moved down to clear those of the zones around its own.
+/// The share of the frame's width that the totals may cover.
+const MAX_SUMMARY_WIDTH: f64 = 0.7;
+/// How often a label is moved down to clear the totals, and the labels of other zones.
 const MAX_LABEL_MOVES: usize = 4;
 
 /// All that is drawn. Two that are equal look the same.
@@ -76,19 +78,19 @@ pub(super) fn draw(context: &Context, content: &Content, size: [f64; 2]) -> Resu
     if mapping.is_some() {
         painter.zones((side / 420.0).max(1.0))?;
         painter.dots(side)?;
-        let mut plates = Vec::new();
-        // A single space has no label: its colour shows its state.
-        for zone in report.zones.iter().filter(|zone| zone.capacity != Some(1)) {
-            plates.extend(painter.label(zone, (text_size * LABEL_SIZE).max(10.0), &plates)?);
-        }
     }
     let rows = text::summary(report, settings);
     let letters = rows.iter().map(|row| row.text.chars().count()).max().unwrap_or(0);
-    let text_size = (text_size * if rows.len() > 1 { 0.7 } else { 1.0 })
+    let row_size = (text_size * if rows.len() > 1 { 0.7 } else { 1.0 })
         .min(0.6 * size[1] / rows.len() as f64)
-        .min(size[0] / (0.65 * letters as f64 + 2.0))
+        .min(MAX_SUMMARY_WIDTH * size[0] / (0.65 * letters as f64 + 2.0))
         .max(8.0);
-    painter.plate(&rows, text_size, |_| [0.3 * text_size; 2]).map(drop)
+    let mut plates = vec![painter.plate(&rows, row_size, |_| [0.3 * row_size; 2])?];
+    // A single space has no label: its colour shows its state.
+    for zone in report.zones.iter().filter(|zone| mapping.is_some() && zone.capacity != Some(1)) {
+        plates.extend(painter.label(zone, (text_size * LABEL_SIZE).max(10.0), &plates)?);
+    }
+    Ok(())
 }
 
 impl Painter<'_> {
