@@ -80,6 +80,14 @@ fn a_polygon_that_crosses_itself_is_put_in_order() {
 }
 
 #[test]
+fn a_scribble_is_refused() {
+    let corner = |index: u32| [index * index * 37 % 601, index * 101 % 353].map(f64::from);
+    let scribble: Vec<_> = (0..200).map(corner).collect();
+    let message = open(&zone("north", None, &scribble), &[]).unwrap_err().to_string();
+    assert!(message.contains("\"north\": the polygon crosses itself"), "{message}");
+}
+
+#[test]
 fn slips_of_the_hand_and_keyholes_pass_in_silence() {
     let hole = [[30., 24.], [200., 60.], [200., 90.], [240., 90.], [200., 60.]];
     for more in [&NORTH[3..], &NORTH[..1], &[[32., 21.]], &[[33., 22.], [35., 26.]], &hole] {

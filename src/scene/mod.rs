@@ -116,7 +116,7 @@ impl Scene {
         }
         let boxes = self.classes.iter().flat_map(|class| class.kind.exemplars.boxes()).copied();
         let (areas, warnings) = outlines::fit(&self.areas, size, boxes)?;
-        (self.areas, self.fitted_to) = (areas.into(), Some(size));
+        (self.areas, self.fitted_to) = (areas, Some(size));
         Ok(warnings)
     }
 

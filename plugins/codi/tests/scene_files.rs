@@ -8,6 +8,7 @@ use common::{
     Rig, frame, info, problems,
     scene::{DISCS, EXEMPLARS, TILES, scene, with_tiles},
 };
+use gst::prelude::*;
 use gst_video::VideoFormat;
 use gstcodi::meta::Count;
 use image::RgbImage;
@@ -67,4 +68,13 @@ fn an_exemplar_image_is_read_again_without_a_scene_file() {
     assert_eq!(count(&mut rig, &mixed).report.count, Some(2));
     with_tiles(scene(&[]), &DISCS[..3]).save(&path).unwrap();
     assert_eq!(count(&mut rig, &mixed).report.count, Some(TILES.len() as u32));
+
+    // One that is named before it exists is taken when it does.
+    let later = folder.path().join("later.png");
+    rig.element.set_property("exemplar-image", later.to_str());
+    assert_eq!(count(&mut rig, &mixed).report.count, Some(TILES.len() as u32));
+    scene(&DISCS).save(&later).unwrap();
+    assert_eq!([0, 1].map(|_| count(&mut rig, &mixed).report.count), [Some(2); 2]);
+    assert_eq!(rig.element.property::<String>("exemplar-image"), later.to_str().unwrap());
+    assert!(matches!(&problems(&rig.bus)[..], [warning] if warning.contains("later.png")));
 }

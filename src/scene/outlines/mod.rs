@@ -6,6 +6,8 @@ mod percentages;
 mod scale;
 mod tangles;
 
+use std::sync::Arc;
+
 use kurbo::{Affine, Rect};
 
 use crate::analytics::{
@@ -60,10 +62,10 @@ pub(super) fn shortened(mut warnings: Vec<String>) -> Vec<String> {
 
 /// `areas` as they are meant for a picture of `size` with these exemplars, and the warnings.
 pub(super) fn fit(
-    areas: &Areas,
+    areas: &Arc<Areas>,
     [width, height]: [u32; 2],
     exemplars: impl Iterator<Item = crate::Rect>,
-) -> Result<(Areas, Vec<String>), String> {
+) -> Result<(Arc<Areas>, Vec<String>), String> {
     let exemplars = exemplars.take(scale::MAX_EXEMPLARS);
     let exemplars =
         exemplars.map(|rect| Rect::from_origin_size((rect.x, rect.y), (rect.width, rect.height)));
@@ -86,7 +88,12 @@ pub(super) fn fit(
         fitting.warn_of_scale();
     }
     fitting.drop_spaces_off_picture()?;
-    Ok((Areas::new(fitting.zones, fitting.ignored), fitting.warnings))
+    // Nothing is changed without a warning.
+    let areas = match fitting.warnings.is_empty() {
+        true => areas.clone(),
+        false => Areas::new(fitting.zones, fitting.ignored).into(),
+    };
+    Ok((areas, fitting.warnings))
 }
 
 struct Fitting {

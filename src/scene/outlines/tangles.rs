@@ -4,7 +4,7 @@ use kurbo::{Line, Point};
 
 use crate::analytics::polygon::Corners;
 
-/// Corners that are still out of order after this many passes are a scribble.
+/// An outline that needs more passes, or has more crossings than corners, is a scribble.
 const MAX_PASSES: usize = 8;
 /// A hand that overshoots a corner changes the area by less than this share, with a loop that is
 /// less than this share of the outline.
@@ -23,27 +23,28 @@ pub(super) fn untangle(corners: &mut Corners) -> Result<bool, String> {
         return Ok(false);
     };
     let (drawn, mut has_large_loop) = (area(&points), false);
-    if !(0..MAX_PASSES).any(|_| !uncross(&mut points, &mut has_large_loop)) {
+    let passes = (0..MAX_PASSES).map(|_| uncross(&mut points, &mut has_large_loop));
+    if passes.take_while(|&crossings| crossings <= corners.len()).all(|crossings| crossings > 0) {
         return Err("the polygon crosses itself: give its points in order around it".into());
     }
     *corners = points.iter().map(|point| vec![point.x, point.y]).collect();
     Ok(has_large_loop || (area(&points) - drawn).abs() > MAX_SLIP * area(&points))
 }
 
-/// Reverses the path between each two sides that cross (2-opt). Returns whether any did.
-fn uncross(points: &mut [Point], has_large_loop: &mut bool) -> bool {
-    let mut has_crossed = false;
+/// Reverses the path between each two sides that cross (2-opt). Returns how many did.
+fn uncross(points: &mut [Point], has_large_loop: &mut bool) -> usize {
+    let mut crossings = 0;
     for first in 0..points.len() {
         for second in first + 2..points.len() {
             let side = |from: usize| [points[from], points[(from + 1) % points.len()]];
             if straddles(side(first), side(second)) && straddles(side(second), side(first)) {
                 *has_large_loop = *has_large_loop || !is_slip(points, first, second);
                 points[first + 1..=second].reverse();
-                has_crossed = true;
+                crossings += 1;
             }
         }
     }
-    has_crossed
+    crossings
 }
 
 /// Whether one of the two loops is short, where the sides from these two corners cross.

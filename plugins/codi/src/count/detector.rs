@@ -26,7 +26,8 @@ impl Setup {
     }
 }
 
-/// New settings that could not be used.
+/// The settings in use differ from those requested: new ones could not be used, or a subject that
+/// was refused earlier now can.
 #[derive(Debug)]
 pub(super) struct Refusal {
     pub requested: DetectorSettings,
@@ -40,11 +41,14 @@ pub(super) struct Detector {
     settings: DetectorSettings,
     /// As they were last tried, so that a bad one is reported only once.
     files: Files,
+    /// The last subject that was asked for, if it was refused. It is tried when its files change.
+    refused: Option<(Subject, Files)>,
 }
 
 impl Detector {
     pub(super) fn new(model: &Model, Setup { scene, settings, files }: Setup) -> Result<Self> {
-        Ok(Self { inner: SceneDetector::new(model, scene, &settings.options)?, settings, files })
+        let inner = SceneDetector::new(model, scene, &settings.options)?;
+        Ok(Self { inner, settings, files, refused: None })
     }
 
     /// Detects with the `requested` settings. New options or a new subject that fail are refused,
@@ -65,10 +69,10 @@ impl Detector {
                 Err(error) => causes.push(error.to_string()),
             }
         }
-        let is_new = requested.subject != self.settings.subject || self.files.have_changed();
-        let (files, mut detections) = (is_new.then(|| Files::of(&requested.subject)), None);
-        if is_new {
-            match interrupt.watch(|| self.try_subject(&requested.subject, picture, elapsed)) {
+        let subject = self.subject_to_try(&requested.subject);
+        let (tried, mut detections) = (subject.map(|subject| (Files::of(&subject), subject)), None);
+        if let Some((_, subject)) = &tried {
+            match interrupt.watch(|| self.try_subject(subject, picture, elapsed)) {
                 Ok(found) => detections = Some(found),
                 // Not a refusal: the next job tries again.
                 Err(error) if interrupt.is_raised() => return Err(error),
@@ -79,11 +83,26 @@ impl Detector {
             Some(detections) => detections,
             None => interrupt.watch(|| self.inner.detect(picture, elapsed))?,
         };
-        if let Some(files) = files.filter(|_| requested.subject == self.settings.subject) {
-            self.files = files;
+        match tried {
+            Some((files, subject)) if subject != self.settings.subject => {
+                self.refused = Some((subject, files));
+            }
+            Some((files, _)) => self.files = files,
+            None => {}
         }
-        let kept = || self.settings.clone();
-        Ok((detections, (!causes.is_empty()).then(|| Refusal { requested, kept: kept(), causes })))
+        let differs = !causes.is_empty() || requested.subject != self.settings.subject;
+        Ok((
+            detections,
+            differs.then(|| Refusal { requested, kept: self.settings.clone(), causes }),
+        ))
+    }
+
+    fn subject_to_try(&self, requested: &Subject) -> Option<Subject> {
+        match &self.refused {
+            _ if *requested != self.settings.subject => Some(requested.clone()),
+            Some((subject, files)) if files.have_changed() => Some(subject.clone()),
+            _ => self.files.have_changed().then(|| requested.clone()),
+        }
     }
 
     /// Adopts `subject` only once it has worked on a picture: its boxes may lie outside the frame.
@@ -95,6 +114,9 @@ impl Detector {
     ) -> Result<SceneDetections> {
         let mut inner = self.inner.with_scene(subject.read_scene()?, &self.settings.options)?;
         let detections = inner.detect(picture, elapsed)?;
+        if *subject != self.settings.subject {
+            self.refused = None;
+        }
         (self.inner, self.settings.subject) = (inner, subject.clone());
         Ok(detections)
     }
