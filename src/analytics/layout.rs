@@ -13,12 +13,10 @@ const ZONE_MARGIN: f64 = 0.1;
 /// A zone with a capacity of one is no single space if it has more area than this many objects.
 const MAX_SPACE_AREA: f64 = 25.0;
 /// How far from a space's centre a point may be, where its edge is at 1. Chosen on ACPDS's
-/// training set, as are the next three.
+/// training set, as are the overhang and the distance between objects.
 const MAX_OFFSET: f64 = 1.2;
 /// And how far outside it, in object sizes.
 const MAX_OVERHANG: f64 = 0.25;
-/// So that objects do not leave the spaces that they are in to make room for one that is in none.
-const INSIDE_BENEFIT: f64 = 0.3;
 /// Two points that are nearest to one space, and closer than this in sizes of the object or the
 /// space, are on one object.
 const MIN_OBJECT_DISTANCE: f64 = 0.5;
@@ -180,10 +178,7 @@ impl<'a> Layout<'a> {
 
     fn offers(&self, object: &Object, candidates: &[Candidate]) -> Vec<Offer> {
         let is_parked = candidates.iter().any(|candidate| object.zone == Some(candidate.space));
-        let offer = |&Candidate { space, offset }: &Candidate| {
-            let inside = if offset <= 1.0 { INSIDE_BENEFIT } else { 0.0 };
-            (space, MAX_OFFSET - offset + inside + if is_parked { PARKED_BENEFIT } else { 0.0 })
-        };
-        candidates.iter().map(offer).collect()
+        let at_centre = MAX_OFFSET + if is_parked { PARKED_BENEFIT } else { 0.0 };
+        candidates.iter().map(|candidate| (candidate.space, at_centre - candidate.offset)).collect()
     }
 }

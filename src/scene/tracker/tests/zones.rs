@@ -65,6 +65,13 @@ fn a_car_takes_one_space_and_a_space_one_car() {
 }
 
 #[test]
+fn two_points_on_the_edges_of_one_space_take_a_space_each() {
+    let spaces = [("a", Some(1), [10., 40., 20., 60.]), ("b", Some(1), [20., 40., 30., 60.])];
+    let report = cars(&mut Camera::with_zones(&spaces), &[20.1, 30.1]);
+    assert_eq!((zones_of(&report.points), report.free), (vec!["a", "b"], Some(0)));
+}
+
+#[test]
 fn a_large_zone_with_a_capacity_of_one_counts_all_that_it_holds() {
     let mut camera = Camera::with_zones(&[("yard", Some(1), [0., 0., 100., 100.])]);
     let report = cars(&mut camera, &[20.0, 50.0, 80.0]);

@@ -26,6 +26,9 @@ use schedule::{Frame, Scheduler, Timing};
 
 use super::{enums::Mode, settings::Settings, worker::Reply};
 
+/// For a file with neither timestamps nor a frame rate.
+const DEFAULT_FRAME_TIME: Duration = Duration::from_millis(40);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
     Stopped,
@@ -186,7 +189,7 @@ impl Machine {
             Ok(info) => info,
             Err(error) => return self.actions.push(Action::Release(Err(error))),
         };
-        let elapsed = self.stream.last_frame.map(|last| timing.since(last.timing));
+        let elapsed = self.stream.last_frame.map(|last| self.time_between(last.timing, timing));
         let frame = Frame {
             number: self.stats.frames,
             pts: buffer.pts(),
@@ -221,6 +224,21 @@ impl Machine {
             self.expire(timing.arrival);
         }
         self.release(frame);
+    }
+
+    /// A file without timestamps may be read far faster than it was filmed.
+    fn time_between(&self, earlier: Timing, later: Timing) -> Duration {
+        let elapsed = later.since(earlier);
+        match (self.live, later.running_time) {
+            (Some(false), None) => elapsed.max(self.frame_time().unwrap_or(DEFAULT_FRAME_TIME)),
+            _ => elapsed,
+        }
+    }
+
+    /// From the frame rate, if the caps state one.
+    fn frame_time(&self) -> Option<Duration> {
+        let rate = self.stream.info.as_ref().map(VideoInfo::fps).filter(|rate| rate.numer() > 0)?;
+        Some(Duration::from_secs(rate.denom() as u64) / rate.numer() as u32)
     }
 
     fn reason_to_skip(&self, frame: &Frame) -> Option<&'static str> {

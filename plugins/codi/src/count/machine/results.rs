@@ -161,10 +161,7 @@ impl Machine {
         if !self.settings.max_age.is_zero() {
             return self.settings.max_age;
         }
-        let rate = self.stream.info.as_ref().map(VideoInfo::fps).filter(|rate| rate.numer() > 0);
-        let frame_time = rate.map_or(Duration::ZERO, |rate| {
-            Duration::from_secs(rate.denom() as u64) / rate.numer() as u32
-        });
+        let frame_time = self.frame_time().unwrap_or_default();
         let gap = frame_time.saturating_mul(self.settings.interval).max(self.settings.period);
         MAX_AGE_MARGIN.saturating_add(gap).saturating_add(2 * self.stats.count_time)
     }

@@ -82,6 +82,21 @@ fn one_bad_snapshot_or_a_bad_frame_after_a_seek_is_unknown_at_once() {
 }
 
 #[test]
+fn a_fault_in_a_file_without_timestamps_is_timed_by_the_frame_rate() {
+    for (rate, held) in [(0, 124), (2, 9)] {
+        let mut script = Script::new(Mode::Blocking);
+        let info = VideoInfo::builder(VideoFormat::Rgb, 100, 100).fps((rate, 1)).build().unwrap();
+        script.send(0, Event::Caps(info));
+        let mut count = |objects| {
+            script.send(0, Event::Frame { buffer: &gst::Buffer::new(), running_time: None });
+            script.reply(0, analysis(objects)).carried().report.count
+        };
+        count(Ok(&CARS));
+        assert_eq!((0..200).position(|_| count(Err(Unknown::Blind)).is_none()), Some(held));
+    }
+}
+
+#[test]
 fn flagged_frames_are_held_and_then_damaged_without_being_analysed() {
     for mode in [Mode::Blocking, Mode::Live] {
         let mut script = counting(mode);
