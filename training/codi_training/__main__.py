@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import torch
 
-from codi_training import export, fine_tune, loop, stages, train, validate
+from codi_training import export, fine_tune, ground, loop, stages, train, validate
 from codi_training.behaviour import Checks
 from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
@@ -72,6 +72,8 @@ def parser() -> argparse.ArgumentParser:
     )
     command.add_argument("weights", type=Path)
     command.add_argument("--trials", type=positive, default=40, help="of each check")
+    command = commands.add_parser("ground", parents=[common, data], help="fit the probe for bare ground")
+    command.add_argument("output", type=Path)
     command = commands.add_parser("stages", parents=[common], help="write tensors for the Rust tests")
     command.add_argument("weights", type=Path)
     command.add_argument("output", type=Path)
@@ -184,6 +186,9 @@ def main() -> None:
             )
             for line in checks.report(options.trials, options.seed):
                 print(line, flush=True)
+        case "ground":
+            labelled = read_sets(options.data, frozenset(options.without))
+            print(ground.fit(labelled, export.load(export.BUNDLED).head, options.output, options.seed, dtype))
         case "stages":
             stages.write(options.weights, options.output, options.seed)
         case "benchmark":
