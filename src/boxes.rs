@@ -45,6 +45,34 @@ impl Rect {
         Self { x, y, width: right - x, height: bottom - y }
     }
 
+    /// The part that is on a picture of this size, in fractions of its sides, if that is a pixel.
+    pub(crate) fn relative_to(self, [width, height]: [u32; 2]) -> Option<Self> {
+        let part = Some(self.clipped(width, height)).filter(|part| part.covers_a_pixel())?;
+        Some(part.scaled(f64::from(width).recip(), f64::from(height).recip()))
+    }
+
+    pub(crate) fn area(self) -> f64 {
+        self.width * self.height
+    }
+
+    /// The area that it shares with `other`.
+    pub(crate) fn overlap(self, other: Self) -> f64 {
+        let across = (self.x + self.width).min(other.x + other.width) - self.x.max(other.x);
+        let down = (self.y + self.height).min(other.y + other.height) - self.y.max(other.y);
+        across.max(0.0) * down.max(0.0)
+    }
+
+    /// Intersection over union.
+    pub(crate) fn iou(self, other: Self) -> f64 {
+        self.overlap(other) / (self.area() + other.area() - self.overlap(other))
+    }
+
+    /// How far its centre is from that of `outer`, as a share of the sides of `outer`.
+    pub(crate) fn offset_in(self, outer: Self) -> f64 {
+        let (centre, other) = (self.zoomed(0.0), outer.zoomed(0.0));
+        ((centre.x - other.x) / outer.width).abs().max(((centre.y - other.y) / outer.height).abs())
+    }
+
     pub(crate) fn covers_a_pixel(self) -> bool {
         self.width >= 1.0 && self.height >= 1.0
     }
@@ -121,15 +149,15 @@ impl Boxes {
             let cause = "they reach far past the picture, and look like corners: give x,y,w,h";
             return Err(Error::invalid("exemplars", self, cause));
         }
-        let relative = |rect: &Rect| match rect.clipped(width, height) {
-            part if part.covers_a_pixel() => {
-                Ok(part.scaled(f64::from(width).recip(), f64::from(height).recip()))
-            }
-            _ => Err(Error::invalid(
-                "exemplar box",
-                rect,
-                format!("it lies outside the {width}×{height} picture"),
-            )),
+        let relative = |rect: &Rect| {
+            rect.relative_to([width, height]).ok_or_else(|| {
+                let hint = match rect.x.min(rect.y) < 0.0 {
+                    true => "x,y is its top left corner",
+                    false => "if it was drawn on a larger one, give that as the exemplar image",
+                };
+                let cause = format!("it lies outside the {width}×{height} picture; {hint}");
+                Error::invalid("exemplar box", rect, cause)
+            })
         };
         self.iter().map(relative).collect()
     }

@@ -38,6 +38,7 @@ const _: fn(Exemplars, Boxes) -> Result<Exemplars> = Exemplars::but_not;
 const _: fn(&Exemplars) -> bool = Exemplars::is_empty;
 const _: fn(&CountOptions) -> Result<()> = CountOptions::check;
 const _: fn(&Model, Exemplars, &CountOptions) -> Result<Counter> = Counter::new;
+const _: fn(&mut Counter) -> Vec<String> = Counter::take_warnings;
 const _: fn(&mut Counter, &Picture) -> Result<Tally> = Counter::count;
 const _: fn(&mut Counter) = Counter::choose_again;
 const _: fn(&Tally) -> u32 = Tally::count;

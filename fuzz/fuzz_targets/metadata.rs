@@ -24,7 +24,7 @@ fn count(model: &Model) -> codi::Result<codi::Tally> {
     options.steps = Some(2);
     let mut counter =
         Counter::new(model, Exemplars::on_first_picture("1,1,4,4".parse()?), &options)?;
-    counter.count(&Picture::from_rgb(8, 8, 24, &[99; 192])?)
+    counter.count(&Picture::from_rgb(8, 8, 24, &Vec::from_iter(0..192))?)
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

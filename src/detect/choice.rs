@@ -46,7 +46,7 @@ impl Chooser {
             _ => {}
         }
 
-        let view = proposals::first_view(model, picture, window);
+        let view = proposals::first_scale(model, picture).view(picture, window);
         let now = thumbnail(picture, &view)?;
         if let (Some((seen, changes, age)), Some(Reuse { elapsed, max_age })) = (&mut self.0, reuse)
         {

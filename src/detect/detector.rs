@@ -4,53 +4,65 @@ use std::time::Duration;
 
 use super::{
     CountOptions, ExemplarMode,
+    check::Checker,
     choice::Chooser,
-    grouping,
     kind::{Choice, Kind},
-    pass::{Detections, Pass, Reuse, Target, UNKNOWN_SIZE},
+    pass::{Detections, Pass, Reuse, Target},
+    pinning::Pinning,
 };
 use crate::{
-    Model, Picture, Rect, Result,
-    models::{ExemplarUse, Sampling, Scale},
+    Error, Model, Picture, Rect, Result,
+    models::{ExemplarUse, Sampling},
 };
 
 pub(crate) struct Detector {
-    model: Model,
-    sampling: Sampling,
+    pinning: Pinning,
+    /// Whether the passes are those of the exemplars in use.
+    is_pinned: bool,
     pub kinds: Vec<Kind>,
     mode: ExemplarMode,
-    threshold: f32,
     /// `None` if nothing is reused.
     refresh_period: Option<Duration>,
-    /// For a kind without exemplars, which is then the only one.
-    chooser: Option<Chooser>,
-    pinned: Option<Vec<Pass>>,
+    source: Source,
     /// For the caller to take.
     pub warnings: Vec<String>,
+}
+
+/// Where the exemplars in use come from.
+enum Source {
+    Given(Checker),
+    /// For a kind without exemplars, which is then the only one.
+    Chosen(Chooser),
+    /// The model takes none.
+    Ignored,
 }
 
 impl Detector {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
         let spec = model.spec();
         options.check_for(spec, &kinds)?;
-        let chooses = spec.exemplars == ExemplarUse::Optional
-            && kinds.iter().any(|kind| kind.exemplars.is_empty());
+        let source = match spec.exemplars {
+            ExemplarUse::Ignored => Source::Ignored,
+            _ if kinds.iter().any(|kind| kind.exemplars.is_empty()) => {
+                Source::Chosen(Chooser::default())
+            }
+            _ => Source::Given(Checker::new(kinds.len())),
+        };
         let steps = options.steps.unwrap_or(spec.steps);
         let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
-            model: model.clone(),
-            sampling,
+            pinning: Pinning::new(model, sampling, options.threshold.unwrap_or(spec.threshold)),
+            is_pinned: false,
             kinds,
             mode: options.exemplar_mode,
-            threshold: options.threshold.unwrap_or(spec.threshold),
             refresh_period: options.reuse.then_some(options.refresh_period),
-            chooser: chooses.then(Chooser::default),
-            pinned: None,
+            source,
             warnings: Vec::new(),
         })
     }
 
-    /// One for each kind, or `None` while there is nothing to count by. Outside `window`, in fractions of the sides, objects may be missed.
+    /// One for each kind, or `None` while any has nothing to count by. Outside `window`, in
+    /// fractions of the sides, objects may be missed.
     /// `elapsed` is the time since the last picture, if this one follows on from it.
     pub(crate) fn find(
         &mut self,
@@ -62,69 +74,89 @@ impl Detector {
             elapsed.zip(self.refresh_period).map(|(elapsed, max_age)| Reuse { elapsed, max_age });
         if self.mode == ExemplarMode::EveryFrame {
             self.choose_again();
+            self.is_pinned = false;
         }
-        if let (Some(chooser), [kind]) = (&mut self.chooser, &mut self.kinds[..])
-            && chooser.update(&self.model, kind, picture, window, reuse)?
-        {
-            self.pinned = None;
+        if !self.update_exemplars(picture, window, reuse)? {
+            return Ok(None);
         }
-        for kind in &mut self.kinds {
-            kind.exemplars.settle_on(picture)?;
+        if !self.is_pinned {
+            self.pinning.pin(self.targets(picture)?)?;
+            self.is_pinned = true;
         }
-        let in_use = self.kinds.iter().map(Kind::exemplars_in_use);
-        let reference =
-            in_use.clone().find_map(|exemplars| exemplars.picture()).unwrap_or(picture).clone();
-        let boxes = in_use
-            .map(|exemplars| exemplars.relative_to(&reference))
-            .collect::<Result<Vec<_>>>()?;
-        if self.chooser.is_some() && boxes.iter().all(|[boxes, _]| boxes.is_empty()) {
-            let (points, low_confidence) = Default::default();
-            return Ok(Some(vec![Detections {
-                points,
-                low_confidence,
-                points_per_object: None,
-                size: [UNKNOWN_SIZE; 2],
-            }]));
-        }
-        let (passes, window, reuse) = match (self.mode, self.pinned.take()) {
-            (ExemplarMode::EveryFrame, _) => (self.pin(picture, &boxes)?, Rect::WHOLE, None),
-            (ExemplarMode::Pinned, None) => (self.pin(&reference, &boxes)?, window, reuse),
-            (ExemplarMode::Pinned, Some(passes)) => (passes, window, reuse),
+        let (window, reuse) = match self.mode {
+            ExemplarMode::Pinned => (window, reuse),
+            ExemplarMode::EveryFrame => (Rect::WHOLE, None),
         };
-
         let mut found = Vec::new();
-        for pass in self.pinned.insert(passes) {
+        for pass in &mut self.pinning.passes {
             found.extend(pass.detect(picture, window, reuse)?);
         }
         found.sort_by_key(|&(kind, _)| kind);
         Ok(Some(found.into_iter().map(|(_, found)| found).collect()))
     }
 
+    /// Why given exemplars could not be used, after `find` has returned `None`.
+    pub(super) fn refusal(&self) -> Option<Error> {
+        match &self.source {
+            Source::Given(checker) => checker.refusal(),
+            _ => None,
+        }
+    }
+
     /// The next picture is counted whole.
     pub(crate) fn clear_cache(&mut self) {
-        self.pinned.iter_mut().flatten().for_each(Pass::clear_cache);
+        self.pinning.passes.iter_mut().for_each(Pass::clear_cache);
     }
 
     /// Whether there was a choice to drop. The next one is made on the next picture.
     pub(crate) fn choose_again(&mut self) -> bool {
-        let Some(chooser) = &mut self.chooser else { return false };
+        let Source::Chosen(chooser) = &mut self.source else { return false };
         *chooser = Chooser::default();
         self.kinds.iter_mut().for_each(|kind| kind.choice = Choice::Open(None));
         true
     }
 
-    /// `boxes` are each kind's, with its negatives, in fractions of the picture's sides.
-    fn pin(&self, picture: &Picture, boxes: &[[Vec<Rect>; 2]]) -> Result<Vec<Pass>> {
-        let target = |kind: usize| {
-            let threshold = self.kinds[kind].threshold.unwrap_or(self.threshold);
-            Target { kind, boxes: &boxes[kind], threshold }
+    /// Whether every kind then has what it is counted by.
+    fn update_exemplars(
+        &mut self,
+        picture: &Picture,
+        window: Rect,
+        reuse: Option<Reuse>,
+    ) -> Result<bool> {
+        match &mut self.source {
+            Source::Given(_) if self.is_pinned => {}
+            Source::Given(checker) => {
+                let warnings =
+                    checker.update(&mut self.pinning, &mut self.kinds, picture, self.mode);
+                self.warnings.extend(warnings?);
+            }
+            Source::Chosen(chooser) => {
+                for kind in &mut self.kinds {
+                    self.is_pinned &=
+                        !chooser.update(&self.pinning.model, kind, picture, window, reuse)?;
+                }
+            }
+            Source::Ignored => {}
+        }
+        if !matches!(self.source, Source::Given(_)) {
+            // The first picture is still the one that zones are drawn on.
+            for kind in self.kinds.iter_mut().filter(|kind| kind.exemplars.picture().is_none()) {
+                kind.exemplars.relative_to(picture.size())?;
+                kind.exemplars.settle_on(picture);
+            }
+        }
+        let has_exemplars = |kind: &Kind| kind.choice.exemplars().is_some();
+        Ok(matches!(self.source, Source::Ignored) || self.kinds.iter().all(has_exemplars))
+    }
+
+    fn targets(&self, frame: &Picture) -> Result<Vec<Target>> {
+        let target = |(index, kind): (usize, &Kind)| {
+            let exemplars = kind.exemplars_in_use();
+            let drawn_on = exemplars.picture().unwrap_or(frame);
+            let picture = if self.mode == ExemplarMode::Pinned { drawn_on } else { frame };
+            let boxes = exemplars.relative_to(drawn_on.size())?;
+            Ok(Target { kind: index, picture: picture.clone(), boxes, threshold: kind.threshold })
         };
-        let pass = |(scale, kinds): (Scale, Vec<usize>)| {
-            let targets: Vec<_> = kinds.into_iter().map(target).collect();
-            Pass::pin(&self.model, self.sampling, scale, picture, &targets)
-        };
-        let exemplars: Vec<_> = boxes.iter().map(|[boxes, _]| &boxes[..]).collect();
-        let scale = |boxes: &[Rect]| self.model.network().scale(boxes, picture.area());
-        grouping::by_scale(&exemplars, scale).into_iter().map(pass).collect()
+        self.kinds.iter().enumerate().map(target).collect()
     }
 }

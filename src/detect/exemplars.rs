@@ -30,12 +30,15 @@ impl FromStr for ExemplarMode {
 /// Boxes round examples of what to count, and the picture that they were drawn on.
 ///
 /// A box that overhangs the picture is clipped. On a picture of another size, the boxes keep their
-/// place in the view.
+/// place in the view. The first count checks them: one that holds no object is left out, and those
+/// that were plainly meant otherwise, such as two corners each, are corrected.
 #[derive(Clone, Debug)]
 pub struct Exemplars {
     boxes: Boxes,
     negatives: Boxes,
     picture: Option<Picture>,
+    /// Whether the user chose the picture, so that no other can take its place.
+    is_given: bool,
     padded_to: usize,
 }
 
@@ -43,12 +46,12 @@ impl Exemplars {
     /// Fails if a box lies outside `picture`.
     pub fn on(boxes: Boxes, picture: Picture) -> Result<Self> {
         boxes.relative_to(picture.width(), picture.height())?;
-        Ok(Self { picture: Some(picture), ..Self::on_first_picture(boxes) })
+        Ok(Self { picture: Some(picture), is_given: true, ..Self::on_first_picture(boxes) })
     }
 
-    /// Boxes on the first picture that gets counted.
+    /// Boxes on the first counted picture in which they hold objects.
     pub fn on_first_picture(boxes: Boxes) -> Self {
-        Self { boxes, negatives: Boxes::default(), picture: None, padded_to: 0 }
+        Self { boxes, negatives: Boxes::default(), picture: None, is_given: false, padded_to: 0 }
     }
 
     /// No boxes, for a model that chooses by itself what to count.
@@ -108,18 +111,24 @@ impl Exemplars {
         self.picture.as_ref().map(Picture::size)
     }
 
-    /// `first` becomes their picture if they have none, and if they lie on it.
-    pub(super) fn settle_on(&mut self, first: &Picture) -> Result<()> {
-        if self.picture.is_none() {
-            self.relative_to(first)?;
-            self.picture = Some(first.clone());
-        }
-        Ok(())
+    pub(super) fn has_given_picture(&self) -> bool {
+        self.is_given
     }
 
-    /// The boxes and the negatives, in fractions of the picture's sides.
-    pub(super) fn relative_to(&self, picture: &Picture) -> Result<[Vec<Rect>; 2]> {
-        let [width, height] = picture.size();
+    /// `frame` becomes their picture, unless the user has given one.
+    pub(super) fn settle_on(&mut self, frame: &Picture) {
+        if !self.is_given {
+            self.picture = Some(frame.clone());
+        }
+    }
+
+    /// Other boxes and negatives on the same picture.
+    pub(super) fn with_boxes(&self, [boxes, negatives]: [Vec<Rect>; 2]) -> Result<Self> {
+        Ok(Self { boxes: Boxes::new(boxes)?, negatives: Boxes::new(negatives)?, ..self.clone() })
+    }
+
+    /// The boxes and the negatives, in fractions of the sides of a picture of this size.
+    pub(super) fn relative_to(&self, [width, height]: [u32; 2]) -> Result<[Vec<Rect>; 2]> {
         let mut boxes = self.boxes.relative_to(width, height)?;
         boxes.resize(boxes.len().max(self.padded_to), Rect::default());
         Ok([boxes, self.negatives.relative_to(width, height).map_err(Error::of_negatives)?])

@@ -7,7 +7,7 @@ pub(crate) struct Kind {
     pub exemplars: Exemplars,
     /// In place of the options' threshold.
     pub threshold: Option<f32>,
-    /// Stands in for exemplars that were not given.
+    /// The given exemplars that have passed their check, or else those that the model has chosen.
     pub choice: Choice,
 }
 
@@ -16,7 +16,7 @@ impl Kind {
         Self { exemplars, threshold, choice: Choice::Untried }
     }
 
-    /// Those that were chosen, or else the given ones.
+    /// Those that were checked or chosen, or else the given ones.
     pub(crate) fn exemplars_in_use(&self) -> &Exemplars {
         self.choice.exemplars().unwrap_or(&self.exemplars)
     }
@@ -26,7 +26,7 @@ impl Kind {
 pub(crate) enum Choice {
     /// The exemplars' picture, if they have one, has yet to be looked at.
     Untried,
-    /// The best guess on the latest picture.
+    /// What the latest picture gave, which the next may replace.
     Open(Option<Exemplars>),
     Settled(Exemplars),
 }

@@ -1,14 +1,21 @@
 //! A picture and a region in, detections out: exemplars, canvas and reuse.
 
 mod changes;
+mod check;
 mod choice;
 mod detector;
+mod evidence;
 mod exemplars;
+mod fault;
 mod grouping;
 mod kind;
+mod misreading;
 mod options;
 mod pass;
+mod pinning;
 mod proposals;
+mod swatch;
+mod trial;
 
 pub(crate) use detector::Detector;
 pub use exemplars::{ExemplarMode, Exemplars};
@@ -32,7 +39,15 @@ impl Counter {
         self.0.choose_again();
     }
 
+    /// Exemplar boxes that the counts so far have left out, corrected or found doubtful. Each is
+    /// given once.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.0.warnings)
+    }
+
     /// The objects in `picture`. No earlier picture matters, but for one that gave the exemplars.
+    /// Fails if no exemplar box holds an object: without a picture of their own, they are then
+    /// tried on the next.
     pub fn count(&mut self, picture: &Picture) -> Result<Tally> {
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let tally = |Detections { points, points_per_object, .. }| Tally {
@@ -42,12 +57,9 @@ impl Counter {
                 .map(|at| Point::new(at.x * width, at.y * height, at.score))
                 .collect(),
         };
-        Ok(self
-            .0
-            .find(picture, Rect::WHOLE, None)?
-            .unwrap_or_default()
-            .pop()
-            .map(tally)
-            .unwrap_or_default())
+        match self.0.find(picture, Rect::WHOLE, None)? {
+            Some(mut found) => Ok(found.pop().map(tally).unwrap_or_default()),
+            None => self.0.refusal().map_or_else(|| Ok(Tally::default()), Err),
+        }
     }
 }

@@ -1,23 +1,27 @@
 //! One pass of the backbone, for kinds that share a canvas, and the scores that it can reuse.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use super::changes::{ChangeDetector, ChangedRegion, thumbnail};
+use super::{
+    changes::{ChangeDetector, ChangedRegion, thumbnail},
+    evidence::Evidence,
+};
 use crate::{
     Model, Picture, Point, Rect, Result,
-    models::{Cropping, Peaks, Sampling, Scale, ScoreMap, View},
+    models::{Cropping, Peaks, Sampling, Scale, ScoreMap, Survey, View},
     runtime::Scorers,
 };
 
 /// The objects' size, as a share of the picture, for a model that was given no boxes.
-pub(super) const UNKNOWN_SIZE: f64 = 0.05;
+const UNKNOWN_SIZE: f64 = 0.05;
 
 /// A kind to pin.
-pub(super) struct Target<'a> {
+pub(super) struct Target {
     pub kind: usize,
+    pub picture: Picture,
     /// Its exemplars and its negatives, in fractions of the picture's sides.
-    pub boxes: &'a [Vec<Rect>; 2],
-    pub threshold: f32,
+    pub boxes: [Vec<Rect>; 2],
+    pub threshold: Option<f32>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +53,8 @@ pub(super) struct Pass {
     members: Vec<Member>,
     /// Pinning scores the exemplars' picture on the way, and that is often the first to be counted.
     pinned: Option<(Picture, Vec<ScoreMap>)>,
+    /// Of the exemplars' picture, until the first count.
+    survey: Option<Arc<Survey>>,
     cache: Option<ScoreCache>,
 }
 
@@ -73,9 +79,11 @@ impl Pass {
     pub(super) fn pin(
         model: &Model,
         sampling: Sampling,
+        threshold: f32,
         scale: Scale,
         picture: &Picture,
-        targets: &[Target],
+        targets: &[&Target],
+        surveys: bool,
     ) -> Result<Self> {
         let view = scale.view(picture, Rect::WHOLE);
         let [height, width] = view.spans.each_ref().map(|span| span.whole as f64);
@@ -83,20 +91,28 @@ impl Pass {
             |boxes: &Vec<Rect>| boxes.iter().map(|rect| rect.scaled(width, height)).collect();
         let boxes: Vec<[Vec<Rect>; 2]> =
             targets.iter().map(|target| target.boxes.each_ref().map(on_canvas)).collect();
-        let (scorers, scores) = model.pin(picture, &view, &boxes, sampling)?;
+        let (scorers, scores, survey) = model.pin(picture, &view, &boxes, sampling, surveys)?;
         let members =
             targets.iter().zip(&scores).zip(&boxes).map(|((target, scores), [boxes, _])| Member {
                 kind: target.kind,
-                threshold: target.threshold,
+                threshold: target.threshold.unwrap_or(threshold),
                 points_per_object: model.network().points_per_object(
                     scores,
-                    target.threshold,
+                    target.threshold.unwrap_or(threshold),
                     boxes,
                 ),
                 size: mean_size(&target.boxes[0]),
             });
         let (members, pinned) = (members.collect(), Some((picture.clone(), scores)));
-        Ok(Self { model: model.clone(), scale, scorers, members, pinned, cache: None })
+        let survey = survey.map(Arc::new);
+        Ok(Self { model: model.clone(), scale, scorers, members, pinned, survey, cache: None })
+    }
+
+    /// What a pinning with a survey has shown, if `kind` is a member and nothing has been counted.
+    pub(super) fn evidence(&self, kind: usize) -> Option<Evidence> {
+        let member = self.members.iter().position(|member| member.kind == kind)?;
+        let scores = self.pinned.as_ref()?.1.get(member)?.clone();
+        Some(Evidence { survey: self.survey.clone()?, scores, scale: self.scale })
     }
 
     /// The next picture is counted whole.
@@ -111,6 +127,7 @@ impl Pass {
         window: Rect,
         reuse: Option<Reuse>,
     ) -> Result<Vec<(usize, Detections)>> {
+        self.survey = None;
         let view = self.scale.view(picture, window);
         let pinned = self
             .pinned

@@ -11,6 +11,7 @@ mod scores;
 mod signature;
 mod small;
 mod source;
+mod survey;
 mod token_layout;
 mod unet;
 mod urm;
@@ -19,12 +20,13 @@ mod vit;
 
 pub(crate) use canvas::{Canvas, CanvasSize, Cropping, MIN_TILES, Scale, Tiles, View, widened};
 pub use info::{ModelInfo, Part};
-pub(crate) use network::{ExemplarUse, Features, ModelSpec, Network, Proposal, Scorer, Setting};
+pub(crate) use network::{ExemplarUse, Features, ModelSpec, Network, Scorer, Setting};
 pub use options::{ModelOptions, Precision};
 pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};
 pub(crate) use scores::{Peaks, ScoreMap, check_scores};
 pub(crate) use source::Source;
+pub(crate) use survey::{Proposal, Survey, cells_under};
 
 /// The name of the bundled model.
 pub const DEFAULT_MODEL: &str = "codi-small";

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use candle_core::{Device, Result, Tensor};
 
-use super::{Canvas, Peaks, Sampling, Scale, ScoreMap, View};
+use super::{Canvas, Peaks, Sampling, Scale, ScoreMap, Survey, View};
 use crate::{Rect, frame::Frame};
 
 /// `preprocess`, `features` and [`Scorer::forward`] may be captured as a CUDA graph. So on a second
@@ -39,8 +39,8 @@ pub(crate) trait Network: Send + Sync {
         None
     }
 
-    /// Objects of any kind, the most confident first, if [`ModelSpec::exemplars`] are optional.
-    fn proposals(&self, _: &Features) -> Result<Vec<Proposal>> {
+    /// What it sees without exemplars, if [`ModelSpec::exemplars`] are optional.
+    fn survey(&self, _: &Features) -> Result<Survey> {
         candle_core::bail!("this model proposes no exemplars")
     }
 }
@@ -61,14 +61,6 @@ pub(crate) struct Features {
     pub(super) map: Tensor,
     /// The backbone's, if the model compares them with the exemplars'.
     pub(super) taps: Vec<Tensor>,
-}
-
-pub(crate) struct Proposal {
-    /// Column and row in a map of scores.
-    pub cell: [usize; 2],
-    /// In canvas pixels.
-    pub rect: Rect,
-    pub score: f32,
 }
 
 /// A model's defaults and limits, which are known without loading it.

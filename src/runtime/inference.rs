@@ -8,7 +8,7 @@ use super::{Model, outputs::Outputs, processor::Resident};
 use crate::{
     Picture, Rect, Result,
     frame::Frame,
-    models::{Canvas, Features, Network, Sampling, ScoreMap, Scorer, View},
+    models::{Canvas, Features, Network, Sampling, ScoreMap, Scorer, Survey, View},
 };
 
 /// The scorers of the kinds that share a canvas.
@@ -69,22 +69,24 @@ impl Model {
         })
     }
 
-    /// [`encode_exemplars`], for exemplars on `picture`.
+    /// [`encode_exemplars`], for exemplars on `picture`, with a survey of the same features if asked.
     pub(crate) fn pin(
         &self,
         picture: &Picture,
         view: &View,
         kinds: &[[Vec<Rect>; 2]],
         sampling: Sampling,
-    ) -> Result<(Scorers, Vec<ScoreMap>)> {
+        surveys: bool,
+    ) -> Result<(Scorers, Vec<ScoreMap>, Option<Survey>)> {
         self.with_features(picture, view, |network, features| {
+            let survey = surveys.then(|| network.survey(features)).transpose()?;
             let (scorers, maps) = encode_exemplars(network, features, kinds, sampling)?;
             let set = ScorerSet {
                 #[cfg(feature = "cuda")]
                 graph: Default::default(),
                 scorers,
             };
-            Ok((Scorers(Resident::new(set, &self.loaded.processor).into()), maps))
+            Ok((Scorers(Resident::new(set, &self.loaded.processor).into()), maps, survey))
         })
     }
 

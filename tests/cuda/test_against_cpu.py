@@ -75,7 +75,7 @@ def test_zones_classes_and_negatives(compare, corner, tmp_path, on_gpu):
         exemplar-image = "{corner.reference}"
         class = [
             {{ name = "car", exemplars = "{corner.exemplars}", negative-exemplars = "560,270,60,60" }},
-            {{ name = "ground", exemplars = "560,270,60,60", threshold = 1.0 }},
+            {{ name = "none", exemplars = "122,231,103,57", threshold = 1.0 }},
         ]
         zone = [{{ name = "left", capacity = 9, points = [[0, 0], [280, 0], [280, 360], [0, 360]] }}]
     """)

@@ -52,7 +52,12 @@ impl<'a> Trial<'a> {
                 )?
             }
         };
-        Ok(Outcome::new(sample, &self.last.insert((key, counter)).1.count(&picture)?))
+        let tally = match self.last.insert((key, counter)).1.count(&picture) {
+            // Exemplars that hold no object find nothing, and the other samples are still scored.
+            Err(codi::Error::Invalid { name: "exemplars", .. }) => codi::Tally::default(),
+            tally => tally?,
+        };
+        Ok(Outcome::new(sample, &tally))
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) struct Backbone {
     pub licence: String,
     heads: usize,
     /// The blocks, counted from 0, whose outputs are the features.
-    taps: [usize; TAPS],
+    pub taps: [usize; TAPS],
     patch: usize,
     pub width: usize,
 }

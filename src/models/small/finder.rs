@@ -2,13 +2,16 @@
 
 use candle_core::{Result, Tensor};
 
-use super::{LATENT, NOMINAL_SIDE, PROJECTED, cells_to_map, peaks};
+use super::{
+    LATENT, NOMINAL_SIDE, PROJECTED, TAPS, backbone_file::Backbone, cells_to_map,
+    ground::GroundProbe, peaks,
+};
 use crate::{
     Rect,
     kernels::{Linear, concat},
     layers::{Prompt, Weights},
     models::{
-        Features, MAX_STEPS, Proposal,
+        Features, MAX_STEPS, Proposal, Survey,
         scores::{Plateau, download, local_maxima},
         unet::{self, Unet},
     },
@@ -19,16 +22,18 @@ const MIN_SCORE: f32 = 0.4;
 pub(super) struct Finder {
     projection: Linear,
     unet: Unet,
+    ground: Option<GroundProbe>,
 }
 
 impl Finder {
-    /// `inputs` are the channels of all taps together.
-    pub(super) fn new(weights: &Weights, config: &unet::Config, inputs: usize) -> Result<Self> {
+    pub(super) fn new(head: &Weights, config: &unet::Config, backbone: &Backbone) -> Result<Self> {
         if (config.in_channels, config.out_channels) != (PROJECTED, LATENT + 2) {
             candle_core::bail!("its finder has the wrong number of inputs or outputs");
         }
+        let weights = head.at("finder");
         Ok(Self {
-            projection: weights.at("projection").linear(inputs, PROJECTED)?,
+            ground: GroundProbe::new(head, backbone)?,
+            projection: weights.at("projection").linear(TAPS * backbone.width, PROJECTED)?,
             unet: Unet::new(&weights.at("unet"), config)?,
         })
     }
@@ -44,7 +49,7 @@ impl Finder {
         Ok([cells_to_map(&scores)?, (output.narrow(2, LATENT, 2)?.exp()? * NOMINAL_SIDE)?])
     }
 
-    pub(super) fn proposals(&self, features: &Features, patch: usize) -> Result<Vec<Proposal>> {
+    pub(super) fn survey(&self, features: &Features, patch: usize) -> Result<Survey> {
         let ([scores, sizes], (rows, columns, _)) =
             (self.forward(features)?, features.map.dims3()?);
         let (scores, sizes) = (download(&scores)?, sizes.to_vec3::<f32>()?);
@@ -55,10 +60,14 @@ impl Finder {
             let [x, y, across, down] =
                 [point.x * width as f32, point.y * height as f32, across, down].map(f64::from);
             let rect = Rect { x: x - across / 2.0, y: y - down / 2.0, width: across, height: down };
-            let rect = rect.clipped(width, height);
-            rect.covers_a_pixel().then_some(Proposal { cell, rect, score: point.score })
+            Some(Proposal { cell, rect: rect.relative_to([width, height])?, score: point.score })
         };
         let cells = local_maxima(&scores, MIN_SCORE, Plateau::FirstCell);
-        Ok(cells.into_iter().filter_map(proposal).collect())
+        let ground = self.ground.as_ref().map(|probe| probe.forward(features)).transpose()?;
+        Ok(Survey {
+            proposals: cells.into_iter().filter_map(proposal).collect(),
+            objectness: scores,
+            ground: ground.unwrap_or_default(),
+        })
     }
 }

@@ -3,6 +3,7 @@
 
 mod backbone_file;
 mod finder;
+mod ground;
 mod head_file;
 mod negatives;
 #[cfg(test)]
@@ -24,7 +25,7 @@ use scorer::SmallScorer;
 use similarity::MAPS_PER_TAP;
 
 use super::{
-    Canvas, Features, Network, Peaks, Proposal, Sampling, Scale, ScoreMap, Scorer, View,
+    Canvas, Features, Network, Peaks, Sampling, Scale, ScoreMap, Scorer, Survey, View,
     sampler::Noise,
     unet::Unet,
     vit::{self, Vit},
@@ -80,7 +81,7 @@ impl Head {
             bias,
             eps: vit::NORM_EPS,
         };
-        let finder = |config| Finder::new(&weights.at("finder"), config, channels);
+        let finder = |config| Finder::new(weights, config, &description.backbone);
         Ok(Self {
             backend: weights.backend,
             canvas: description.canvas,
@@ -136,9 +137,9 @@ impl Network for Small {
         peaks::find(scores, threshold)
     }
 
-    fn proposals(&self, features: &Features) -> Result<Vec<Proposal>> {
+    fn survey(&self, features: &Features) -> Result<Survey> {
         let finder = self.head.finder.as_ref().context("the model has no finder")?;
-        finder.proposals(features, self.backbone.patch)
+        finder.survey(features, self.backbone.patch)
     }
 }
 
