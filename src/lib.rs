@@ -54,6 +54,7 @@ mod device;
 mod error;
 mod files;
 mod frame;
+mod health;
 mod interrupt;
 mod kernels;
 mod layers;

@@ -3,11 +3,12 @@
 use std::{fs, path::Path};
 
 /// Each with the types that the crate's root exports from it.
-const LAYERS: [(&str, &[&str]); 10] = [
+const LAYERS: [(&str, &[&str]); 11] = [
     ("scene", &["Scene", "SceneCounter"]),
     ("analytics", &[]),
     ("track", &[]),
     ("detect", &["CountOptions", "Counter", "ExemplarMode", "Exemplars"]),
+    ("health", &[]),
     ("runtime", &["Model"]),
     ("models", &["ModelInfo", "ModelOptions", "Precision", "Sampler"]),
     ("frame", &["Picture"]),

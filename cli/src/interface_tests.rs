@@ -100,6 +100,7 @@ fn full_count() -> Count {
     (point.class, point.zone) = (Some("car".into()), Some("row".into()));
     let mut class = ClassCount::new("car".into(), 0);
     let mut zone = ZoneCount::new("row".into(), Some(1), vec![[0.0; 2]]);
+    zone.unknown = Some(Unknown::Blind);
     [class.count, class.steady, zone.count, zone.steady, zone.free] = [Some(1); 5];
 
     let mut report = Report::new("lot", 1, 1, vec![point.clone()]);

@@ -103,6 +103,12 @@ impl Detector {
         }
     }
 
+    /// The boxes of the objects in `picture`, in fractions of its sides, if pinning has found them.
+    pub(crate) fn objects_in(&self, picture: &Picture) -> Vec<Rect> {
+        let passes = self.pinning.passes.iter().filter(|pass| pass.objects.0.is_same_as(picture));
+        passes.flat_map(|pass| &pass.objects.1).copied().collect()
+    }
+
     /// The next picture is counted whole.
     pub(crate) fn clear_cache(&mut self) {
         self.pinning.passes.iter_mut().for_each(Pass::clear_cache);

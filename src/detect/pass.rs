@@ -56,6 +56,8 @@ pub(super) struct Pass {
     /// Of the exemplars' picture, until the first count.
     survey: Option<Arc<Survey>>,
     cache: Option<ScoreCache>,
+    /// The exemplars' picture, and a box of their size round each detection in it.
+    pub objects: (Picture, Vec<Rect>),
 }
 
 struct Member {
@@ -103,9 +105,20 @@ impl Pass {
                 ),
                 size: mean_size(&target.boxes[0]),
             });
-        let (members, pinned) = (members.collect(), Some((picture.clone(), scores)));
+        let members: Vec<_> = members.collect();
+        let objects = (picture.clone(), object_boxes(model, &members, &scores));
+        let pinned = Some((picture.clone(), scores));
         let survey = survey.map(Arc::new);
-        Ok(Self { model: model.clone(), scale, scorers, members, pinned, survey, cache: None })
+        Ok(Self {
+            model: model.clone(),
+            scale,
+            scorers,
+            members,
+            pinned,
+            survey,
+            cache: None,
+            objects,
+        })
     }
 
     /// What a pinning with a survey has shown, if `kind` is a member and nothing has been counted.
@@ -229,6 +242,21 @@ impl Pass {
         };
         self.members.iter().zip(peaks).map(detections).collect()
     }
+}
+
+/// Low-confidence detections included, in fractions of the sides.
+fn object_boxes(model: &Model, members: &[Member], scores: &[ScoreMap]) -> Vec<Rect> {
+    let boxes = |(member, scores): (&Member, &ScoreMap)| {
+        let (peaks, [width, height]) =
+            (model.network().peaks(scores, member.threshold), member.size);
+        peaks.points.into_iter().chain(peaks.low_confidence).map(move |at| Rect {
+            x: f64::from(at.x) - width / 2.0,
+            y: f64::from(at.y) - height / 2.0,
+            width,
+            height,
+        })
+    };
+    members.iter().zip(scores).flat_map(boxes).collect()
 }
 
 fn mean_size(boxes: &[Rect]) -> [f64; 2] {

@@ -4,6 +4,7 @@ mod file;
 #[cfg(feature = "cuda")]
 mod gpu;
 mod input;
+mod luma;
 mod resize;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use std::{
 use image::{RgbImage, imageops};
 
 pub(crate) use input::{Frame, covered_area, unit_floats};
+pub(crate) use luma::Luma;
 pub use yuv::{Plane, Yuv};
 
 use crate::{Error, Rect, Result};

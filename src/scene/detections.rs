@@ -65,13 +65,15 @@ impl SceneDetections {
         by_class: &[Detections],
     ) -> Self {
         let [width, height] = scene.size().unwrap_or(frame_size).map(f64::from);
+        let to_scene = scene.alignment.inverse();
         let (mut classes, mut objects) = (Vec::new(), Vec::new());
         for (class, found) in by_class.iter().enumerate() {
             classes
                 .push(ClassScale { size: found.size, points_per_object: found.points_per_object });
             for (points, confident) in [(&found.points, true), (&found.low_confidence, false)] {
                 objects.extend(points.iter().map(|point| {
-                    let position = (f64::from(point.x) * width, f64::from(point.y) * height).into();
+                    let at = to_scene.apply((f64::from(point.x), f64::from(point.y)).into());
+                    let position = (at.x * width, at.y * height).into();
                     Detection { class, position, score: point.score, confident }
                 }));
             }

@@ -2,15 +2,23 @@
 
 use std::time::Duration;
 
-use super::{Generation, Scene, SceneDetections};
-use crate::{CountOptions, Error, Model, Picture, Rect, Result, Unknown, detect::Detector};
+use super::{
+    Generation, Scene, SceneDetections,
+    coverage::{Coverage, region_of_interest},
+};
+use crate::{
+    CountOptions, Error, Model, Picture, Result, Unknown,
+    detect::Detector,
+    health::{Expectation, Homography, Monitor, Verdict, View},
+};
 
-/// How far past the zones the model looks, in sizes of the largest exemplar.
-const CONTEXT_MARGIN: f64 = 1.0;
-
-/// Runs the model for a scene. It keeps only caches: pinned exemplars, and scores to reuse.
+/// Checks each frame and runs the model for a scene. It keeps only caches: pinned exemplars, scores
+/// to reuse, and where the view was last found.
 pub struct SceneDetector {
     model: Model,
+    monitor: Monitor,
+    /// Made when a fault or a movement first needs it.
+    coverage: Option<Coverage>,
     detector: Detector,
     scene: Scene,
     generation: Generation,
@@ -23,7 +31,19 @@ impl SceneDetector {
     pub fn new(model: &Model, scene: Scene, options: &CountOptions) -> Result<Self> {
         let detector = Detector::new(model, scene.kinds(), options)?;
         let (generation, warnings) = (Generation::default(), scene.warnings.clone());
-        Ok(Self { model: model.clone(), detector, scene, generation, warnings })
+        let monitor = Monitor::new(match scene.areas.zones.is_empty() {
+            true => Expectation::AnyView,
+            false => Expectation::SameView,
+        });
+        Ok(Self {
+            model: model.clone(),
+            monitor,
+            coverage: None,
+            detector,
+            scene,
+            generation,
+            warnings,
+        })
     }
 
     /// A successor with other options, and the same pinned picture.
@@ -57,17 +77,58 @@ impl SceneDetector {
     pub fn detect(&mut self, picture: &Picture, elapsed: Duration) -> Result<SceneDetections> {
         let fitted = self.scene.fit_areas(self.scene.size().unwrap_or(picture.size()));
         self.warnings.extend(fitted.map_err(|cause| Error::invalid("scene key", "points", cause))?);
-        let region = region_of_interest(&self.scene, self.scene.size().unwrap_or(picture.size()))?;
-        let by_class = self.detector.find(picture, region, Some(elapsed))?;
-        self.copy_kinds_to_scene();
-        let (scene, size) = (self.scene.clone(), picture.size());
-        let mut detections = match by_class {
-            Some(by_class) => SceneDetections::new(scene, self.generation, size, &by_class),
-            None => SceneDetections::unknown(scene, self.generation, size, Unknown::Searching),
-        };
+
+        // The reference is complete only once pinning has found the objects in it.
+        let awaits_pinning = !self.monitor.has_reference() && self.scene.picture().is_some();
+        let verdict =
+            if awaits_pinning { Ok(View::default()) } else { self.monitor.check(picture)? };
+        let mut detections = self.detect_in(picture, verdict, elapsed)?;
+        if let Some(reference) = self.scene.picture().filter(|_| !self.monitor.has_reference()) {
+            self.monitor.set_reference(reference, self.detector.objects_in(reference));
+            let verdict = self.monitor.check(picture)?;
+            if !verdict.as_ref().is_ok_and(View::is_undisturbed) {
+                detections = self.detect_in(picture, verdict, Duration::ZERO)?;
+            }
+        }
         detections.warnings = std::mem::take(&mut self.warnings);
         detections.warnings.append(&mut self.detector.warnings);
         Ok(detections)
+    }
+
+    /// The model runs only if some zone can be seen.
+    fn detect_in(
+        &mut self,
+        picture: &Picture,
+        verdict: Verdict,
+        elapsed: Duration,
+    ) -> Result<SceneDetections> {
+        let size = self.scene.size().unwrap_or(picture.size());
+        let unknown = |this: &Self, reason| {
+            SceneDetections::unknown(this.scene.clone(), this.generation, picture.size(), reason)
+        };
+        let view = match verdict {
+            Ok(view) => view,
+            Err(reason) => return Ok(unknown(self, reason)),
+        };
+        let has_areas = !(self.scene.areas.zones.is_empty() && self.scene.areas.ignored.is_empty());
+        self.scene.alignment = if has_areas { view.alignment } else { Homography::IDENTITY };
+        let zone_faults = match view.is_undisturbed() {
+            true => Vec::new(),
+            false => {
+                self.coverage.get_or_insert_with(|| Coverage::new(&self.scene, size)).faults(&view)
+            }
+        };
+        if let Some(&Some(reason)) = zone_faults.first().filter(|_| !zone_faults.contains(&None)) {
+            return Ok(unknown(self, reason));
+        }
+
+        let region = region_of_interest(&self.scene, size, &self.scene.alignment);
+        let by_class = self.detector.find(picture, region, Some(elapsed))?;
+        self.copy_kinds_to_scene();
+        let Some(by_class) = by_class else { return Ok(unknown(self, Unknown::Searching)) };
+        let detections =
+            SceneDetections::new(self.scene.clone(), self.generation, picture.size(), &by_class);
+        Ok(SceneDetections { zone_faults, ..detections })
     }
 
     /// Without exemplars, drops the kind that the model has chosen.
@@ -81,6 +142,7 @@ impl SceneDetector {
 
     /// The next picture is analysed whole, with nothing reused.
     pub fn clear_cache(&mut self) {
+        self.monitor.forget();
         self.detector.clear_cache();
     }
 
@@ -89,20 +151,4 @@ impl SceneDetector {
             class.kind = kind.clone();
         }
     }
-}
-
-/// The part of a picture of this size that the zones need, in fractions of its sides.
-fn region_of_interest(scene: &Scene, size @ [width, height]: [u32; 2]) -> Result<Rect> {
-    let whole = kurbo::Rect::new(0.0, 0.0, width.into(), height.into());
-    if let Some(zone) = scene.areas.zones.iter().find(|zone| !zone.polygon.overlaps_picture(size)) {
-        let cause = format!("it lies outside the {width}×{height} picture");
-        return Err(Error::invalid("zone", &zone.name, cause));
-    }
-    let Some(bounds) = scene.areas.bounds() else { return Ok(Rect::WHOLE) };
-    let boxes = scene.classes.iter().flat_map(|class| class.kind.exemplars_in_use().boxes());
-    let margin = CONTEXT_MARGIN * boxes.map(|rect| rect.width.max(rect.height)).fold(0.0, f64::max);
-    let region = bounds.inflate(margin, margin).intersect(whole);
-    let region =
-        Rect { x: region.x0, y: region.y0, width: region.width(), height: region.height() };
-    Ok(region.scaled(whole.x1.recip(), whole.y1.recip()))
 }

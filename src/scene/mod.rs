@@ -1,6 +1,7 @@
 //! A camera's classes and zones, and the counter that joins detection, tracking and analytics.
 
 mod counter;
+mod coverage;
 mod detections;
 mod detector;
 mod file;
@@ -13,8 +14,6 @@ use std::{
     sync::Arc,
 };
 
-use kurbo::Affine;
-
 pub use counter::SceneCounter;
 pub use detections::{ClassScale, Generation, SceneDetections};
 pub use detector::SceneDetector;
@@ -25,6 +24,7 @@ use crate::{
     Unknown, ZoneCount,
     analytics::zones::{Areas, Zone},
     detect::Kind,
+    health::Homography,
 };
 
 /// What to count in one view, and where.
@@ -37,7 +37,7 @@ pub struct Scene {
     fitted_to: Option<[u32; 2]>,
     exemplar_image: Option<PathBuf>,
     /// How the camera has moved: from fractions of the picture's sides to those of a frame's.
-    alignment: Affine,
+    alignment: Homography,
     warnings: Vec<String>,
 }
 
@@ -141,8 +141,13 @@ impl Scene {
     /// From pixels of the scene's picture to pixels of a frame of this size.
     fn to_frame(&self, frame: [u32; 2], position: kurbo::Point) -> [f32; 2] {
         let [width, height] = self.size().unwrap_or(frame).map(|side| f64::from(side.max(1)));
-        let aligned = self.alignment * kurbo::Point::new(position.x / width, position.y / height);
+        let aligned = self.alignment.apply((position.x / width, position.y / height).into());
         [(aligned.x * f64::from(frame[0])) as f32, (aligned.y * f64::from(frame[1])) as f32]
+    }
+
+    /// The one that it was drawn on, once there is one.
+    fn picture(&self) -> Option<&Picture> {
+        self.classes.first()?.kind.exemplars.picture()
     }
 
     fn class_index(&self, name: Option<&str>) -> Option<usize> {
@@ -212,7 +217,7 @@ impl From<Exemplars> for Scene {
             areas: Arc::default(),
             fitted_to: None,
             exemplar_image: None,
-            alignment: Affine::IDENTITY,
+            alignment: Homography::IDENTITY,
             warnings: Vec::new(),
         }
     }

@@ -1,0 +1,182 @@
+//! Runs the checks on one frame, and gives the verdict.
+
+use super::{
+    Expectation, Homography, Verdict, View,
+    align::{Fit, Match},
+    blank, blind,
+    blocks::Blocks,
+    cover,
+    damage::{self, Expected, FILL_COLOURS},
+    detail::Detail,
+    foreign,
+    grid::Grid,
+    reference::{CELL, Reference},
+    smear, strands,
+};
+use crate::{Picture, Result, Unknown, frame::Luma};
+
+/// With no zones to say what matters, the count is unknown once a fault has spoilt this share of
+/// the view, or of the places of the reference's objects.
+const MAX_SPOILT_SHARES: [(Unknown, f32); 2] = [(Unknown::Damaged, 0.12), (Unknown::Blind, 0.35)];
+const MAX_HIDDEN_OBJECTS: f32 = 0.08;
+/// The side of a passing lorry hides objects too, and up to this share of the view.
+const MAX_PASSING_SHARE: f32 = 0.05;
+
+pub(super) struct Frame<'a> {
+    picture: &'a Picture,
+    luma: Luma<'a>,
+    blocks: Blocks,
+}
+
+impl<'a> Frame<'a> {
+    pub(super) fn new(picture: &'a Picture) -> Self {
+        let luma = picture.luma();
+        Self { picture, blocks: Blocks::new(&luma.plane), luma }
+    }
+
+    /// What is wrong with it whatever view it is of.
+    pub(super) fn own_fault(&self, reference: Option<&Reference>) -> Result<Option<Unknown>> {
+        if blank::is_blank(&self.luma, &self.blocks, self.picture, reference)?
+            || blank::is_card(&self.blocks, self.picture)?
+        {
+            return Ok(Some(Unknown::Blind));
+        }
+        let fills = reference.map_or(&FILL_COLOURS[..], |reference| &reference.fill_colours);
+        let is_cut =
+            damage::unfilled(&self.blocks, self.picture, fills)?.values.last() == Some(&true);
+        Ok((is_cut || smear::ends_in_smear(&self.blocks)).then_some(Unknown::Damaged))
+    }
+
+    /// The faults over the reference's view.
+    fn faults(
+        &self,
+        reference: &Reference,
+        alignment: &Homography,
+        found: Option<&Match>,
+    ) -> Result<Grid<Option<Unknown>>> {
+        let cells = &reference.landmarks;
+        let in_frame = Grid::from_fn(cells.size(), |at| alignment.apply(cells.centre(at)));
+        let expected = Expected { blocks: &reference.blocks, to_reference: alignment.inverse() };
+        let corrupt = [
+            damage::garbled(&self.blocks, &expected),
+            damage::unfilled(&self.blocks, self.picture, &reference.fill_colours)?,
+        ];
+        let misplaced =
+            found.map(|found| foreign::bands(found, alignment, &damage::seams(&self.blocks)));
+
+        let rectified = reference.rectified(&self.luma, alignment)?;
+        let detail = Detail::new(&rectified, CELL);
+        let visible = in_frame.map(|point| cells.at(point).is_some());
+        let blocks = in_frame.map(|point| self.blocks.at(point).unwrap_or_default());
+        let smeared = smear::smeared(reference, &detail, &visible, &blocks);
+        let is_corrupt = in_frame.zip(&smeared, |point, is_smeared| {
+            is_smeared || corrupt.iter().any(|mask| mask.at(point) == Some(true))
+        });
+        let sound = visible.zip(&is_corrupt, |is_visible, is_corrupt| is_visible && !is_corrupt);
+        let blind = [
+            cover::covered(reference, &detail, &visible, &blocks),
+            blind::veiled(reference, &detail, &visible),
+            strands::crossed(reference, &rectified, &sound, || blank::is_grey(self.picture)),
+        ];
+        Ok(Grid::from_fn(cells.size(), |at| {
+            if is_corrupt[at] {
+                Some(Unknown::Damaged)
+            } else if blind.iter().any(|mask| mask[at]) {
+                Some(Unknown::Blind)
+            } else {
+                misplaced
+                    .as_ref()
+                    .and_then(|mask| mask.at(cells.centre(at))?.then_some(Unknown::Damaged))
+            }
+        }))
+    }
+}
+
+/// With the match, if there is one. `present` is where the view was last found.
+pub(super) fn compare(
+    frame: &Frame,
+    reference: &Reference,
+    expectation: Expectation,
+    present: Option<Fit>,
+) -> Result<(Verdict, Option<Fit>)> {
+    let Frame { picture, luma, .. } = frame;
+    let found = match reference.is_plain {
+        true => None,
+        false => reference.aligner.align(luma, picture.aspect(), present)?,
+    };
+    let found =
+        found.filter(|found| expectation == Expectation::SameView || found.fit.is_beyond_doubt());
+    let Some(found) = found else {
+        return Ok((unmatched(frame, reference, expectation, present)?, None));
+    };
+    if found.fit.recall < 0.5 && blank::is_card(&frame.blocks, picture)? {
+        return Ok((Err(Unknown::Blind), None));
+    }
+    let (fit, alignment) = (found.fit, found.fit.alignment);
+    let faults = frame.faults(reference, &alignment, Some(&found))?;
+    let has_moved = alignment != present.map_or(Homography::IDENTITY, |fit| fit.alignment);
+    let verdict = match expectation {
+        Expectation::AnyView => match overall_fault(reference, &faults) {
+            Some(fault) => Err(fault),
+            None if reference.aligner.can_follow(&alignment) => Ok(View::at(alignment)),
+            None => Ok(View::default()),
+        },
+        // The parts of a corrupt JPEG slide against each other, which can pass for a nudge.
+        _ if has_moved
+            && fit.recall < 0.97
+            && damage::has_new_seam(&frame.blocks, &reference.blocks, &alignment) =>
+        {
+            Err(Unknown::Damaged)
+        }
+        Expectation::SameView if reference.aligner.can_follow(&alignment) => {
+            Ok(View::new(alignment, faults))
+        }
+        Expectation::SameView => Err(frame.own_fault(Some(reference))?.unwrap_or(Unknown::Moved)),
+    };
+    Ok((verdict, Some(fit)))
+}
+
+/// The verdict on a frame in which the reference's landmarks, if it has any, are not found.
+fn unmatched(
+    frame: &Frame,
+    reference: &Reference,
+    expectation: Expectation,
+    present: Option<Fit>,
+) -> Result<Verdict> {
+    let alignment = present.map_or(Homography::IDENTITY, |fit| fit.alignment);
+    let detail = Detail::new(&reference.rectified(&frame.luma, &Homography::IDENTITY)?, CELL);
+    // A plain ground is known by its colour, and may be all that there is to see.
+    let is_same_ground =
+        reference.is_sparse() && blank::has_background_of(frame.picture, reference)?;
+    let own_fault = match is_same_ground {
+        true => blind::has_only_ghosts(reference, &detail).then_some(Unknown::Blind),
+        false => frame.own_fault(Some(reference))?,
+    };
+    if let Some(fault) =
+        own_fault.or_else(|| blind::is_all_blur(reference, &detail).then_some(Unknown::Blind))
+    {
+        return Ok(Err(fault));
+    }
+    if expectation == Expectation::AnyView && !is_same_ground {
+        return Ok(Ok(View::default()));
+    }
+    let faults = frame.faults(reference, &alignment, None)?;
+    let is_mostly = |reason| faults.map(|fault| fault == Some(reason)).share() > 0.35;
+    let fault = [Unknown::Damaged, Unknown::Blind].into_iter().find(|&reason| is_mostly(reason));
+    Ok(match expectation {
+        Expectation::AnyView => fault.map_or(Ok(View::default()), Err),
+        Expectation::SameView if reference.is_sparse() => Ok(View::new(alignment, faults)),
+        Expectation::SameView => Err(fault.unwrap_or(Unknown::Moved)),
+    })
+}
+
+fn overall_fault(reference: &Reference, faults: &Grid<Option<Unknown>>) -> Option<Unknown> {
+    let is_exceeded = |&(reason, max_share): &(Unknown, f32)| {
+        let spoilt = faults.map(|fault| fault == Some(reason));
+        let hidden = spoilt.zip(&reference.objects, |is_spoilt, is_object| is_spoilt && is_object);
+        let hides_objects =
+            hidden.count() as f32 > MAX_HIDDEN_OBJECTS * reference.objects.count() as f32;
+        spoilt.share() > max_share || hides_objects && spoilt.share() > MAX_PASSING_SHARE
+    };
+    MAX_SPOILT_SHARES.into_iter().find(is_exceeded).map(|(reason, _)| reason)
+}

@@ -1,0 +1,85 @@
+//! Which zones a fault has spoilt, and which part of a frame the others need.
+
+use kurbo::Point;
+
+use super::Scene;
+use crate::{
+    Rect, Unknown,
+    analytics::zones::Zone,
+    health::{Homography, View},
+};
+
+/// How far past the zones the model looks, in sizes of the largest exemplar.
+const CONTEXT_MARGIN: f64 = 1.0;
+/// An object's centre is at least this far inside its zone, in its sizes.
+const CENTRE_MARGIN: f64 = 0.4;
+/// An object's side with no exemplars to go by, as a share of the picture's.
+const DEFAULT_SIDE: f64 = 0.06;
+/// Bounds the cost for a large zone of small objects.
+const MAX_PLACES_A_SIDE: f64 = 64.0;
+
+/// For each zone, places where an object's centre could be, in fractions of the picture's sides.
+pub(super) struct Coverage(Vec<Vec<Point>>);
+
+impl Coverage {
+    pub(super) fn new(scene: &Scene, size: [u32; 2]) -> Self {
+        let [width, height] = size.map(f64::from);
+        let side = exemplars(scene).map(|rect| (rect.width * rect.height).sqrt()).reduce(f64::min);
+        let side = side.unwrap_or(DEFAULT_SIDE * (width * height).sqrt());
+        let is_counted =
+            |at: &Point| !scene.areas.ignored.iter().any(|area| area.contains(*at, 0.0));
+        let in_zone = |zone| {
+            let places = places(zone, side).into_iter().filter(is_counted);
+            places.map(|at| Point::new(at.x / width, at.y / height)).collect()
+        };
+        Self(scene.areas.zones.iter().map(in_zone).collect())
+    }
+
+    /// A zone is spoilt if an object could be anywhere in it unseen.
+    pub(super) fn faults(&self, view: &View) -> Vec<Option<Unknown>> {
+        let fault = |places: &Vec<Point>| places.iter().find_map(|&at| view.fault_at(at));
+        self.0.iter().map(fault).collect()
+    }
+}
+
+fn places(zone: &Zone, object_side: f64) -> Vec<Point> {
+    let (polygon, bounds) = (&zone.polygon, zone.polygon.bounds);
+    if zone.is_space() {
+        return vec![bounds.center()];
+    }
+    let thickness = polygon.area / bounds.size().to_vec2().length();
+    let margin = CENTRE_MARGIN * object_side.min(thickness);
+    let steps = |start: f64, length: f64| {
+        let count = (length / margin).ceil().clamp(1.0, MAX_PLACES_A_SIDE);
+        (0..count as u32).map(move |index| start + length * (f64::from(index) + 0.5) / count)
+    };
+    let grid = steps(bounds.y0, bounds.height())
+        .flat_map(|y| steps(bounds.x0, bounds.width()).map(move |x| Point::new(x, y)));
+    let inner: Vec<_> = grid.filter(|&at| polygon.contains(at, -margin)).collect();
+    if inner.is_empty() { polygon.corners.clone() } else { inner }
+}
+
+/// The part of a frame that the zones need, in fractions of its sides. They are drawn on a picture
+/// of `size`.
+pub(super) fn region_of_interest(scene: &Scene, size: [u32; 2], alignment: &Homography) -> Rect {
+    let Some(bounds) = scene.areas.bounds() else { return Rect::WHOLE };
+    let margin = CONTEXT_MARGIN
+        * exemplars(scene).map(|rect| rect.width.max(rect.height)).fold(0.0, f64::max);
+    let [width, height] = size.map(f64::from);
+    let kurbo::Rect { x0, y0, x1, y1 } = bounds.inflate(margin, margin);
+    let corners = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
+        .map(|(x, y)| alignment.apply(Point::new(x / width, y / height)));
+    let region = corners
+        .iter()
+        .fold(kurbo::Rect::from_points(corners[0], corners[0]), |region, &at| region.union_pt(at));
+    match region.intersect(kurbo::Rect::new(0.0, 0.0, 1.0, 1.0)) {
+        region if region.area() > 0.0 => {
+            Rect { x: region.x0, y: region.y0, width: region.width(), height: region.height() }
+        }
+        _ => Rect::WHOLE,
+    }
+}
+
+fn exemplars(scene: &Scene) -> impl Iterator<Item = &Rect> {
+    scene.classes.iter().flat_map(|class| class.kind.exemplars_in_use().boxes())
+}
