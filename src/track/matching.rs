@@ -10,6 +10,8 @@ const MAX_DISTANCE: f64 = 0.75;
 const MAX_WEAK_DISTANCE: f64 = 0.4;
 /// The gate for a frozen track, which must not take the detection of a neighbour in plain view.
 const MAX_FROZEN_DISTANCE: f64 = 0.25;
+/// Points that are nearer than this to an object's centre are on it.
+const OBJECT_RADIUS: f64 = 0.5;
 
 /// Detections sorted by x, so that a place is compared only with a narrow band of a crowd.
 pub(super) struct Band<'a>(Vec<(usize, &'a Detection)>);
@@ -29,9 +31,9 @@ impl<'a> Band<'a> {
             .filter(move |(_, detection)| detection.position.distance_squared(at) <= reach * reach)
     }
 
-    /// The highest score at the place of an object of this size.
+    /// The highest score on an object of this size.
     pub(super) fn score_at(&self, at: Point, size: f64) -> Option<f32> {
-        let near = self.near(at, MAX_WEAK_DISTANCE * size);
+        let near = self.near(at, OBJECT_RADIUS * size);
         near.map(|(_, detection)| detection.score).reduce(f32::max)
     }
 }

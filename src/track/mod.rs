@@ -98,7 +98,7 @@ impl Tracker {
 
         let (confident, near_misses): (Vec<_>, _) =
             unmatched.into_iter().copied().partition(|detection| detection.confident);
-        let earlier = matching::Band::new(&self.near_misses);
+        let [earlier, now] = [&self.near_misses, detections].map(matching::Band::new);
         for detection in &confident {
             let at_once = match visibility(detection) {
                 Visibility::Spoilt => continue,
@@ -106,8 +106,9 @@ impl Tracker {
                 Visibility::Clear => false,
             };
             self.last_id += 1;
-            let before = earlier.score_at(detection.position, sizes[detection.class]);
-            self.tracks.push(Track::new(self.last_id, detection, before, pace, at_once));
+            let scores = [&earlier, &now]
+                .map(|band| band.score_at(detection.position, sizes[detection.class]));
+            self.tracks.push(Track::new(self.last_id, detection, scores, pace, at_once));
         }
         self.near_misses = near_misses;
     }

@@ -41,8 +41,9 @@ pub(crate) struct Track {
     last_confident_score: f32,
     /// Since its last confident detection.
     weak_for: Duration,
-    /// It began as a score that crept over the threshold, so one count never confirms it.
-    hovers: bool,
+    /// It began as a score that crept over the threshold, or as a weaker second point on an
+    /// object, so one count never confirms it.
+    is_doubtful: bool,
     streaks: Streaks,
     pending: Pending,
     is_lost: bool,
@@ -67,15 +68,18 @@ struct Pending {
 }
 
 impl Track {
-    /// `score_before` is that of a low-confidence detection at its place in the last count.
+    /// `score_before` is that of a low-confidence detection at its place in the last count, and
+    /// `best_score` the highest on the same object in this one.
     pub(super) fn new(
         id: u64,
         &Detection { class, position, score, .. }: &Detection,
-        score_before: Option<f32>,
+        [score_before, best_score]: [Option<f32>; 2],
         pace: Pace,
         at_once: bool,
     ) -> Self {
         let hovered_at = score_before.filter(|&before| before >= MIN_HOVERING_RATIO * score);
+        let is_second_point = best_score.is_some_and(|best| score < MIN_HOVERING_RATIO * best);
+        let is_doubtful = hovered_at.is_some() || is_second_point;
         Self {
             id,
             class,
@@ -83,12 +87,12 @@ impl Track {
             position,
             settled: position,
             score,
-            confirmed: at_once || (pace.required == 1 && hovered_at.is_none()),
+            confirmed: at_once || (pace.required == 1 && !is_doubtful),
             frozen: false,
             mean_score: hovered_at.unwrap_or(score),
             last_confident_score: score,
             weak_for: Duration::ZERO,
-            hovers: hovered_at.is_some(),
+            is_doubtful,
             streaks: Streaks { confident: 1, ..Streaks::default() },
             pending: Pending::default(),
             is_lost: false,
@@ -152,7 +156,8 @@ impl Track {
         if let Some(detection) = detection {
             self.detected_class = detection.class;
             self.move_to(detection.position, size, required);
-            self.hovers &= !(gap || fault) && self.mean_score >= MIN_HOVERING_RATIO * self.score;
+            self.is_doubtful &=
+                !(gap || fault) && self.mean_score >= MIN_HOVERING_RATIO * self.score;
             self.mean_score += self.score_weight(pace, fault) * (self.score - self.mean_score);
         }
         self.weak_for = self.weak_for.saturating_add(pace.interval);
@@ -169,7 +174,7 @@ impl Track {
             (self.class, streaks.other_class) = (self.detected_class, 0);
         }
         self.confirmed |=
-            streaks.confident >= (required + u32::from(self.hovers)).min(MAX_AGREEING_COUNTS);
+            streaks.confident >= (required + u32::from(self.is_doubtful)).min(MAX_AGREEING_COUNTS);
         self.is_lost = streaks.missed >= misses_required;
     }
 

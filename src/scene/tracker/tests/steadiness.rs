@@ -48,6 +48,14 @@ fn a_score_that_hovers_about_the_threshold_changes_nothing() {
 }
 
 #[test]
+fn a_weaker_second_point_on_an_object_needs_two_slow_counts() {
+    let (mut camera, both) = (Camera::new(), [(50.0, 0.8), (54.0, 0.5)]);
+    let steady = [1, 2, 1, 2, 2]
+        .map(|points| camera.update(&[found(&both[..points])], [100; 2], 300 * SECOND).steady);
+    assert_eq!(steady, [1, 1, 1, 1, 2].map(Some));
+}
+
+#[test]
 fn fast_counts_ride_out_a_miss_and_a_false_detection() {
     assert_eq!(steady(1000, &[0.45, 0.3, 0.3, 0.3, 0.3, 0.0, 0.0, 0.41, 0.0]), [1; 9]);
     assert_eq!(steady(1000, &[0.0, 0.9, 0.9, 0.0, 0.9, 0.0, 0.9]), [0; 7]);
