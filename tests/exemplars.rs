@@ -219,11 +219,15 @@ fn a_real_empty_lot_teaches_neither_its_asphalt_nor_its_shrubs() {
 }
 
 #[test]
-fn corners_and_another_resolution_are_told_apart_on_a_real_lot() {
+fn corners_centres_and_another_resolution_are_told_apart_on_a_real_lot() {
     let Some(full) = shared("data/eval/ufpr05/reference.jpg") else { return };
     let mut corners = Camera::on("402,251,505,308", &full);
     assert_eq!(corners.count(&full), Camera::on("402,251,103,57", &full).count(&full));
     corners.assert_warns(&["402,251,505,308", "corners", "402,251,103,57"]);
+
+    let mut centres = Camera::on("359,137,88,46;453.5,279.5,103,57", &full);
+    assert!(centres.count(&full).is_some());
+    centres.assert_warns(&["YOLO", "Using 315,114,88,46;402,251,103,57"]);
 
     let mut substream = Camera::on_first_frame("315,114,88,46;402,251,103,57");
     assert_eq!(substream.count(&imageops::resize(&full, 640, 360, imageops::Triangle)), None);

@@ -13,6 +13,7 @@ pub(super) enum Cause {
     /// On a small part of an object.
     Part,
     Loose,
+    PerhapsLoose,
     Corners,
     Centres,
     /// Drawn on a picture of this width and height.
@@ -55,6 +56,7 @@ impl Fault {
             }
             Cause::Part => format!("too tiny, on a small part of an object. Using {meant} instead"),
             Cause::Loose => format!("too loose, far larger than the object. Using {meant} instead"),
+            Cause::PerhapsLoose => format!("perhaps too loose. If so, use {meant}"),
             Cause::Corners => {
                 format!(
                     "these look like corners, x1,y1,x2,y2, and not x,y,w,h. Using {meant} instead"

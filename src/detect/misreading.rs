@@ -20,6 +20,10 @@ const MIN_PROOF_OF_ONE: [f64; 2] = [0.62, 0.4];
 /// Or else the log-odds that each box needs, and their mean lead.
 const MIN_ODDS: f32 = 3.0;
 const MIN_ODDS_LEAD: f32 = 4.0;
+/// How much more ground a shifted or a loose box holds than its object's, on average.
+const MIN_GROUND_LEAD: f32 = 0.25;
+const MAX_SHIFTED_GROUND: f32 = 0.7;
+const MIN_FIT_GAIN: f64 = 0.1;
 /// How many times larger the usual streams of one camera are than each other.
 const RESOLUTION_RATIOS: [f64; 12] =
     [1.5, 2.0, 2.25, 3.0, 4.0, 6.0, 1.0 / 1.5, 0.5, 1.0 / 2.25, 1.0 / 3.0, 0.25, 1.0 / 6.0];
@@ -69,7 +73,27 @@ impl Reading {
         let fitting = fits(&meant.0.survey, meant.1, size).filter(|&fit| fit >= MIN_FIT).count();
         let fits_better = fit >= min_fit.max(given_fit + min_lead) && 2 * fitting > count;
 
-        // The finder is surer of where objects are than of their sizes.
+        if fits_better || is_by_chance {
+            return fits_better;
+        }
+
+        // The finder's sizes may be poor, and then other signs must do.
+        if self == Self::Centres {
+            // Each given box still has a corner of its object. Else it is an empty space, and half
+            // a box from it is the next car.
+            let [before, after] = [given, meant].map(|(seen, boxes)| {
+                Vec::from_iter(
+                    boxes
+                        .iter()
+                        .filter_map(|rect| Some(seen.survey.ground_in(rect.relative_to(size)?))),
+                )
+            });
+            let leads = || before.iter().zip(&after).map(|(before, after)| before - after);
+            return before.iter().all(|&ground| ground < MAX_SHIFTED_GROUND)
+                && leads().all(|lead| lead > 0.0)
+                && leads().sum::<f32>() >= MIN_GROUND_LEAD * count as f32
+                && fit >= MIN_FIT.max(given_fit + MIN_FIT_GAIN);
+        }
         let [given_odds, odds] = [given, meant].map(|(seen, boxes)| {
             Vec::from_iter(
                 boxes.iter().filter_map(|rect| Some(seen.log_odds(rect.relative_to(size)?))),
@@ -78,7 +102,7 @@ impl Reading {
         let lead = odds.iter().sum::<f32>() - given_odds.iter().sum::<f32>();
         let is_surer =
             odds.iter().all(|&odds| odds >= MIN_ODDS) && lead >= MIN_ODDS_LEAD * count as f32;
-        fits_better || (is_surer && !is_by_chance && fit >= MIN_PROMISING_FIT)
+        is_surer && fit >= MIN_PROMISING_FIT
     }
 
     pub(super) fn cause(self, size: [u32; 2]) -> Cause {
@@ -119,7 +143,8 @@ pub(super) fn candidates(
 }
 
 /// The objects in the middle of loose boxes, if most boxes have one. All are in fractions.
-pub(super) fn tightened(survey: &Survey, boxes: &[Rect]) -> Option<Vec<Rect>> {
+/// Also whether ground surrounds them: if not, they may be parts of the objects that were meant.
+pub(super) fn tightened(survey: &Survey, boxes: &[Rect]) -> Option<(Vec<Rect>, bool)> {
     let inner = |&rect: &Rect| {
         let is_inside = |proposal: &&Proposal| {
             proposal.rect.overlap(rect) >= MIN_INSIDE * proposal.rect.area()
@@ -129,10 +154,11 @@ pub(super) fn tightened(survey: &Survey, boxes: &[Rect]) -> Option<Vec<Rect>> {
         let nearest =
             inside.min_by(|a, b| a.rect.offset_in(rect).total_cmp(&b.rect.offset_in(rect)))?;
         (nearest.score >= MIN_SCORE && nearest.rect.area() <= MAX_LOOSE_COVER * rect.area())
-            .then_some(nearest.rect)
+            .then(|| (nearest.rect, survey.ground_under(rect) - survey.ground_in(nearest.rect)))
     };
-    let objects: Vec<_> = boxes.iter().filter_map(inner).collect();
-    (2 * objects.len() > boxes.len()).then_some(objects)
+    let (objects, leads): (Vec<_>, Vec<_>) = boxes.iter().filter_map(inner).unzip();
+    let stand_alone = leads.iter().sum::<f32>() >= MIN_GROUND_LEAD * leads.len() as f32;
+    (2 * objects.len() > boxes.len()).then_some((objects, stand_alone))
 }
 
 /// The far larger objects that boxes are in the middle of, if each has its own. All are in fractions.

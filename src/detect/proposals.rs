@@ -14,7 +14,9 @@ const FIRST_SIDE: f64 = 0.085;
 const SMALL_SIDE: f64 = 0.045;
 /// The second attempt sees only a part of the picture, which has this share of the first's patches.
 const CLOSER_AREA: f64 = 0.55;
-/// An attempt is repeated if it found small objects that want a canvas so many times larger or smaller.
+/// The sum of scores from which what it finds there is looked for everywhere.
+const MIN_CLOSER_WEIGHT: f32 = 1.5;
+/// An attempt is repeated if what it found wants a canvas so many times larger or smaller.
 const MAX_AREA_RATIO: f64 = 1.8;
 /// The lowest score of a match between two proposals.
 const MIN_SIMILARITY: f32 = 0.3;
@@ -57,8 +59,8 @@ impl Group {
     }
 }
 
-/// With the count that follows, it costs at most about four counts. A first look costs two of the
-/// cheapest, so further looks are only for small objects, whose counts cost more.
+/// It costs at most about four counts of what it finds. A first look costs two of the cheapest, so
+/// large objects get only one more; the counts of small ones cost more themselves.
 pub(super) fn most_numerous(
     model: &Model,
     picture: &Picture,
@@ -67,30 +69,36 @@ pub(super) fn most_numerous(
     let first = first_scale(model, picture);
     let wanted = |group: &Group| scale_for(model, picture, &group.boxes);
     let is_small = |group: &Group| wanted(group).area() >= first.area();
+    // What was seen at the wrong scale, and is gone at the right one, was not there.
+    let look_again = |group: &Group| -> Result<_> {
+        let view = wanted(group).view(picture, window);
+        Ok(best_group(model, picture, &view)?.0.filter(Group::is_credible))
+    };
     let first_view = first.view(picture, window);
     let (best, survey) = best_group(model, picture, &first_view)?;
-    let mut best = best.map(|group| (group, first));
-    let is_enough = |(group, _): &(Group, Scale)| {
-        group.is_credible() && (group.is_confident() || !is_small(group))
-    };
+    let best = best.filter(|group| !group.is_scenery);
+    let is_enough =
+        |group: &Group| group.is_credible() && (group.is_confident() || !is_small(group));
     if !best.as_ref().is_some_and(is_enough) {
         let closer = scale_for_side(model, picture, SMALL_SIDE);
         let share = CLOSER_AREA * first.area() / closer.area();
         let view = closer.view(picture, busiest_part(&survey, first_view.area(), share));
-        let found = best_group(model, picture, &view)?.0.filter(is_small);
-        let found = found.map(|group| (group, closer));
-        best = best.into_iter().chain(found).max_by(|a, b| a.0.compare(&b.0));
+        let rival = best.as_ref().filter(|group| group.is_credible());
+        let min_weight = rival.map_or(MIN_CLOSER_WEIGHT, |group| group.weight);
+        let found = best_group(model, picture, &view)?
+            .0
+            .filter(|group| is_small(group) && !group.is_scenery && group.weight >= min_weight);
+        if let Some(group) = found {
+            return look_again(&group);
+        }
     }
-    let Some((group, seen_at)) = best.filter(|(group, _)| !group.is_scenery) else {
+    let Some(group) = best.filter(|group| group.is_credible() || is_small(group)) else {
         return Ok(None);
     };
-    let ratio = wanted(&group).area() / seen_at.area();
-    let group = match is_small(&group) && ratio.ln().abs() >= MAX_AREA_RATIO.ln() {
-        // What was seen at the wrong scale, and is gone at the right one, was not there.
-        true => best_group(model, picture, &wanted(&group).view(picture, window))?.0,
-        false => Some(group),
-    };
-    Ok(group.filter(Group::is_credible))
+    match (wanted(&group).area() / first.area()).ln().abs() < MAX_AREA_RATIO.ln() {
+        true => Ok(Some(group).filter(Group::is_credible)),
+        false => look_again(&group),
+    }
 }
 
 pub(super) fn first_scale(model: &Model, picture: &Picture) -> Scale {

@@ -186,8 +186,18 @@ impl Trial {
             return Ok(Some(verdict));
         }
         let relative: Vec<_> = pinned.iter().map(|rect| self.relative(rect)).collect();
-        if let Some(objects) = misreading::tightened(&evidence.survey, &relative) {
-            return Ok(Some(self.replace(pinned, Cause::Loose, self.in_pixels(&objects))));
+        if let Some((objects, stand_alone)) = misreading::tightened(&evidence.survey, &relative) {
+            let meant = self.in_pixels(&objects);
+            if stand_alone {
+                return Ok(Some(self.replace(pinned, Cause::Loose, meant)));
+            }
+            let mut verdict = self.judge(&self.given, Some(evidence));
+            verdict.faults.push(Fault {
+                boxes: pinned.to_vec(),
+                cause: Cause::PerhapsLoose,
+                meant,
+            });
+            return Ok(Some(verdict));
         }
         let first_look = proposals::first_scale(&pinning.model, &self.picture);
         // One box in the middle of something larger may well be meant as it is.

@@ -35,8 +35,14 @@ impl Survey {
         boxes.map(|other| other.iou(rect)).fold(0.0, f64::max)
     }
 
+    /// The mean over the middle of `rect`.
     pub(crate) fn ground_in(&self, rect: Rect) -> f32 {
-        let cells = cells_under(&self.ground, rect.zoomed(GROUND_ZOOM));
+        self.ground_under(rect.zoomed(GROUND_ZOOM))
+    }
+
+    /// The mean over all of `rect`.
+    pub(crate) fn ground_under(&self, rect: Rect) -> f32 {
+        let cells = cells_under(&self.ground, rect);
         let (sum, area) =
             cells.fold((0.0, 0.0), |(sum, area), (value, part)| (sum + value * part, area + part));
         sum / f32::max(area, f32::MIN_POSITIVE)
