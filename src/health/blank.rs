@@ -15,9 +15,7 @@ use crate::{Picture, Rect, Result, frame::Luma};
 const MIN_OBJECT_CONTRAST: f32 = 0.012;
 /// The share of a "no signal" card that is one flat colour, or of a test card that is flat.
 const MIN_CARD_SHARE: f32 = 0.7;
-/// How many times brighter or darker than the reference's a bare background may be.
-const MAX_EXPOSURE_RATIO: f32 = 1.7;
-/// How far a channel's share of its colour may differ.
+/// How far a channel's share of a background's colour may differ.
 const MAX_TINT: f32 = 0.05;
 
 /// Whether nothing at all can be seen in the frame: it is flat, a blur or noise.
@@ -57,8 +55,13 @@ fn is_snow(luma: &Grid<f32>, blocks: &Blocks) -> bool {
     (is_fine || is_coarse) && luma.width.min(luma.height) >= 8 * CELL
 }
 
-/// Whether a good part of the frame has the colour of the reference's background.
-pub(super) fn has_background_of(picture: &Picture, reference: &Reference) -> Result<bool> {
+/// Whether a good part of the frame has the colour of the reference's background, at most
+/// `max_ratio` times brighter or darker.
+pub(super) fn has_background_of(
+    picture: &Picture,
+    reference: &Reference,
+    max_ratio: f32,
+) -> Result<bool> {
     let size = reference.objects.size().map(|side| side as u32);
     let [now, before] =
         [picture, &reference.picture].map(|picture| picture.resized(Rect::WHOLE, size));
@@ -69,16 +72,17 @@ pub(super) fn has_background_of(picture: &Picture, reference: &Reference) -> Res
         .zip(before.pixels())
         .zip(is_background)
         .filter(|(_, is_background)| *is_background);
-    let alike: Vec<_> = pairs.map(|((now, before), _)| is_same_surface(now.0, before.0)).collect();
+    let alike: Vec<_> =
+        pairs.map(|((now, before), _)| is_same_surface(now.0, before.0, max_ratio)).collect();
     Ok(3 * alike.iter().filter(|&&is_alike| is_alike).count() > alike.len())
 }
 
 /// Whether `a` could be `b` in other light. A white-out could be anything, so it is not.
-fn is_same_surface(a: [u8; 3], b: [u8; 3]) -> bool {
+fn is_same_surface(a: [u8; 3], b: [u8; 3], max_ratio: f32) -> bool {
     let [a, b] = [a, b].map(|colour| colour.map(|level| f32::from(level) + 12.0));
     let [sum_a, sum_b] = [a, b].map(|colour| colour.iter().sum::<f32>());
     let is_clipped = |sum: f32| sum > 3.0 * (251.0 + 12.0);
-    (sum_a / sum_b).ln().abs() < MAX_EXPOSURE_RATIO.ln()
+    (sum_a / sum_b).ln().abs() < max_ratio.ln()
         && (0..3).all(|channel| (a[channel] / sum_a - b[channel] / sum_b).abs() < MAX_TINT)
         && (!is_clipped(sum_a) || sum_a - sum_b < 45.0)
 }

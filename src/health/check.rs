@@ -12,6 +12,7 @@ use super::{
     grid::Grid,
     reference::{CELL, Reference},
     smear, strands,
+    verdict::Faults,
 };
 use crate::{Picture, Result, Unknown, frame::Luma};
 
@@ -21,6 +22,10 @@ const MAX_SPOILT_SHARES: [(Unknown, f32); 2] = [(Unknown::Damaged, 0.12), (Unkno
 const MAX_HIDDEN_OBJECTS: f32 = 0.08;
 /// The side of a passing lorry hides objects too, and up to this share of the view.
 const MAX_PASSING_SHARE: f32 = 0.05;
+
+/// How many times brighter or darker a plain ground may be in other light, and in the same light.
+const MAX_EXPOSURE_RATIO: f32 = 1.7;
+const SAME_LIGHT_RATIO: f32 = 1.05;
 
 pub(super) struct Frame<'a> {
     picture: &'a Picture,
@@ -41,6 +46,10 @@ impl<'a> Frame<'a> {
         {
             return Ok(Some(Unknown::Blind));
         }
+        self.lost_rows(reference)
+    }
+
+    fn lost_rows(&self, reference: Option<&Reference>) -> Result<Option<Unknown>> {
         let fills = reference.map_or(&FILL_COLOURS[..], |reference| &reference.fill_colours);
         let is_cut =
             damage::unfilled(&self.blocks, self.picture, fills)?.values.last() == Some(&true);
@@ -53,7 +62,7 @@ impl<'a> Frame<'a> {
         reference: &Reference,
         alignment: &Homography,
         found: Option<&Match>,
-    ) -> Result<Grid<Option<Unknown>>> {
+    ) -> Result<Faults> {
         let cells = &reference.landmarks;
         let in_frame = Grid::from_fn(cells.size(), |at| alignment.apply(cells.centre(at)));
         let expected = Expected { blocks: &reference.blocks, to_reference: alignment.inverse() };
@@ -78,7 +87,7 @@ impl<'a> Frame<'a> {
             blind::veiled(reference, &detail, &visible),
             strands::crossed(reference, &rectified, &sound, || blank::is_grey(self.picture)),
         ];
-        Ok(Grid::from_fn(cells.size(), |at| {
+        let certain = Grid::from_fn(cells.size(), |at| {
             if is_corrupt[at] {
                 Some(Unknown::Damaged)
             } else if blind.iter().any(|mask| mask[at]) {
@@ -88,7 +97,9 @@ impl<'a> Frame<'a> {
                     .as_ref()
                     .and_then(|mask| mask.at(cells.centre(at))?.then_some(Unknown::Damaged))
             }
-        }))
+        });
+        let unfamiliar = found.map(|found| foreign::unfamiliar(found, reference, &detail));
+        Ok(Faults { certain, unfamiliar })
     }
 }
 
@@ -116,7 +127,7 @@ pub(super) fn compare(
     let faults = frame.faults(reference, &alignment, Some(&found))?;
     let has_moved = alignment != present.map_or(Homography::IDENTITY, |fit| fit.alignment);
     let verdict = match expectation {
-        Expectation::AnyView => match overall_fault(reference, &faults) {
+        Expectation::AnyView => match overall_fault(reference, &faults.certain) {
             Some(fault) => Err(fault),
             None if reference.aligner.can_follow(&alignment) => Ok(View::at(alignment)),
             None => Ok(View::default()),
@@ -146,8 +157,8 @@ fn unmatched(
     let alignment = present.map_or(Homography::IDENTITY, |fit| fit.alignment);
     let detail = Detail::new(&reference.rectified(&frame.luma, &Homography::IDENTITY)?, CELL);
     // A plain ground is known by its colour, and may be all that there is to see.
-    let is_same_ground =
-        reference.is_sparse() && blank::has_background_of(frame.picture, reference)?;
+    let has_ground = |max_ratio| blank::has_background_of(frame.picture, reference, max_ratio);
+    let is_same_ground = reference.is_sparse() && has_ground(MAX_EXPOSURE_RATIO)?;
     let own_fault = match is_same_ground {
         true => blind::has_only_ghosts(reference, &detail).then_some(Unknown::Blind),
         false => frame.own_fault(Some(reference))?,
@@ -157,11 +168,12 @@ fn unmatched(
     {
         return Ok(Err(fault));
     }
-    if expectation == Expectation::AnyView && !is_same_ground {
-        return Ok(Ok(View::default()));
+    if expectation == Expectation::AnyView && !(reference.is_plain && has_ground(SAME_LIGHT_RATIO)?)
+    {
+        return Ok(frame.lost_rows(Some(reference))?.map_or(Ok(View::default()), Err));
     }
     let faults = frame.faults(reference, &alignment, None)?;
-    let is_mostly = |reason| faults.map(|fault| fault == Some(reason)).share() > 0.35;
+    let is_mostly = |reason| faults.certain.map(|fault| fault == Some(reason)).share() > 0.35;
     let fault = [Unknown::Damaged, Unknown::Blind].into_iter().find(|&reason| is_mostly(reason));
     Ok(match expectation {
         Expectation::AnyView => fault.map_or(Ok(View::default()), Err),

@@ -72,10 +72,14 @@ impl<T: Copy> Grid<T> {
 
     /// The value at a point in fractions of the sides, if that is on the grid.
     pub(super) fn at(&self, point: Point) -> Option<T> {
+        Some(self[self.cell_at(point)?])
+    }
+
+    pub(super) fn cell_at(&self, point: Point) -> Option<[usize; 2]> {
         let cell = |share: f64, side: usize| {
             (0.0..=1.0).contains(&share).then(|| ((share * side as f64) as usize).min(side - 1))
         };
-        Some(self[[cell(point.x, self.width)?, cell(point.y, self.height)?]])
+        Some([cell(point.x, self.width)?, cell(point.y, self.height)?])
     }
 }
 

@@ -159,6 +159,19 @@ fn a_fault_in_the_lower_half_spoils_only_that() {
 }
 
 #[test]
+fn a_patterned_cover_is_blind_unless_it_turns_out_to_be_objects() {
+    let lot = lot();
+    let leaves = map(&lot, |x, y, _| [110.0 + 100.0 * noise((x + y) / 23, (x + 999 - y) / 23); 3]);
+    let view = check(&mut lot_monitor(SameView), &joined(&lot, 187, &leaves)).unwrap();
+    let crowd: Vec<_> =
+        (0..20).map(|index| ((0.05 * f64::from(index), 0.8).into(), 0.015)).collect();
+    for (objects, fault) in [(&crowd[..2], Some(Blind)), (&crowd[..], None)] {
+        let view = view.clone().given(objects, kurbo::Rect::new(0.0, 0.0, 1.0, 1.0));
+        assert_eq!([0.2, 0.8].map(|y| view.fault_at((0.35, y).into())), [None, fault]);
+    }
+}
+
+#[test]
 fn a_cut_or_smeared_frame_is_damaged_with_nothing_to_compare_it_with() {
     let lot = lot();
     for frame in [smeared(&lot, 70), smeared(&lot, 184), joined(&lot, 184, &flat(&lot, [128; 3]))] {

@@ -59,6 +59,13 @@ fn places(zone: &Zone, object_side: f64) -> Vec<Point> {
     if inner.is_empty() { polygon.corners.clone() } else { inner }
 }
 
+/// The rectangle round the zones, in fractions of the sides of their picture.
+pub(super) fn bounds(scene: &Scene, size: [u32; 2]) -> kurbo::Rect {
+    let [width, height] = size.map(f64::from);
+    let kurbo::Rect { x0, y0, x1, y1 } = scene.areas.bounds().unwrap_or_default();
+    kurbo::Rect::new(x0 / width, y0 / height, x1 / width, y1 / height)
+}
+
 /// The part of a frame that the zones need, in fractions of its sides. They are drawn on a picture
 /// of `size`.
 pub(super) fn region_of_interest(scene: &Scene, size: [u32; 2], alignment: &Homography) -> Rect {

@@ -89,6 +89,23 @@ impl SceneDetections {
         Some(self.classes.get(self.scene.class_index(point.class.as_deref())?)?.size)
     }
 
+    /// Each confident detection's centre and area, in fractions of the scene's picture.
+    pub(super) fn footprints(&self) -> Vec<(kurbo::Point, f64)> {
+        let [width, height] = self.scene.size().unwrap_or(self.frame_size).map(f64::from);
+        let footprint = |&Detection { class, position, .. }: &Detection| {
+            (
+                (position.x / width, position.y / height).into(),
+                self.classes[class].size.iter().product(),
+            )
+        };
+        self.objects
+            .iter()
+            .flatten()
+            .filter(|detection| detection.confident)
+            .map(footprint)
+            .collect()
+    }
+
     /// For each class, the side of a square of an object's area, in pixels of the scene's picture.
     pub(super) fn object_sizes(&self) -> Vec<f64> {
         let [width, height] = self.scene.size().unwrap_or(self.frame_size).map(f64::from);

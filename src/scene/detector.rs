@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Generation, Scene, SceneDetections,
-    coverage::{Coverage, region_of_interest},
+    coverage::{self, Coverage, region_of_interest},
 };
 use crate::{
     CountOptions, Error, Model, Picture, Result, Unknown,
@@ -112,12 +112,7 @@ impl SceneDetector {
         };
         let has_areas = !(self.scene.areas.zones.is_empty() && self.scene.areas.ignored.is_empty());
         self.scene.alignment = if has_areas { view.alignment } else { Homography::IDENTITY };
-        let zone_faults = match view.is_undisturbed() {
-            true => Vec::new(),
-            false => {
-                self.coverage.get_or_insert_with(|| Coverage::new(&self.scene, size)).faults(&view)
-            }
-        };
+        let zone_faults = self.zone_faults(&view, size);
         if let Some(&Some(reason)) = zone_faults.first().filter(|_| !zone_faults.contains(&None)) {
             return Ok(unknown(self, reason));
         }
@@ -128,7 +123,21 @@ impl SceneDetector {
         let Some(by_class) = by_class else { return Ok(unknown(self, Unknown::Searching)) };
         let detections =
             SceneDetections::new(self.scene.clone(), self.generation, picture.size(), &by_class);
-        Ok(SceneDetections { zone_faults, ..detections })
+        if zone_faults.is_empty() {
+            return Ok(detections);
+        }
+        let view = view.given(&detections.footprints(), coverage::bounds(&self.scene, size));
+        Ok(SceneDetections { zone_faults: self.zone_faults(&view, size), ..detections })
+    }
+
+    /// Empty if there can be none.
+    fn zone_faults(&mut self, view: &View, size: [u32; 2]) -> Vec<Option<Unknown>> {
+        match view.is_undisturbed() {
+            true => Vec::new(),
+            false => {
+                self.coverage.get_or_insert_with(|| Coverage::new(&self.scene, size)).faults(view)
+            }
+        }
     }
 
     /// Without exemplars, drops the kind that the model has chosen.

@@ -56,8 +56,10 @@ pub(super) struct Fit {
 impl Fit {
     /// Whether it is better than pictures of different scenes give now and then.
     pub(super) fn is_beyond_doubt(&self) -> bool {
-        self.significance >= 1.5 * MIN_SIGNIFICANCE
-            || self.alignment == Homography::IDENTITY && self.correlation > 0.25
+        match self.alignment == Homography::IDENTITY {
+            true => self.significance >= 1.5 * MIN_SIGNIFICANCE || self.correlation > 0.25,
+            false => self.significance >= 1.5 * MIN_SIGNIFICANCE && self.recall >= 0.7,
+        }
     }
 
     fn is_match(&self) -> bool {

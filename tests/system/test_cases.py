@@ -1,0 +1,88 @@
+"""Inputs that have gone wrong in other tools: each gives the right number, or none."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ON_LOT = "--scene-file lot.toml"
+BOXES = "97,34,40,84;329,34,40,84"
+
+
+@pytest.fixture
+def count(codi):
+    """The results and the messages of `codi count` in a case's folder."""
+    if "CODI_SHARED" not in os.environ:
+        pytest.skip("CODI_SHARED is not set")
+
+    def run(case, line):
+        folder = Path(os.environ["CODI_SHARED"], "cases", case)
+        command = [codi, "count", "--json", *shlex.split(line)]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+        return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("case", "line", "recovers"),
+    [
+        ("green-frames", "green.mp4", True),
+        ("smeared-frames", "smear.mp4", True),
+        ("cut-jpeg-frames", "cut.mjpg", True),
+        ("damaged-keyframe", "lost1.h264 --inference-period 1s", True),
+        ("corrupt-stream", "corrupt.ts", False),
+    ],
+)
+def test_a_corrupt_stream_frees_no_space(count, case, line, recovers):
+    results, _ = count(case, f"{line} {ON_LOT}")
+    assert {(result["count"], result.get("free")) for result in results} <= {(14, 6), (None, None)}
+    assert {zone["free"] for result in results for zone in result["zones"]} <= {3, None}
+    assert not any("departures" in result for result in results)
+    assert results[-1].get("free") == (6 if recovers else None)
+
+
+@pytest.mark.parametrize(
+    ("case", "line", "reason"),
+    [
+        ("night-glare", f"night.jpg {ON_LOT}", "blind"),
+        ("night-fog", "u22-irfog.jpg --scene-file u40.toml", "blind"),
+        ("spider-web", f"lot-web.jpg {ON_LOT}", "blind"),
+        ("camera-turned", f"lot-shift25.jpg {ON_LOT}", "moved"),
+    ],
+)
+def test_a_picture_that_cannot_be_counted_is_unknown(count, case, line, reason):
+    [result], _ = count(case, line)
+    assert result["unknown"] == reason
+    assert {zone["free"] for zone in result["zones"]} == {None}
+
+
+@pytest.mark.parametrize(
+    ("case", "line", "cars", "free"),
+    [
+        ("night-lit", f"night.jpg {ON_LOT}", 0, 6),
+        ("camera-nudged", "u22-shift2.jpg --scene-file u40.toml", 22, 18),
+        ("nested-zones", "lot.jpg --scene-file nested.toml", 14, 6),
+        ("zone-over-spaces", "lot.jpg --scene-file nested3.toml", 14, 6),
+        ("rows-and-spaces", f"evening.jpg {ON_LOT}", 10, 31),
+        ("parking-file-extra-entry", "lot.jpg --scene-file extra.toml", 14, 6),
+        ("parking-file-space-outside", "lot.jpg --scene-file off.toml", 14, 6),
+    ],
+)
+def test_a_picture_that_can_be_counted_is_right(count, case, line, cars, free):
+    [result], _ = count(case, line)
+    assert (result["count"], result.get("free")) == (cars, free)
+
+
+def test_a_crop_gives_the_spaces_that_it_shows(count):
+    [result], _ = count("cropped-view", "crop43.png --scene-file spaces.toml")
+    spaces = "".join({0: "#", 1: ".", None: "?"}[zone["free"]] for zone in result["zones"])
+    assert spaces == "?##.##.#.??.###.#.#?"
+
+
+def test_a_green_first_frame_gives_no_exemplars(count):
+    results, _ = count("green-first-frame", f"greenstart.mp4 --exemplars '{BOXES}'")
+    assert [result["count"] for result in results] == [None, 14, 14, 14]
