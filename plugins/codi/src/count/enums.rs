@@ -46,7 +46,7 @@ pub(super) enum Mode {
 enum Precision {
     #[default]
     #[enum_value(
-        name = "16-bit integers for codi-small on the CPU, TF32 on a GPU that has it, otherwise 32-bit floats",
+        name = "8-bit integers for codi-small on the CPU, TF32 on a GPU that has it, otherwise 32-bit floats",
         nick = "auto"
     )]
     Auto,
