@@ -12,6 +12,10 @@ use rand_chacha::ChaCha8Rng;
 
 static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
 const SECOND: Duration = Duration::from_secs(1);
+/// How far a point may be from that of full precision, in pixels, and its score. With 8 bits a tie
+/// between two cells may go the other way.
+const SIXTEEN_BITS: (f32, f32) = (0.1, 0.005);
+const EIGHT_BITS: (f32, f32) = (5.5, 0.05);
 
 /// Orange balls on a grey floor.
 #[derive(Clone)]
@@ -155,19 +159,48 @@ fn streams_get_the_same_points_on_any_threads_and_nearly_so_in_full_precision() 
             .unwrap()
             .points
     };
-    let [one, all, full] = thread::scope(|scope| {
-        [(1, Precision::Auto), (0, Precision::Auto), (0, Precision::Full)]
+    let [one, all, half, full] = thread::scope(|scope| {
+        [(1, Precision::Auto), (0, Precision::Auto), (0, Precision::Half), (0, Precision::Full)]
             .map(|options| scope.spawn(move || count(options)))
             .map(|thread| thread.join().unwrap())
     });
     floor.assert_found(&one);
     assert_eq!(one, all);
-    for point in &one {
+    assert_near(&half, &full, SIXTEEN_BITS);
+    assert_near(&one, &full, EIGHT_BITS);
+}
+
+#[test]
+fn a_lot_by_day_and_in_the_dark_counts_as_in_full_precision() {
+    let mut options = ModelOptions::default();
+    options.precision = Precision::Full;
+    let exact = Model::load(&options).unwrap();
+    let lot =
+        image::open(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/lot.jpg")).unwrap().into_rgb8();
+    for light in [1.0, 0.2] {
+        let bytes: Vec<_> = lot.iter().map(|&value| (f32::from(value) * light) as u8).collect();
+        let picture =
+            Picture::from_rgb(lot.width(), lot.height(), 3 * lot.width() as usize, &bytes).unwrap();
+        let [fast, full] = [&*MODEL, &exact].map(|model| {
+            let exemplars =
+                Exemplars::on_first_picture("97,34,40,84;329,34,40,84".parse().unwrap());
+            let mut counter = Counter::new(model, exemplars, &CountOptions::default()).unwrap();
+            counter.count(&picture).unwrap().points
+        });
+        assert_eq!(fast.len(), 14);
+        assert_near(&fast, &full, EIGHT_BITS);
+    }
+}
+
+#[track_caller]
+fn assert_near(points: &[Point], exact: &[Point], (pixels, score): (f32, f32)) {
+    assert_eq!(points.len(), exact.len());
+    for point in points {
         let is_near = |other: &Point| {
-            (other.x - point.x).hypot(other.y - point.y) < 0.1
-                && (other.score - point.score).abs() < 0.005
+            (other.x - point.x).hypot(other.y - point.y) < pixels
+                && (other.score - point.score).abs() < score
         };
-        assert!(full.iter().any(is_near), "{point:?} is not in {full:?}");
+        assert!(exact.iter().any(is_near), "{point:?} is not in {exact:?}");
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn attention(
     }
     let isa = match backend {
         Backend::Reference => return reference(inputs, head_width, windows),
-        Backend::Cpu(isa) => isa,
+        Backend::Cpu(isa) | Backend::Bytes(isa, _) => isa,
         #[cfg(feature = "cuda")]
         Backend::Cuda(arithmetic) => {
             // SAFETY: the shapes and the windows have just been checked.

@@ -38,8 +38,10 @@ impl Conv {
         let matrix = || weight.permute((0, 2, 3, 1))?.reshape((outputs, ()));
         let form = match (backend, side, stride) {
             (Backend::Reference, ..) => Form::Reference { weight, bias },
-            (Backend::Cpu(isa), 3, 1) => Form::Winograd(Winograd::new(isa, &weight, &bias)?),
-            (_, 1, 1) | (Backend::Cpu(_), ..) => {
+            (Backend::Cpu(isa) | Backend::Bytes(isa, _), 3, 1) => {
+                Form::Winograd(Winograd::new(isa, &weight, &bias)?)
+            }
+            (_, 1, 1) | (Backend::Cpu(_) | Backend::Bytes(..), ..) => {
                 Form::Unfolded(Linear::new(backend, matrix()?, bias)?)
             }
             #[cfg(feature = "cuda")]

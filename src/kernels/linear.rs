@@ -43,7 +43,7 @@ impl Linear {
             Backend::Cuda(arithmetic) => {
                 Form::Cuda(super::cuda::Dense::new(arithmetic, &weight, &bias)?)
             }
-            Backend::Cpu(isa) => {
+            Backend::Cpu(isa) | Backend::Bytes(isa, _) => {
                 let pack = |values: &[f32]| Ok(Packed::new(Rows::dense(isa, values, inputs)));
                 Form::Cpu { weight: with_values(&weight, pack)?, bias: bias.to_vec1()? }
             }

@@ -5,6 +5,7 @@
 
 mod activation;
 mod attention;
+pub(crate) mod bytes;
 mod constants;
 mod conv;
 #[cfg(feature = "cuda")]
@@ -48,6 +49,8 @@ pub(crate) use windows::{Window, Windows, key_blocks};
 pub(crate) enum Backend {
     Reference,
     Cpu(Isa),
+    /// As `Cpu`, but the backbone's blocks are those of [`bytes`].
+    Bytes(Isa, bytes::Dot),
     #[cfg(feature = "cuda")]
     Cuda(cuda::Arithmetic),
 }
@@ -56,6 +59,13 @@ impl Backend {
     /// `half` asks for 16-bit integer products, where the processor is faster with those.
     pub(crate) fn cpu(half: bool) -> Self {
         Self::Cpu(if half { Isa::fastest() } else { Isa::floats() })
+    }
+
+    /// With 8-bit products in the backbone, where the processor has those.
+    pub(crate) fn bytes() -> Self {
+        bytes::Dot::available()
+            .pop()
+            .map_or(Self::cpu(true), |dot| Self::Bytes(Isa::fastest(), dot))
     }
 
     /// For layers whose values are beyond the range of `f16`.
@@ -74,6 +84,7 @@ impl Backend {
     pub(crate) fn arithmetic(self) -> &'static str {
         match self {
             Self::Cpu(isa) if isa.has_pairs() => "i16",
+            Self::Bytes(..) => "i8",
             #[cfg(feature = "cuda")]
             Self::Cuda(cuda::Arithmetic::F16) => "f16",
             #[cfg(feature = "cuda")]
@@ -84,7 +95,7 @@ impl Backend {
 }
 
 /// Lends a CPU tensor's values in row-major order, copying only if it is strided.
-fn with_values<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> Result<T>) -> Result<T> {
+pub(crate) fn with_values<T>(tensor: &Tensor, read: impl FnOnce(&[f32]) -> Result<T>) -> Result<T> {
     let tensor = tensor.contiguous()?;
     let (storage, layout) = tensor.storage_and_layout();
     match (&*storage, layout.contiguous_offsets()) {

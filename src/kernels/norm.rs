@@ -39,7 +39,9 @@ impl Norm {
     pub(crate) fn forward_with(&self, x: &Tensor, activation: Activation) -> Result<Tensor> {
         match self.backend {
             Backend::Reference => activation.reference(self.reference(x, self.check(x)?)?),
-            Backend::Cpu(isa) => self.vectorised(isa, x, self.check(x)?, activation),
+            Backend::Cpu(isa) | Backend::Bytes(isa, _) => {
+                self.vectorised(isa, x, self.check(x)?, activation)
+            }
             #[cfg(feature = "cuda")]
             Backend::Cuda(_) => match self.over {
                 Over::Cell => super::cuda::layer_norm(self, x, activation),

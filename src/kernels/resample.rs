@@ -2,6 +2,8 @@
 
 use candle_core::{Result, Tensor};
 
+use super::with_values;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Filter {
     /// Linear interpolation at a radius of 1. A larger one antialiases.
@@ -41,7 +43,7 @@ pub(crate) struct Axis {
 
 impl Axis {
     /// (count, from).
-    fn matrix(&self, from: usize, like: &Tensor) -> Result<Tensor> {
+    pub(super) fn matrix(&self, from: usize) -> Vec<f32> {
         let (mut matrix, reach) =
             (vec![0f32; self.count * from], self.filter.radius().ceil() as i64);
         for (index, row) in matrix.chunks_exact_mut(from.max(1)).enumerate() {
@@ -54,7 +56,23 @@ impl Axis {
             let total: f64 = taps.clone().map(|(_, weight)| weight).sum();
             taps.for_each(|(tap, weight)| row[tap] += (weight / total) as f32);
         }
-        Tensor::from_vec(matrix, (self.count, from), like.device())
+        matrix
+    }
+
+    /// Along the middle axis of (any, from, inner) values. Most of the matrix is zeros.
+    fn apply(&self, values: &[f32], from: usize, inner: usize) -> Vec<f32> {
+        let (matrix, mut out) = (self.matrix(from), Vec::new());
+        for samples in values.chunks_exact((from * inner).max(1)) {
+            for weights in matrix.chunks_exact(from) {
+                let first = out.len();
+                out.resize(first + inner, 0.0);
+                let taps = weights.iter().zip(samples.chunks_exact(inner));
+                for (weight, sample) in taps.filter(|&(&weight, _)| weight != 0.0) {
+                    out[first..].iter_mut().zip(sample).for_each(|(slot, x)| *slot += weight * x);
+                }
+            }
+        }
+        out
     }
 }
 
@@ -65,8 +83,7 @@ pub(crate) fn resample(map: &Tensor, [down, across]: &[Axis; 2]) -> Result<Tenso
         return super::cuda::resample_axis(&super::cuda::resample_axis(map, 0, down)?, 1, across);
     }
     let (height, width, channels) = map.dims3()?;
-    let lines = down.matrix(height, map)?.matmul(&map.flatten_from(1)?)?;
-    let lines = lines.reshape(((), width, channels))?.transpose(0, 1)?.contiguous()?;
-    let resized = across.matrix(width, map)?.matmul(&lines.flatten_from(1)?)?;
-    resized.reshape((across.count, (), channels))?.transpose(0, 1)?.contiguous()
+    let lines = with_values(map, |map| Ok(down.apply(map, height, width * channels)))?;
+    let shape = (down.count, across.count, channels);
+    Tensor::from_vec(across.apply(&lines, width, channels), shape, map.device())
 }

@@ -63,7 +63,7 @@ pub(crate) fn by_rows<const N: usize>(
 ) -> Result<Tensor> {
     let rows = inputs.first().map_or(Ok(0), |input| input.dim(0))?;
     let task = rows_per_task(rows);
-    if !matches!(backend, Backend::Cpu(_)) || rows <= task {
+    if !matches!(backend, Backend::Cpu(_) | Backend::Bytes(..)) || rows <= task {
         return work(inputs);
     }
     let out = in_bands([rows, width], task, |band, out| {

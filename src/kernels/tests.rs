@@ -184,7 +184,7 @@ fn reductions_and_projections() -> Result<()> {
 
 #[test]
 fn resampling_is_the_product_with_its_matrix() -> Result<()> {
-    agrees_with_reference(|draw, _| {
+    agrees_with_reference(|draw, backend| {
         let shape = [draw.size(300), draw.size(300), draw.size(5)];
         let axes = [shape[0], shape[1]].map(|from| {
             let count = draw.size(200);
@@ -201,7 +201,17 @@ fn resampling_is_the_product_with_its_matrix() -> Result<()> {
                 filter: filters[draw.0.random_range(0..3)],
             }
         });
-        resample(&draw.tensor(&shape, 1.0)?, &axes)
+        let map = draw.tensor(&shape, 1.0)?;
+        if !matches!(backend, Backend::Reference) {
+            return resample(&map, &axes);
+        }
+        let [down, across] = [0, 1].map(|at| {
+            Tensor::from_vec(axes[at].matrix(shape[at]), (axes[at].count, shape[at]), &draw.1)
+        });
+        let lines = down?.matmul(&map.flatten_from(1)?)?.reshape(((), shape[1], shape[2]))?;
+        let across = across?;
+        let lines = (0..axes[0].count).map(|row| across.matmul(&lines.get(row)?));
+        Tensor::stack(&lines.collect::<Result<Vec<_>>>()?, 0)
     })
 }
 

@@ -22,6 +22,8 @@ pub struct ModelInfo {
     /// The networks that it is made of.
     pub parts: Vec<Part>,
     pub(crate) spec: ModelSpec,
+    /// Whether its backbone is known to lose no accuracy with the CPU's 8-bit products.
+    pub(crate) tolerates_i8: bool,
 }
 
 /// One of a model's networks.
@@ -61,6 +63,7 @@ impl ModelInfo {
         let &ModelSpec { exemplars, steps, threshold, .. } = spec;
         let needs_exemplars = exemplars == ExemplarUse::Needed;
         let takes_exemplars = exemplars != ExemplarUse::Ignored;
-        Self { name, needs_exemplars, takes_exemplars, steps, threshold, parts, spec: *spec }
+        let (spec, tolerates_i8) = (*spec, false);
+        Self { name, needs_exemplars, takes_exemplars, steps, threshold, parts, spec, tolerates_i8 }
     }
 }

@@ -17,6 +17,7 @@ mod unet;
 mod urm;
 mod vae;
 mod vit;
+mod vit_blocks;
 
 pub(crate) use canvas::{Canvas, CanvasSize, Cropping, MIN_TILES, Scale, Tiles, View, widened};
 pub use info::{ModelInfo, Part};

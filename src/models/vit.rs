@@ -1,16 +1,16 @@
 //! A vision transformer that gives the residual stream after chosen blocks: DINOv2 or RADIO.
 
 use candle_core::{Result, Tensor, bail};
-use rayon::prelude::*;
 
 use super::{
     Canvas,
     token_layout::{Neighbourhood, TokenLayout},
+    vit_blocks::{BlockWeights, Blocks},
 };
 use crate::{
     frame::unit_floats,
-    kernels::{Backend, ConstantCache, Linear, Norm, Over, Windows, by_rows, concat, contiguous},
-    layers::{Attention, Interpolation, Weights, trace},
+    kernels::{Backend, ConstantCache, Linear, by_rows, concat, contiguous},
+    layers::{Interpolation, Weights, trace},
 };
 
 pub(super) const NORM_EPS: f32 = 1e-6;
@@ -45,7 +45,7 @@ pub(super) struct Vit {
     /// (grid, grid, width).
     positions: Tensor,
     interpolation: Interpolation,
-    blocks: Vec<Block>,
+    blocks: Blocks,
     /// A block's index, and what is applied to its output.
     taps: Vec<(usize, Option<Linear>)>,
     layouts: ConstantCache<Vec<[usize; 2]>, TokenLayout, CACHED_LAYOUTS>,
@@ -66,8 +66,7 @@ impl Vit {
         let [mean, std] =
             [IMAGENET_MEAN, IMAGENET_STD].map(|values| Tensor::new(&values, weights.device()));
         let kernel = projection.get("weight", (width, 3, patch, patch))?;
-        let block =
-            |index| Block::dinov2(&weights.at("encoder.layer").at(index), width, config.heads);
+        let block = |index| BlockWeights::dinov2(&weights.at("encoder.layer").at(index), width);
         Ok(Self {
             patch,
             width,
@@ -82,7 +81,7 @@ impl Vit {
             prefix: (class_token + positions.narrow(0, 0, 1)?)?,
             positions: positions.narrow(0, 1, grid * grid)?.reshape((grid, grid, width))?,
             interpolation: Interpolation::Bicubic,
-            blocks: blocks(config, width, block)?,
+            blocks: Blocks::new(weights.backend, config, width, block)?,
             layouts: ConstantCache::default(),
             taps: config.taps.iter().map(|&index| (index, None)).collect(),
         })
@@ -105,8 +104,7 @@ impl Vit {
         let no_bias = Tensor::zeros(width, kernel.dtype(), weights.device())?;
         let [mean, std] = ["norm_mean", "norm_std"]
             .map(|name| weights.at("input_conditioner").get(name, (3, 1, 1))?.flatten_all());
-        let block =
-            |index| Block::radio(&weights.at("model.blocks").at(index), width, config.heads);
+        let block = |index| BlockWeights::radio(&weights.at("model.blocks").at(index), width);
         let normaliser = weights.at("inter_feature_normalizer");
         let tap = |&index: &usize| {
             let layer = || feature_normaliser(&normaliser, index, width);
@@ -123,7 +121,7 @@ impl Vit {
                 .get("pos_embed", (1, grid * grid, width))?
                 .reshape((grid, grid, width))?,
             interpolation,
-            blocks: blocks(config, width, block)?,
+            blocks: Blocks::new(weights.backend, config, width, block)?,
             layouts: ConstantCache::default(),
             taps: config.taps.iter().map(tap).collect::<Result<_>>()?,
         })
@@ -132,6 +130,10 @@ impl Vit {
     /// For each canvas, one (patches, width) tensor for each tap. The canvases go through the
     /// blocks as one batch, whatever their sizes.
     pub(super) fn forward(&self, canvases: &[Canvas]) -> Result<Vec<Vec<Tensor>>> {
+        if canvases.len() > 1 && !self.blocks.take_batches() {
+            let each = canvases.chunks(1).map(|canvas| self.forward(canvas));
+            return Ok(each.collect::<Result<Vec<_>>>()?.concat());
+        }
         let (prefix, device) = (self.prefix.dim(0)?, self.prefix.device());
         let grid =
             |canvas: &Canvas| canvas.spans.each_ref().map(|span| span.part.len() / self.patch);
@@ -148,21 +150,18 @@ impl Vit {
         }
 
         let mut outputs = vec![Vec::new(); canvases.len()];
-        for (index, block) in self.blocks.iter().enumerate() {
-            crate::interrupt::check()?;
-            tokens = block.forward(self.backend, &tokens, &layout.windows)?;
-            trace(format_args!("block{index}"), &tokens);
-            for (_, layer) in self.taps.iter().filter(|(tap, _)| *tap == index) {
-                for (canvas, patches) in layout.patches.iter().enumerate() {
-                    let output = match &layout.permutation {
-                        Some(permutation) => permutation.back[canvas].select(&tokens)?,
-                        None => tokens.narrow(0, patches.start, patches.len())?,
-                    };
-                    outputs[canvas].push(match layer {
-                        Some(layer) => layer.forward(&output)?,
-                        None => output,
-                    });
-                }
+        let mut stream = self.blocks.start(tokens, prefix, &layout.windows)?;
+        for (tap, layer) in &self.taps {
+            let tokens = stream.after(*tap)?;
+            for (canvas, patches) in layout.patches.iter().enumerate() {
+                let output = match &layout.permutation {
+                    Some(permutation) => permutation.back[canvas].select(&tokens)?,
+                    None => tokens.narrow(0, patches.start, patches.len())?,
+                };
+                outputs[canvas].push(match layer {
+                    Some(layer) => layer.forward(&output)?,
+                    None => output,
+                });
             }
         }
         Ok(outputs)
@@ -179,19 +178,6 @@ impl Vit {
             self.patches.forward_onto(&unit_floats(patches)?, positions)
         })
     }
-}
-
-fn blocks(
-    config: Config,
-    width: usize,
-    block: impl Fn(usize) -> Result<Block> + Send + Sync,
-) -> Result<Vec<Block>> {
-    if !width.is_multiple_of(config.heads) {
-        bail!("the backbone's {width} channels do not make {} heads", config.heads);
-    }
-    let depth = config.taps.last().map_or(0, |last| last + 1);
-    // Gathered first, so that an error is always that of the first bad block.
-    (0..depth).into_par_iter().map(block).collect::<Vec<_>>().into_iter().collect()
 }
 
 /// Takes patches in (row, column, channel) order, with the pixels' standardisation folded in.
@@ -223,68 +209,4 @@ fn feature_normaliser(weights: &Weights, block: usize, width: usize) -> Result<L
     let weight = rotation.broadcast_mul(&alphas.get(block)?)?;
     let bias = weight.broadcast_mul(&mean)?.sum(1)?.neg()?;
     Linear::new(weights.backend, weight, bias)
-}
-
-struct Block {
-    attention_norm: Norm,
-    attention: Attention,
-    mlp_norm: Norm,
-    expand: Linear,
-    contract: Linear,
-}
-
-impl Block {
-    fn dinov2(weights: &Weights, width: usize, heads: usize) -> Result<Self> {
-        // LayerScale is folded into the layer before it.
-        let scaled = |layer: &str, inputs: usize, scale: &str| {
-            let (weight, bias) = weights.at(layer).matrix_and_bias(inputs, width)?;
-            let scale = weights.at(scale).get("lambda1", width)?;
-            Linear::new(
-                weights.backend,
-                weight.broadcast_mul(&scale.unsqueeze(1)?)?,
-                (bias * scale)?,
-            )
-        };
-        let [query, key, value] = ["query", "key", "value"]
-            .map(|name| weights.at("attention.attention").at(name).linear(width, width));
-        let projections =
-            [query?, key?, value?, scaled("attention.output.dense", width, "layer_scale1")?];
-        let attention = Attention::new(weights.backend, width / heads, projections);
-        Self::new(weights, width, attention, |hidden| scaled("mlp.fc2", hidden, "layer_scale2"))
-    }
-
-    fn radio(weights: &Weights, width: usize, heads: usize) -> Result<Self> {
-        let [query, key, value] = weights.at("attn.qkv").linears(width, width)?;
-        let projections = [query, key, value, weights.at("attn.proj").linear(width, width)?];
-        let attention = Attention::new(weights.backend, width / heads, projections);
-        Self::new(weights, width, attention, |hidden| weights.at("mlp.fc2").linear(hidden, width))
-    }
-
-    fn new(
-        weights: &Weights,
-        width: usize,
-        attention: Attention,
-        contract: impl FnOnce(usize) -> Result<Linear>,
-    ) -> Result<Self> {
-        let [hidden] = weights.shape_of("mlp.fc1.bias")?;
-        Ok(Self {
-            attention_norm: weights.at("norm1").norm(width, Over::Cell, NORM_EPS)?,
-            attention,
-            mlp_norm: weights.at("norm2").norm(width, Over::Cell, NORM_EPS)?,
-            expand: weights.at("mlp.fc1").linear(width, hidden)?,
-            contract: contract(hidden)?,
-        })
-    }
-
-    fn forward(&self, backend: Backend, tokens: &Tensor, windows: &Windows) -> Result<Tensor> {
-        let mixed = {
-            let normed = self.attention_norm.forward(tokens)?;
-            self.attention.attend(&normed, &self.attention.keys_values(&normed)?, Some(windows))?
-        };
-        by_rows(backend, [tokens, &mixed], self.contract.outputs, |[tokens, mixed]| {
-            let tokens = self.attention.out.forward_onto(mixed, tokens)?;
-            let hidden = self.expand.forward_gelu(&self.mlp_norm.forward(&tokens)?)?;
-            self.contract.forward_onto(&hidden, &tokens)
-        })
-    }
 }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Device, Result,
     kernels::Backend,
-    models::{ModelInfo, ModelOptions, Network, ScoreMap, Source},
+    models::{ModelInfo, ModelOptions, Network, Precision, ScoreMap, Source},
 };
 
 pub(super) struct Loaded {
@@ -32,7 +32,32 @@ pub(super) struct Loaded {
 }
 
 /// Those who want a model that is being loaded wait on its slot, and hold up no other model.
-type Slot = OnceCell<Arc<Loaded>>;
+#[derive(Default)]
+struct Slot {
+    /// Set once the model has loaded.
+    info: OnceCell<ModelInfo>,
+    /// On the CPU, one for each arithmetic in use: several precisions may come to the same one.
+    forms: Mutex<Vec<Weak<Loaded>>>,
+}
+
+impl Slot {
+    fn load(&self, options: &ModelOptions, processor: Arc<Processor>) -> Result<Arc<Loaded>> {
+        let mut forms = self.forms.lock().unwrap_or_else(PoisonError::into_inner);
+        forms.retain(|form| form.strong_count() > 0);
+        for loaded in forms.iter().filter_map(Weak::upgrade) {
+            if !processor.handle.is_cpu()
+                || processor.backend(options.precision, &loaded.info)?.arithmetic()
+                    == loaded.backend.arithmetic()
+            {
+                return Ok(loaded);
+            }
+        }
+        let loaded = Arc::new(Loaded::new(options, processor)?);
+        self.info.get_or_init(|| loaded.info.clone());
+        forms.push(Arc::downgrade(&loaded));
+        Ok(loaded)
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Shared {
@@ -57,7 +82,7 @@ struct Key {
 }
 
 impl Key {
-    /// Without what makes no difference to the model on `device`.
+    /// Without what makes no difference to the model on `device`, or what its slot tells apart.
     fn new(options: &ModelOptions, device: Device) -> Self {
         let stamp = |path: Option<&Path>| {
             let file = fs::metadata(path?).ok()?;
@@ -68,6 +93,7 @@ impl Key {
         let mut options = ModelOptions { device, threads: 0, ..options.clone() };
         if device == Device::Cpu {
             (options.batch_size, options.cuda_graphs) = (1, false);
+            options.precision = Precision::Auto;
         }
         Self { options, stamps: paths.map(stamp) }
     }
@@ -82,8 +108,12 @@ fn slots() -> MutexGuard<'static, Vec<(Key, Weak<Slot>)>> {
 
 pub(super) fn load(options: &ModelOptions, processor: Arc<Processor>) -> Result<Shared> {
     let key = Key::new(options, processor.device);
-    let options = ModelOptions { threads: options.threads, ..key.options.clone() };
-    let slot = {
+    let options = ModelOptions {
+        threads: options.threads,
+        precision: options.precision,
+        ..key.options.clone()
+    };
+    let slot: Arc<Slot> = {
         let mut slots = slots();
         let existing =
             slots.iter().filter(|(other, _)| *other == key).find_map(|(_, slot)| slot.upgrade());
@@ -93,8 +123,7 @@ pub(super) fn load(options: &ModelOptions, processor: Arc<Processor>) -> Result<
             slot
         })
     };
-    let loaded = slot.get_or_try_init(|| Loaded::new(&options, processor).map(Arc::new))?.clone();
-    Ok(Shared { loaded, _slot: slot })
+    Ok(Shared { loaded: slot.load(&options, processor)?, _slot: slot })
 }
 
 /// The description of the model, if it is loaded on any device.
@@ -102,7 +131,7 @@ pub(super) fn info(options: &ModelOptions) -> Option<ModelInfo> {
     let is_same = |key: &Key| *key == Key::new(options, key.options.device);
     let same: Vec<_> =
         slots().iter().filter(|(key, _)| is_same(key)).map(|(_, slot)| slot.clone()).collect();
-    same.iter().find_map(|slot| Some(slot.upgrade()?.get()?.info.clone()))
+    same.iter().find_map(|slot| slot.upgrade()?.info.get().cloned())
 }
 
 impl Loaded {
@@ -119,7 +148,7 @@ impl Loaded {
             source.check()?;
         }
         let (network, backend) = processor.run(options.threads, || {
-            let backend = processor.backend(options.precision, info.spec.tolerates_i16)?;
+            let backend = processor.backend(options.precision, &info)?;
             Ok((Resident::new(source.load(&processor.handle, backend)?, &processor), backend))
         })?;
         let batcher = (options.batch_size > 1).then(|| Batcher::new(options.batch_size));
@@ -161,8 +190,11 @@ mod tests {
         assert_eq!(Model::info(&options)?.steps, 25);
         let is_shared = |model: &Model| Arc::ptr_eq(&first.loaded.loaded, &model.loaded.loaded);
         assert!(is_shared(&second) && !is_shared(&other));
+        // For this model, `auto` is full precision.
+        let full = Model::load(&ModelOptions { precision: Precision::Full, ..options.clone() })?;
+        assert!(is_shared(&full));
 
-        drop((first, second));
+        drop((first, second, full));
         assert!(Model::load(&options).is_err() && Model::info(&options).is_err());
         Ok(())
     }

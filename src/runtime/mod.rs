@@ -72,7 +72,7 @@ impl Model {
         self.fallback_reason.as_deref()
     }
 
-    /// The precision of its matrix multiplications: `f32`, `tf32`, `i16` or `f16`.
+    /// The precision of its matrix multiplications: `f32`, `tf32`, `f16`, `i16` or `i8`.
     pub fn arithmetic(&self) -> &'static str {
         self.loaded.backend.arithmetic()
     }

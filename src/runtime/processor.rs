@@ -7,7 +7,11 @@ use std::{
 };
 
 use super::cores::Cores;
-use crate::{Device, Error, Result, kernels::Backend, models::Precision};
+use crate::{
+    Device, Error, Result,
+    kernels::Backend,
+    models::{ModelInfo, Precision},
+};
 
 /// A GPU has one for the whole process, with one stream, one cuBLAS handle and one turn at a time.
 pub(crate) struct Processor {
@@ -45,12 +49,12 @@ impl Processor {
         }
     }
 
-    /// See `ModelSpec::tolerates_i16`.
-    pub(super) fn backend(&self, precision: Precision, tolerates_i16: bool) -> Result<Backend> {
+    pub(super) fn backend(&self, precision: Precision, model: &ModelInfo) -> Result<Backend> {
         Ok(match (&self.handle, precision) {
             #[cfg(feature = "cuda")]
             (gpu @ candle_core::Device::Cuda(_), _) => super::gpu::backend(gpu, precision)?,
-            (_, Precision::Auto) => Backend::cpu(tolerates_i16),
+            (_, Precision::Auto) if model.tolerates_i8 => Backend::bytes(),
+            (_, Precision::Auto) => Backend::cpu(model.spec.tolerates_i16),
             (_, precision) => Backend::cpu(precision == Precision::Half),
         })
     }

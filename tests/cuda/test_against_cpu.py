@@ -12,6 +12,8 @@ IS_SIMULATED = os.environ["CODI_CUDA_TARGET"] == "simulated"
 # How far a point may be from the CPU's in pixels, and its score: in f32, and with rounded products.
 # Rounding can change which of two tied cells is the peak, which moves a point by part of an 11-pixel cell.
 EXACT, ROUNDED = (0.5, 0.01), (5.5, 0.03)
+# By default the CPU rounds more than any GPU does.
+ON_CPU = "device=cpu precision=full"
 
 
 def assert_same(actual, expected, tolerance):
@@ -37,7 +39,7 @@ def compare(launch):
     """Runs on both devices, with `on_gpu` added on the GPU, and gives the GPU's run."""
 
     def run(sources, properties, on_gpu="", tolerance=ROUNDED):
-        expected = launch(sources, f"{properties} device=cpu")
+        expected = launch(sources, f"{properties} {ON_CPU}")
         actual = launch(sources, f"{properties} device=cuda {on_gpu}")
         assert_same(actual.results, expected.results, tolerance)
         assert bool(actual.counters) == IS_SIMULATED and not expected.counters
@@ -125,7 +127,7 @@ def test_the_papers_model_with_rounded_products(launch, corner, paper, on_gpu):
         )
         return run.results[0]["points"]
 
-    ways = ["device=cpu", f"device=cuda {on_gpu}"]
+    ways = [ON_CPU, f"device=cuda {on_gpu}"]
     for way, other in (ways, ways[::-1]):
         found = points(way, 0.1)
         assert found
@@ -140,6 +142,6 @@ def test_urm(launch, corner, tmp_path, on_gpu):
     properties = f"{corner.properties} model={model} inference-interval=2"
     expected, actual = (
         [result["estimate"] for result in launch(corner.source(), f"{properties} {way}").results]
-        for way in ("device=cpu", f"device=cuda {on_gpu}")
+        for way in (ON_CPU, f"device=cuda {on_gpu}")
     )
     assert min(expected) > 0 and actual == pytest.approx(expected, rel=0.01)

@@ -22,6 +22,8 @@ use crate::{
 
 /// Windows cost a little accuracy, so they begin past the canvases that the model itself asks for.
 const NEIGHBOURHOOD: Neighbourhood = Neighbourhood { whole_up_to: 3600, block: 12, window: 3 };
+/// The SHA-256 of DINOv2-small, whose outliers have been measured.
+const TOLERATES_I8: &str = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1";
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_WIDTH: usize = 4096;
 
@@ -47,6 +49,10 @@ impl Backbone {
             && (1..=MAX_WIDTH).contains(&self.width)
             && self.width.is_multiple_of(self.heads)
             && vit::are_taps(&self.taps)
+    }
+
+    pub(super) fn tolerates_i8(&self) -> bool {
+        self.sha256 == TOLERATES_I8
     }
 
     pub(super) fn hub_file(&self) -> Result<HubFile, String> {

@@ -110,7 +110,8 @@ impl HeadFile {
             tolerates_i16: true,
             refuses: |_| None,
         };
-        ModelInfo::new(DEFAULT_MODEL.into(), &spec, vec![head, backbone])
+        let info = ModelInfo::new(DEFAULT_MODEL.into(), &spec, vec![head, backbone]);
+        ModelInfo { tolerates_i8: self.description.backbone.tolerates_i8(), ..info }
     }
 
     pub(in crate::models) fn load(&self, device: &Device, backend: Backend) -> Result<Small> {

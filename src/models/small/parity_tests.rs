@@ -10,6 +10,7 @@ use super::{HeadFile, Small, SmallScorer};
 use crate::{
     Boxes, Picture, Point, Rect,
     frame::Frame,
+    kernels::Backend,
     models::{
         Canvas, ModelOptions, Network, Sampler, Sampling, Scorer, sampler::Noise,
         token_layout::Neighbourhood,
@@ -25,6 +26,8 @@ const DEEP_INTEGER_ROUNDING: f32 = 2e-2;
 /// The mean error of a stage, relative to its mean value or to 1 if that is more. It is under half
 /// of that of the features that the head was trained on.
 const MEAN_ROUNDING: f32 = 6e-3;
+/// The mean error of the features, whose spread is 1, with 8-bit products.
+const MEAN_BYTE_ROUNDING: f32 = 0.13;
 /// Pixels are rounded after each of the two passes of a resize.
 const RESIZE_LEVELS: u8 = 1;
 
@@ -68,6 +71,27 @@ fn every_stage_on_every_device() -> Result<()> {
         Arc::get_mut(&mut model).unwrap().backbone.neighbourhood = windows;
         let canvas = Canvas::whole(stages.0["other.canvas"].clone())?;
         stages.check("other.windowed", &Tensor::cat(&model.features(&[canvas])?[0].taps, 1)?)?;
+    }
+    Ok(())
+}
+
+/// As one batch, and in windows.
+#[test]
+fn features_with_8_bit_products() -> Result<()> {
+    let Some(path) = path_from("CODI_STAGES") else { return Ok(()) };
+    let stages = safetensors::load(&path, &Device::Cpu)?;
+    let file = HeadFile::read(&ModelOptions::default()).unwrap();
+    let load = || file.load(&Device::Cpu, Backend::bytes()).unwrap();
+    let canvases =
+        ["pinned.canvas", "other.canvas"].map(|name| Canvas::whole(stages[name].clone()).unwrap());
+    let (mut all, mut model) = (load().features(&canvases)?, load());
+    model.backbone.neighbourhood = Neighbourhood { whole_up_to: 0, block: 5, window: 3 };
+    all.extend(model.features(&canvases[1..])?);
+    for (features, name) in all.iter().zip(["pinned.features", "other.features", "other.windowed"])
+    {
+        let error = (Tensor::cat(&features.taps, 1)? - &stages[name])?.abs()?.mean_all()?;
+        let error = error.to_scalar::<f32>()?;
+        assert!(error < MEAN_BYTE_ROUNDING, "{name} is off by {error} on average");
     }
     Ok(())
 }
@@ -123,7 +147,8 @@ fn check_network(model: &Arc<Small>, stages: &Stages, threshold: f32) -> Result<
 #[test]
 fn an_overflow_in_the_backbone_reaches_the_features() -> Result<()> {
     let file = HeadFile::read(&ModelOptions::default()).unwrap();
-    for (device, backend) in targets().into_iter().chain(reduced_targets()) {
+    let bytes = (Device::Cpu, Backend::bytes());
+    for (device, backend) in targets().into_iter().chain(reduced_targets()).chain([bytes]) {
         let canvas = Canvas::whole(Tensor::full(f32::MAX, (28, 28, 3), &device)?)?;
         let features = file.load(&device, backend).unwrap().features(&[canvas])?;
         let values = features[0].map.flatten_all()?.to_vec1::<f32>()?;

@@ -118,7 +118,7 @@ def compare(task: Task, rounds: int) -> None:
     if on_cpu:
         with tempfile.TemporaryDirectory() as folder:
             others |= runtimes.onnx_runtimes(pipeline.network, pipeline.canvas, task.threads, Path(folder))
-    ours = {f"gst-codi {precision}": precision for precision in ("half", "full")}
+    ours = {f"gst-codi {precision}": precision for precision in ("auto", "half", "full")}
     timers: dict[str, Callable[[], float]] = {
         name: partial(task.time_codi, precision) for name, precision in ours.items()
     }
@@ -132,7 +132,7 @@ def compare(task: Task, rounds: int) -> None:
         if on_cpu and task.threads == 1:
             rates.append(runtimes.product_rates())
     times = {name: statistics.median(turn[name] for turn in turns) for name in timers}
-    rival = min(times[name] for name in others if name.endswith("f32"))
+    rival = times["ONNX Runtime f32" if on_cpu else "PyTorch f32"]
     sizes = ("{}x{}".format(*size) for size in (pipeline.size, pipeline.canvas_size))
     print(
         "A frame of {} on a canvas of {},".format(*sizes), f"on {task.device} with {task.threads} thread(s)"
