@@ -33,6 +33,9 @@ const MIN_SCORE: f32 = 0.6;
 const MAX_LOOSE_COVER: f64 = 0.42;
 const MIN_INSIDE: f64 = 0.8;
 const MAX_LOOSE_OFFSET: f64 = 0.2;
+/// Such objects are clear if all have this score, or if their mean ground is at most this.
+const MIN_CLEAR_SCORE: f32 = 0.8;
+const MAX_CLEAR_GROUND: f32 = -0.1;
 /// A box on a part of an object covers at most this share of it.
 const MAX_PART_COVER: f64 = 1.0 / 6.0;
 const MAX_PART_OFFSET: f64 = 0.3;
@@ -143,7 +146,8 @@ pub(super) fn candidates(
 }
 
 /// The objects in the middle of loose boxes, if most boxes have one. All are in fractions.
-/// Also whether ground surrounds them: if not, they may be parts of the objects that were meant.
+/// Also whether they are clear objects with ground around them. If not, they may be marks on the
+/// objects that were meant, as a letter is on a key.
 pub(super) fn tightened(survey: &Survey, boxes: &[Rect]) -> Option<(Vec<Rect>, bool)> {
     let inner = |&rect: &Rect| {
         let is_inside = |proposal: &&Proposal| {
@@ -154,11 +158,18 @@ pub(super) fn tightened(survey: &Survey, boxes: &[Rect]) -> Option<(Vec<Rect>, b
         let nearest =
             inside.min_by(|a, b| a.rect.offset_in(rect).total_cmp(&b.rect.offset_in(rect)))?;
         (nearest.score >= MIN_SCORE && nearest.rect.area() <= MAX_LOOSE_COVER * rect.area())
-            .then(|| (nearest.rect, survey.ground_under(rect) - survey.ground_in(nearest.rect)))
+            .then_some((rect, nearest))
     };
-    let (objects, leads): (Vec<_>, Vec<_>) = boxes.iter().filter_map(inner).unzip();
-    let stand_alone = leads.iter().sum::<f32>() >= MIN_GROUND_LEAD * leads.len() as f32;
-    (2 * objects.len() > boxes.len()).then_some((objects, stand_alone))
+    let pairs: Vec<_> = boxes.iter().filter_map(inner).collect();
+    let mean = |value: &dyn Fn(Rect, Rect) -> f32| {
+        pairs.iter().map(|&(rect, object)| value(rect, object.rect)).sum::<f32>()
+            / pairs.len() as f32
+    };
+    let are_clear = pairs.iter().all(|(_, object)| object.score >= MIN_CLEAR_SCORE)
+        || mean(&|_, object| survey.ground_in(object)) <= MAX_CLEAR_GROUND;
+    let lead = mean(&|rect, object| survey.ground_under(rect) - survey.ground_in(object));
+    let objects = pairs.iter().map(|(_, object)| object.rect).collect();
+    (2 * pairs.len() > boxes.len()).then_some((objects, are_clear && lead >= MIN_GROUND_LEAD))
 }
 
 /// The far larger objects that boxes are in the middle of, if each has its own. All are in fractions.
