@@ -80,8 +80,8 @@ fn shared(path: &str) -> Option<RgbImage> {
 #[test]
 fn a_blank_first_frame_is_not_learnt() {
     let mut camera = Camera::on_first_frame(BOTH);
-    assert!(camera.count(&green()).is_none() && camera.0.scene().pins_first_picture());
-    camera.0.take_warnings();
+    let blank = camera.0.count(&picture(&green()), Duration::ZERO).unwrap();
+    assert!(blank.count.is_none() && camera.0.scene().pins_first_picture());
     assert_eq!(camera.count(&LOT), Some(14));
     camera.assert_warns(&[]);
 }

@@ -48,7 +48,7 @@ impl Fault {
         match self.cause {
             Cause::Flat => "no object is there, only one flat colour".into(),
             Cause::Background => "no object is there, only background. The object may have left, \
-                or the box may have been drawn on another picture"
+                or the box may have been drawn on another picture or at another resolution"
                 .into(),
             Cause::Doubtful => "it is doubtful that an object is there".into(),
             Cause::Tiny => {
