@@ -129,10 +129,7 @@ fn a_video_is_counted_and_its_copy_has_every_frame() {
             "--exemplars {SAMPLE_BOXES} --exemplar-image first.png --inference-interval 39"
         );
         let lines = dir.succeeds(&format!("count {flags} lot.webm --output {copy}"));
-        assert_eq!(
-            lines,
-            "lot.webm frame 0 at 0.00 s: 14\nlot.webm frame 39 at 3.90 s: 15, steady 14\n"
-        );
+        assert_eq!(lines, "lot.webm frame 0 at 0.00 s: 14\nlot.webm frame 39 at 3.90 s: 15\n");
         dir.succeeds(&format!("snapshot {copy} last.png --frame 39"));
         fails(&mut dir.command(&format!("snapshot {copy} last.png --frame 40")), "it has 40");
     }

@@ -28,9 +28,19 @@ pub(super) fn unfamiliar(found: &Match, reference: &Reference, frame: &Detail) -
     let recall = kept.zip(&expected, |kept, expected| (expected > enough).then(|| kept / expected));
     let lowest = MAX_RECALL_RATIO * quantile(recall.values.iter().flatten().copied(), 0.75);
     let cells = &reference.landmarks;
-    let is_lost = Grid::from_fn(cells.size(), |at| {
-        recall.at(cells.centre(at)).flatten().is_some_and(|recall| recall < lowest)
+    let is_lost = Grid::from_fn(cells.size(), |at| Some(recall.at(cells.centre(at))?? < lowest));
+    // Where there were no landmarks to lose, a cover shows by its level alone.
+    let change = frame.level.zip(&reference.detail.level, |now, before| {
+        ((now + DARK_LEVEL) / (before + DARK_LEVEL)).ln()
     });
+    let exposure = quantile(
+        cells.positions().filter(|&at| is_lost[at] == Some(false)).map(|at| change[at]),
+        0.5,
+    );
+    let has_changed =
+        change.map(|change| (change - exposure).abs() > MAX_SURFACE_RATIO.ln()).density(1);
+    let may_be_hidden = is_lost.zip(&has_changed, |is_lost, share| is_lost.unwrap_or(share > 0.4));
+    let min_area = MIN_UNFAMILIAR_SHARE * cells.values.len() as f32;
     let is_foreign = |region: &[[usize; 2]]| {
         let differs = |value: fn(&Detail, [usize; 2]) -> f32| {
             let [now, before] = [frame, &reference.detail]
@@ -38,14 +48,16 @@ pub(super) fn unfamiliar(found: &Match, reference: &Reference, frame: &Detail) -
             now > MAX_SURFACE_RATIO * before || before > MAX_SURFACE_RATIO * now
         };
         // A belt shows another stretch of itself.
-        region.len() as f32 >= MIN_UNFAMILIAR_SHARE * cells.values.len() as f32
+        region.len() as f32 >= min_area
+            && region.iter().filter(|&&at| is_lost[at] == Some(true)).count() as f32
+                >= 0.7 * min_area
             && (differs(|detail, at| detail.level[at] + DARK_LEVEL)
                 || differs(|detail, at| detail.contrast[at]))
             && quantile(region.iter().map(|&at| frame.contrast[at]), 0.5)
                 > MIN_PATTERN_CONTRAST * reference.object_contrast
             && !reference.are_strays(region)
     };
-    is_lost.regions_where(is_foreign).dilated(4).eroded(2)
+    may_be_hidden.regions_where(is_foreign).dilated(3).eroded(2)
 }
 
 /// The bands between `seams`, which are in fractions of the frame's height, that do not match.

@@ -8,8 +8,8 @@ const SIDE: usize = 16;
 /// levels plus this share.
 const LEVELS: [f32; 2] = [5.0, 1.5];
 const SHARE: [f32; 2] = [0.05, 0.35];
-/// No fault that matters changes a smaller share of the squares.
-const MIN_CHANGED_SHARE: f32 = 0.01;
+/// A smaller share of the squares is a clock or a passer-by.
+const MIN_CHANGED_SHARE: f32 = 0.004;
 
 pub(super) struct Signature {
     size: [u32; 2],

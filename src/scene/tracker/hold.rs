@@ -88,12 +88,14 @@ impl Hold {
         Some(Admitted { interval, earlier: self.shown.replace(view.clone()) })
     }
 
-    /// Whether the last analysed frame had a fault, held or not.
-    pub(super) fn has_fault(&self) -> bool {
-        self.held_for.is_some() || self.shown.as_ref().is_some_and(View::has_fault)
+    /// Whether a fault is being held, or hides everything. One that has settled on a few zones is
+    /// left to the usual period, since each try then runs the model.
+    pub(super) fn awaits_view(&self) -> bool {
+        self.held_for.is_some()
+            || matches!(self.shown, Some(View::Nothing(reason)) if reason.is_fault())
     }
 
-    /// Whether one of the last few had.
+    /// Whether one of the last few analysed frames had a fault.
     pub(super) fn is_recovering(&self) -> bool {
         self.counts_to_recover > 0
     }

@@ -94,10 +94,10 @@ impl SceneTracker {
         true
     }
 
-    /// Whether another count is wanted soon: a fault spoilt some of the last frame that was
-    /// analysed, or an object has been missing since one did.
+    /// Whether another count is wanted soon: a fault is being held or hides everything, or an
+    /// object has been missing since one did.
     pub fn needs_retry(&self) -> bool {
-        self.hold.has_fault()
+        self.hold.awaits_view()
             || (self.hold.is_recovering() && self.tracker.tracks().iter().any(Track::is_missed))
     }
 

@@ -104,6 +104,13 @@ fn a_view_that_returns_is_trusted_for_what_it_shows_before_what_it_lacks() {
 }
 
 #[test]
+fn a_lasting_fault_in_one_zone_is_not_retried_early() {
+    let mut camera = parked();
+    assert!(partly(&mut camera, &[1], &CARS, FRAME).is_none() && camera.tracker.needs_retry());
+    assert!(partly(&mut camera, &[1], &CARS, MINUTE).is_some() && !camera.tracker.needs_retry());
+}
+
+#[test]
 fn a_spoilt_zone_costs_only_the_numbers_that_need_it() {
     let space = partly(&mut parked(), &[1], &CARS, MINUTE).unwrap();
     assert_eq!(zone_numbers(&space), [None, None, Some(1), Some(0), Some(1)]);
