@@ -42,20 +42,22 @@ pub(super) fn unfamiliar(found: &Match, reference: &Reference, frame: &Detail) -
     let may_be_hidden = is_lost.zip(&has_changed, |is_lost, share| is_lost.unwrap_or(share > 0.4));
     let min_area = MIN_UNFAMILIAR_SHARE * cells.values.len() as f32;
     let is_foreign = |region: &[[usize; 2]]| {
+        let area = region.len() as f32;
+        let region: Vec<_> =
+            region.iter().copied().filter(|&at| is_lost[at] == Some(true)).collect();
         let differs = |value: fn(&Detail, [usize; 2]) -> f32| {
             let [now, before] = [frame, &reference.detail]
                 .map(|detail| quantile(region.iter().map(|&at| value(detail, at)), 0.5));
             now > MAX_SURFACE_RATIO * before || before > MAX_SURFACE_RATIO * now
         };
         // A belt shows another stretch of itself.
-        region.len() as f32 >= min_area
-            && region.iter().filter(|&&at| is_lost[at] == Some(true)).count() as f32
-                >= 0.7 * min_area
+        area >= min_area
+            && region.len() as f32 >= 0.7 * min_area
             && (differs(|detail, at| detail.level[at] + DARK_LEVEL)
                 || differs(|detail, at| detail.contrast[at]))
             && quantile(region.iter().map(|&at| frame.contrast[at]), 0.5)
                 > MIN_PATTERN_CONTRAST * reference.object_contrast
-            && !reference.are_strays(region)
+            && !reference.are_strays(&region)
     };
     may_be_hidden.regions_where(is_foreign).dilated(3).eroded(2)
 }
