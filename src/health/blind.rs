@@ -1,5 +1,7 @@
 //! Finds where a frame no longer shows what the reference does: fog, darkness and defocus.
 
+use std::f32::consts::PI;
+
 use super::{
     detail::{DARK_LEVEL, Detail},
     grid::{Grid, quantile},
@@ -18,14 +20,25 @@ const MIN_FADED_SHARE: f32 = 0.08;
 const MAX_GROUND_CHANGE: f32 = 0.2;
 /// Objects that move are blurred too, so defocus must cover this share of the view.
 const MIN_BLURRED_SHARE: f32 = 0.12;
+/// Blur in one direction counts from this share of the variance, since only a part of the edges
+/// lie straight across it. It must show in the second share of the view.
+const MAX_SHAKE: f32 = 0.8;
+const MIN_SHAKEN_SHARE: f32 = 0.45;
+/// In half turns.
+const DIRECTIONS: [f32; 4] = [0.0, 0.25, 0.5, 0.75];
 /// Fog or blur over this share of the view is the air's or the lens's, and spoils the rest too.
 const MAX_VEILED_SHARE: f32 = 0.66;
 
 /// Where fog, darkness or defocus has taken the detail. `visible` are the cells that the frame
-/// reaches.
-pub(super) fn veiled(reference: &Reference, frame: &Detail, visible: &Grid<bool>) -> Grid<bool> {
+/// reaches, and `sound` those of them that are not corrupt.
+pub(super) fn veiled(
+    reference: &Reference,
+    frame: &Detail,
+    visible: &Grid<bool>,
+    sound: &Grid<bool>,
+) -> Grid<bool> {
     let veiled =
-        faded(reference, frame, visible).zip(&defocused(reference, frame, visible), |a, b| a || b);
+        faded(reference, frame, visible).zip(&defocused(reference, frame, sound), |a, b| a || b);
     // At night most of a view may be dark, and the car park lit.
     let is_lit = veiled.zip(&frame.level, |is_veiled, level| is_veiled && level > DARK_LEVEL);
     if is_lit.count() as f32 > MAX_VEILED_SHARE * visible.count() as f32 {
@@ -79,22 +92,32 @@ fn defocused(reference: &Reference, frame: &Detail, visible: &Grid<bool>) -> Gri
     let radius = (1.5 * reference.object_side).round().max(4.0) as usize;
     let limit = max_blur(reference);
     let faintest = 0.25 * MIN_CONTRAST * reference.object_contrast;
-    let [now, before] = [frame, &reference.detail].map(|detail| {
-        let has_edge =
-            detail.contrast.zip(visible, |contrast, is_visible| is_visible && contrast > faintest);
-        detail.blur(radius, &has_edge)
+    let details = [frame, &reference.detail];
+    let has_edge = details.map(|detail| {
+        detail.contrast.zip(visible, |contrast, is_visible| is_visible && contrast > faintest)
     });
     // Only landmarks are sure to be there still: a bare tray has soft shading, and nothing else.
     let has_landmarks = reference.landmarks.density(radius);
-    let is_soft = Grid::from_fn(visible.size(), |at| {
-        visible[at]
-            && has_landmarks[at] > 0.0
-            && now[at] - before[at] > limit
-            && now[at] > 1.8 * before[at]
+    let softer = |[now, before]: [Grid<f32>; 2], limit: f32| {
+        Grid::from_fn(visible.size(), |at| {
+            visible[at]
+                && has_landmarks[at] > 0.0
+                && now[at] - before[at] > limit
+                && now[at] > 1.8 * before[at]
+        })
+    };
+    let is_soft = softer([0, 1].map(|index| details[index].blur(radius, &has_edge[index])), limit);
+    // A camera that shakes blurs the whole view, but in one direction.
+    let min_shaken = MIN_SHAKEN_SHARE * visible.values.len() as f32 + 0.5 * is_soft.count() as f32;
+    let is_shaken = DIRECTIONS.into_iter().any(|turn| {
+        let blurs =
+            [0, 1].map(|index| details[index].blur_along(turn * PI, radius, &has_edge[index]));
+        softer(blurs, MAX_SHAKE * limit).count() as f32 > min_shaken
     });
     // A window that holds one sharp edge is sharp, so the blur reaches further than it is found.
     let min_area = MIN_BLURRED_SHARE * visible.count() as f32;
-    is_soft.regions_where(|cells| cells.len() as f32 >= min_area).dilated(radius - 1)
+    let is_soft = is_soft.regions_where(|cells| cells.len() as f32 >= min_area).dilated(radius - 1);
+    if is_shaken { visible.clone() } else { is_soft }
 }
 
 /// Whether a picture of any scene has no sharp edge, for objects of the reference's size.

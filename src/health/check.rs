@@ -10,6 +10,7 @@ use super::{
     detail::Detail,
     foreign,
     grid::Grid,
+    mosaic,
     reference::{CELL, Reference},
     smear, strands,
     verdict::Faults,
@@ -84,7 +85,7 @@ impl<'a> Frame<'a> {
         let sound = visible.zip(&is_corrupt, |is_visible, is_corrupt| is_visible && !is_corrupt);
         let blind = [
             cover::covered(reference, &detail, &visible, &blocks),
-            blind::veiled(reference, &detail, &visible),
+            blind::veiled(reference, &detail, &visible, &sound),
             strands::crossed(reference, &rectified, &sound, || blank::is_grey(self.picture)),
         ];
         let certain = Grid::from_fn(cells.size(), |at| {
@@ -111,6 +112,9 @@ pub(super) fn compare(
     present: Option<Fit>,
 ) -> Result<(Verdict, Option<Fit>)> {
     let Frame { picture, luma, .. } = frame;
+    if mosaic::is_mosaic(&luma.plane, reference) {
+        return Ok((Err(Unknown::Damaged), None));
+    }
     let found = match reference.is_plain {
         true => None,
         false => reference.aligner.align(luma, picture.aspect(), present)?,
@@ -142,7 +146,9 @@ pub(super) fn compare(
         Expectation::SameView if reference.aligner.can_follow(&alignment) => {
             Ok(View::new(alignment, faults))
         }
-        Expectation::SameView => Err(frame.own_fault(Some(reference))?.unwrap_or(Unknown::Moved)),
+        Expectation::SameView => {
+            Err(frame.own_fault(Some(reference))?.or(main_fault(&faults)).unwrap_or(Unknown::Moved))
+        }
     };
     Ok((verdict, Some(fit)))
 }
@@ -173,13 +179,18 @@ fn unmatched(
         return Ok(frame.lost_rows(Some(reference))?.map_or(Ok(View::default()), Err));
     }
     let faults = frame.faults(reference, &alignment, None)?;
-    let is_mostly = |reason| faults.certain.map(|fault| fault == Some(reason)).share() > 0.35;
-    let fault = [Unknown::Damaged, Unknown::Blind].into_iter().find(|&reason| is_mostly(reason));
+    let fault = main_fault(&faults);
     Ok(match expectation {
         Expectation::AnyView => fault.map_or(Ok(View::default()), Err),
         Expectation::SameView if reference.is_sparse() => Ok(View::new(alignment, faults)),
         Expectation::SameView => Err(fault.unwrap_or(Unknown::Moved)),
     })
+}
+
+/// The fault that has spoilt much of a view which cannot be placed, and so may be why.
+fn main_fault(faults: &Faults) -> Option<Unknown> {
+    let share = |reason| faults.certain.map(|fault| fault == Some(reason)).share();
+    [Unknown::Damaged, Unknown::Blind].into_iter().find(|&reason| share(reason) > 0.35)
 }
 
 fn overall_fault(reference: &Reference, faults: &Grid<Option<Unknown>>) -> Option<Unknown> {

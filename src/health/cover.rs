@@ -13,6 +13,10 @@ const MAX_CONTRAST: f32 = 0.05;
 const MIN_AREA: [f32; 2] = [1.5, 0.02];
 /// It is so many times brighter or darker than what it hides, and than what lies around it.
 const MIN_RATIO: f32 = 1.3;
+/// One that is not has no more grain than this share of an object's contrast, and has wiped out
+/// landmarks on this share of its ground.
+const MAX_ROUGHNESS: f32 = 0.03;
+const MIN_LOST_SHARE: f32 = 0.55;
 /// Above this level a sensor is saturated.
 const MAX_LEVEL: f32 = 245.0;
 /// Noise that hides a part of the view has at least this [grain](super::blocks::Block::grain).
@@ -66,7 +70,34 @@ pub(super) fn covered(
         };
         is_foreign && share(&around, |at| differs(brightness[at] - level)) > 0.5
     };
-    is_bare.eroded(1).dilated(1).regions_where(is_cover).dilated(1)
+    let by_level = is_bare.eroded(1).dilated(1).regions_where(is_cover);
+    by_level.zip(&wiped(reference, frame, visible, min_area), |a, b| a || b).dilated(1)
+}
+
+/// Where landmarks are gone without even the grain of bare ground in their place, whatever the
+/// level. Saturation is left to the rule for glare, since sunlit concrete has it too.
+fn wiped(reference: &Reference, frame: &Detail, visible: &Grid<bool>, min_area: f32) -> Grid<bool> {
+    let is_void = Grid::from_fn(visible.size(), |at| {
+        let ([fine, coarse], [before, _]) = (frame.roughness(at), reference.detail.roughness(at));
+        // A drop of water leaves shading.
+        let is_smudged = fine < 1.2 * coarse && fine < 0.3 * before;
+        // A sensor's noise is mostly fine.
+        let is_flat = fine.min(2.0 * coarse) < MAX_ROUGHNESS * reference.object_contrast;
+        visible[at] && frame.level[at] < MAX_LEVEL - 15.0 && (is_smudged || is_flat)
+    });
+    // Where a bus has left, the plain road round it joins the region, and has no landmarks.
+    is_void.regions_where(|cells| {
+        let ground: Vec<_> = cells.iter().copied().filter(|&at| !reference.objects[at]).collect();
+        let lost = share(&ground, |at| reference.landmarks[at]);
+        let size = cells.len() as f32 / min_area;
+        // Among dense objects there is little ground, and only shading tells a drop from a bare tray.
+        let is_shaded =
+            share(cells, |at| frame.roughness(at)[1] > MAX_CONTRAST * reference.object_contrast)
+                > 0.5;
+        let has_evidence =
+            lost * ground.len() as f32 >= 0.5 * min_area || (is_shaded && size >= 3.0);
+        lost > MIN_LOST_SHARE && size >= 2.0 && has_evidence && !reference.are_strays(cells)
+    })
 }
 
 /// Where pixels differ far more than they did, and than elsewhere, and yet form no shape.

@@ -59,7 +59,7 @@ pub(super) fn unfamiliar(found: &Match, reference: &Reference, frame: &Detail) -
                 > MIN_PATTERN_CONTRAST * reference.object_contrast
             && !reference.are_strays(&region)
     };
-    may_be_hidden.regions_where(is_foreign).dilated(3).eroded(2)
+    may_be_hidden.dilated(1).eroded(1).regions_where(is_foreign).dilated(1)
 }
 
 /// The bands between `seams`, which are in fractions of the frame's height, that do not match.

@@ -14,6 +14,7 @@ mod detail;
 mod foreign;
 mod grid;
 mod homography;
+mod mosaic;
 mod reference;
 mod signature;
 mod smear;

@@ -119,7 +119,7 @@ impl Reference {
     }
 
     /// Whether the landmarks among `cells` may just be objects that the model has missed, or the
-    /// ends of long ones: they are not many more than the objects, and not thin as painted lines are.
+    /// ends of long ones: they are few on a plain ground, and not thin as painted lines are.
     pub(super) fn are_strays(&self, cells: &[[usize; 2]]) -> bool {
         let landmarks = || cells.iter().copied().filter(|&at| self.landmarks[at]);
         let outlines = || {
@@ -128,7 +128,8 @@ impl Reference {
             })
         };
         let fineness = [self.detail.fineness(landmarks()), self.detail.fineness(outlines())];
-        landmarks().count() <= 2 * outlines().count()
+        let ground = cells.iter().filter(|&&at| !self.objects[at]).count();
+        landmarks().count() <= (2 * outlines().count()).min(ground * 2 / 5)
             && fineness[0] < MAX_STRAY_FINENESS * fineness[1]
     }
 

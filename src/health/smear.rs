@@ -65,12 +65,13 @@ pub(super) fn smeared(
     let has_lost_detail = Grid::from_fn(size, |at| {
         let [across, down] = frame.curvature[at];
         visible[at]
+            && !reference.objects[at]
             && before[at][1] > 4.0 * MIN_STREAK
             && down < 0.3 * before[at][1]
             && down < across
     });
     let mut smeared =
-        smeared.zip(&has_lost_detail.density(2), |is_smeared, share| is_smeared || share > 0.4);
+        smeared.zip(&has_lost_detail.density(2), |is_smeared, share| is_smeared || share > 0.3);
     // It runs the length of its rows and on downwards, also where it copies something flat.
     let may_be_smear =
         Grid::from_fn(size, |at| is_erased[at] || frame.curvature[at][1] < MIN_STREAK);

@@ -45,16 +45,18 @@ fn monitor(
     monitor
 }
 
-fn lot_monitor(expectation: Expectation) -> Monitor {
+fn cars() -> impl Iterator<Item = Rect> {
     let car = |y: f64, space: u32| Rect {
         x: 39.0 + 58.0 * f64::from(space),
         y: y - 42.0,
         width: 40.0,
         height: 84.0,
     };
-    let cars =
-        ROWS.into_iter().zip(PARKED).flat_map(|(y, spaces)| spaces.map(|space| car(y, space)));
-    monitor(expectation, &lot(), cars)
+    ROWS.into_iter().zip(PARKED).flat_map(move |(y, spaces)| spaces.map(|space| car(y, space)))
+}
+
+fn lot_monitor(expectation: Expectation) -> Monitor {
+    monitor(expectation, &lot(), cars())
 }
 
 fn tray(level: u8, discs: &[(f32, f32)]) -> RgbImage {
@@ -169,6 +171,32 @@ fn a_patterned_cover_is_blind_unless_it_turns_out_to_be_objects() {
         let view = view.clone().given(objects, kurbo::Rect::new(0.0, 0.0, 1.0, 1.0));
         assert_eq!([0.2, 0.8].map(|y| view.fault_at((0.35, y).into())), [None, fault]);
     }
+}
+
+#[test]
+fn a_shaken_camera_is_blind() {
+    assert_eq!(faults(&mut lot_monitor(SameView), &shaken(&lot(), 25)), [Some(Blind); 2]);
+}
+
+#[test]
+fn a_mosaic_is_damaged() {
+    let grainy = relit(&lot(), 1.0, 0.0, 12.0);
+    assert_eq!(check(&mut lot_monitor(SameView), &pixelated(&grainy, 10)).err(), Some(Damaged));
+}
+
+/// Gravel all over, so that the ground is all landmarks.
+#[test]
+fn a_small_cover_of_the_ground_s_own_brightness_is_blind() {
+    let gravel =
+        map(&lot(), |x, y, colour| colour.map(|level| level + 40.0 * noise(x / 12, y / 12)));
+    let mut monitor = monitor(SameView, &gravel, cars());
+    let is_covered = |x: u32, y: u32| (x as f32 - 320.0).hypot(y as f32 - 140.0) < 95.0;
+    let view = check(
+        &mut monitor,
+        &map(&gravel, |x, y, colour| if is_covered(x, y) { [100.0; 3] } else { colour }),
+    )
+    .unwrap();
+    assert_eq!([0.1, 0.5].map(|x| view.fault_at((x, 0.3).into())), [None, Some(Blind)]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::{Homography, grid::Grid};
 use crate::Unknown;
 
 /// Objects explain an unfamiliar part of the view if they cover this share of it.
-const MIN_EXPLAINED_SHARE: f64 = 0.15;
+const MIN_EXPLAINED_SHARE: f64 = 0.1;
 
 /// An error where no part of the frame can be counted.
 pub(crate) type Verdict = Result<View, Unknown>;
@@ -74,9 +74,9 @@ impl View {
             areas[at] += area * unfamiliar.values.len() as f64;
         }
         let covered = unfamiliar.regions_where(|cells| {
-            let searched =
-                cells.iter().filter(|&&at| counted.contains(unfamiliar.centre(at))).count();
-            cells.iter().map(|&at| areas[at]).sum::<f64>() < MIN_EXPLAINED_SHARE * searched as f64
+            let searched = cells.iter().filter(|&&at| counted.contains(unfamiliar.centre(at)));
+            cells.iter().map(|&at| areas[at]).sum::<f64>()
+                < MIN_EXPLAINED_SHARE * searched.count() as f64
         });
         let certain = certain
             .zip(&covered, |fault, is_covered| fault.or(is_covered.then_some(Unknown::Blind)));

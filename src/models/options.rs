@@ -71,7 +71,7 @@ impl ModelOptions {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
-    /// Half for codi-small on the CPU, TF32 on a GPU that has it, and else full.
+    /// 8-bit integers for codi-small's backbone on the CPU, TF32 on a GPU that has it, and else full.
     #[default]
     Auto,
     /// 32-bit floats.

@@ -13,13 +13,23 @@ use crate::{
 const CONTEXT_MARGIN: f64 = 1.0;
 /// An object's centre is at least this far inside its zone, in its sizes.
 const CENTRE_MARGIN: f64 = 0.4;
+/// How far towards its corners a single space must be in view.
+const SPACE_REACH: f64 = 0.8;
 /// An object's side with no exemplars to go by, as a share of the picture's.
 const DEFAULT_SIDE: f64 = 0.06;
 /// Bounds the cost for a large zone of small objects.
 const MAX_PLACES_A_SIDE: f64 = 64.0;
 
-/// For each zone, places where an object's centre could be, in fractions of the picture's sides.
-pub(super) struct Coverage(Vec<Vec<Point>>);
+/// One for each zone.
+pub(super) struct Coverage(Vec<Places>);
+
+/// In fractions of the picture's sides.
+struct Places {
+    /// Where an object's centre could be.
+    centres: Vec<Point>,
+    /// In a single space, where the rest of it would be.
+    surround: Vec<Point>,
+}
 
 impl Coverage {
     pub(super) fn new(scene: &Scene, size: [u32; 2]) -> Self {
@@ -28,16 +38,33 @@ impl Coverage {
         let side = side.unwrap_or(DEFAULT_SIDE * (width * height).sqrt());
         let is_counted =
             |at: &Point| !scene.areas.ignored.iter().any(|area| area.contains(*at, 0.0));
-        let in_zone = |zone| {
-            let places = places(zone, side).into_iter().filter(is_counted);
-            places.map(|at| Point::new(at.x / width, at.y / height)).collect()
+        let relative = |places: Vec<Point>| {
+            places
+                .into_iter()
+                .filter(is_counted)
+                .map(|at| Point::new(at.x / width, at.y / height))
+                .collect()
+        };
+        let in_zone = |zone: &Zone| {
+            let (centre, corners) = (zone.polygon.bounds.center(), zone.polygon.corners.iter());
+            let surround =
+                corners.filter(|_| zone.is_space()).map(|corner| centre.lerp(*corner, SPACE_REACH));
+            Places { centres: relative(places(zone, side)), surround: relative(surround.collect()) }
         };
         Self(scene.areas.zones.iter().map(in_zone).collect())
     }
 
-    /// A zone is spoilt if an object could be anywhere in it unseen.
+    /// A zone is spoilt if an object could be anywhere in it unseen. A car that the frame's edge
+    /// cuts is still counted, so a single space has left the frame only with its centre.
     pub(super) fn faults(&self, view: &View) -> Vec<Option<Unknown>> {
-        let fault = |places: &Vec<Point>| places.iter().find_map(|&at| view.fault_at(at));
+        let fault = |Places { centres, surround }: &Places| {
+            let beside = || {
+                surround
+                    .iter()
+                    .find_map(|&at| view.fault_at(at).filter(|&fault| fault != Unknown::Moved))
+            };
+            centres.iter().find_map(|&at| view.fault_at(at)).or_else(beside)
+        };
         self.0.iter().map(fault).collect()
     }
 }

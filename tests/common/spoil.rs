@@ -36,6 +36,22 @@ pub fn blurred(image: &RgbImage, sigma: f32) -> RgbImage {
     imageops::fast_blur(image, sigma)
 }
 
+/// Blurred along rows only, over `length` pixels.
+pub fn shaken(image: &RgbImage, length: u32) -> RgbImage {
+    map(image, |x, y, _| {
+        let along =
+            |step: u32| image[((x + step).saturating_sub(length / 2).min(image.width() - 1), y)];
+        [0, 1, 2].map(|channel| {
+            (0..length).map(|step| f32::from(along(step)[channel])).sum::<f32>() / length as f32
+        })
+    })
+}
+
+pub fn pixelated(image: &RgbImage, side: u32) -> RgbImage {
+    let small = imageops::thumbnail(image, image.width() / side, image.height() / side);
+    imageops::resize(&small, image.width(), image.height(), imageops::Nearest)
+}
+
 /// Grey and grainy, and bright only in the middle.
 pub fn infrared(image: &RgbImage) -> RgbImage {
     map(image, |x, y, colour| {

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,23 @@ def test_a_crop_gives_the_spaces_that_it_shows(count):
 def test_a_green_first_frame_gives_no_exemplars(count):
     results, _ = count("green-first-frame", f"greenstart.mp4 --exemplars '{BOXES}'")
     assert [result["count"] for result in results] == [None, 14, 14, 14]
+
+
+@pytest.mark.parametrize("movement", ["crop=1280:684:0:36,pad=1280:720", "crop=1180:664,scale=1280:720"])
+def test_a_full_lot_is_followed_although_its_cars_hide_most_landmarks(count, tmp_path, movement):
+    root = Path(os.environ["CODI_SHARED"], "data/eval/pucpr")
+    labels = json.loads((root / "annotations.json").read_text())
+    cars = Counter(annotation["image_id"] for annotation in labels["annotations"])
+    image = max(labels["images"], key=lambda image: cars[image["id"]])
+    (tmp_path / "spaces.json").write_text(json.dumps([{"points": space} for space in image["region"]]))
+    (tmp_path / "lot.toml").write_text(
+        f"version = 1\nexemplar-image = '{root / image['exemplar_image']}'\nparking-json = 'spaces.json'\n"
+        f"[[class]]\nname = 'car'\nexemplars = {image['exemplars']}\n"
+    )
+    still, moved = root / "images" / image["file_name"], tmp_path / "moved.png"
+    subprocess.run(["ffmpeg", "-v", "error", "-i", still, "-vf", movement, moved], check=True)
+    results, _ = count(".", f"{still} {moved} --scene-file {tmp_path / 'lot.toml'}")
+    pairs = zip(*([zone["free"] for zone in result["zones"]] for result in results), strict=True)
+    known = [(before, after) for before, after in pairs if after is not None]
+    assert len(known) >= 90
+    assert abs(sum(before - after for before, after in known)) <= 1

@@ -103,7 +103,7 @@ pub struct Inference {
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: Device,
-    /// Precision of the matrix multiplications: auto, full (32 bits) or half (16 bits)
+    /// Precision of the matrix multiplications: auto (the fastest: 8 bits on a CPU), half (16) or full (32)
     #[arg(long, default_value = "auto")]
     pub precision: Precision,
     /// Maximum number of cores that a count uses; 0 is all

@@ -17,7 +17,7 @@ const NUDGE_ZOOMS: [f64; 5] = [1.0, 0.945, 1.06, 0.89, 1.12];
 const CROP_ZOOM_STEPS: i32 = 12;
 const CROP_ZOOM_STEP: f64 = 1.06;
 /// With so many zooms to choose from, a line of text matches something. A crop must have this recall.
-const MIN_CROP_RECALL: f32 = 0.55;
+const MIN_CROP_RECALL: f32 = 0.45;
 /// The largest movement that is followed: a share of each side, and an angle.
 const MAX_SHIFT: f64 = 0.17;
 const MAX_DEGREES: f64 = 10.0;
@@ -26,6 +26,8 @@ const MAX_DEGREES: f64 = 10.0;
 const OBJECT_WEIGHT: f32 = 0.5;
 /// A landmark is there in full at this share of its strength.
 const FULL_STRENGTH: f32 = 0.5;
+/// From this recall on, next to all landmarks are there.
+const FULL_RECALL: f32 = 0.95;
 /// Below these, two pictures are unrelated.
 const MIN_CORRELATION: f32 = 0.1;
 const MIN_SIGNIFICANCE: f32 = 8.0;
@@ -38,6 +40,8 @@ const SHIFT_PENALTY: f32 = 0.2;
 /// How many times more landmarks a movement must bring into place than it takes out of place:
 /// where it concerns many of them, and where few.
 const MIN_GAINED_TO_LOST: [f32; 2] = [2.5, 12.0];
+/// That holds only while the old place correlates at least this share as well as the new.
+const MIN_STAYING_SHARE: f32 = 0.6;
 /// A smaller movement, as a share of a side, is the estimate's own error.
 const DEAD_BAND: f64 = 0.006;
 
@@ -71,12 +75,20 @@ impl Fit {
         self.recall * (1.0 - SHIFT_PENALTY * self.alignment.apply(centre).distance(centre) as f32)
     }
 
+    /// By how much it is better than `other`, in recall. Where many landmarks are hidden, what hides
+    /// them passes for some by chance, and the correlation tells more.
+    fn advantage_over(&self, other: &Self) -> f32 {
+        let doubt = ((FULL_RECALL - self.recall.max(other.recall)) / 0.1).clamp(0.0, 1.0);
+        let by_correlation =
+            0.3 * (self.correlation - other.correlation) / self.correlation.max(other.correlation);
+        doubt * by_correlation + (1.0 - doubt) * (self.merit() - other.merit())
+    }
+
     /// `challenger` only if it is better: by [`MIN_GAIN`], unless it is the same match refined.
     fn or_better(self, challenger: Self) -> Self {
-        let is_same = self.alignment.distance(&challenger.alignment) < 3.0 * DEAD_BAND;
-        let is_better = match is_same {
+        let is_better = match self.alignment.distance(&challenger.alignment) < 3.0 * DEAD_BAND {
             true => challenger.correlation > self.correlation,
-            false => challenger.merit() > self.merit() + MIN_GAIN,
+            false => challenger.advantage_over(&self) > MIN_GAIN,
         };
         if is_better { challenger } else { self }
     }
@@ -145,11 +157,12 @@ impl Aligner {
             reshaped.as_ref().filter(|shape| self.is_rigid(alignment, shape)).unwrap_or(&squeezed)
         };
 
-        let mut rests = vec![Homography::IDENTITY];
-        rests.extend(
-            present.map(|fit| fit.alignment).filter(|&start| start != Homography::IDENTITY),
-        );
-        let in_place = rests.iter().map(|rest| self.fit_near(*rest, shape_for(rest)));
+        let start = present.map_or(Homography::IDENTITY, |fit| fit.alignment);
+        let mut rests = vec![Homography::IDENTITY, start];
+        rests.dedup();
+        let at_rest: Vec<_> =
+            rests.iter().map(|rest| self.fit_at(*rest, shape_for(rest))).collect();
+        let in_place = at_rest.iter().map(|fit| self.refined(*fit, shape_for(&fit.alignment)));
         let mut best = in_place.filter(Fit::is_match).reduce(Fit::or_better);
 
         let [lowest, highest] = CERTAIN_CORRELATIONS;
@@ -162,21 +175,21 @@ impl Aligner {
             best = best.into_iter().chain(elsewhere).reduce(Fit::or_better);
         }
 
-        Ok(best.map(|fit| {
-            let (shape, start) = (shape_for(&fit.alignment), rests[rests.len() - 1]);
-            let alignment =
-                match rests.iter().find(|rest| rest.distance(&fit.alignment) < DEAD_BAND) {
-                    Some(&rest) => rest,
-                    None if is_reshaped || self.has_moved(shape, [&start, &fit.alignment]) => {
-                        fit.alignment
-                    }
-                    None => start,
-                };
-            Match {
-                fit: Fit { alignment, ..fit },
-                agreement: self.levels[0].agreement(&shape.pyramid[0], &alignment),
-            }
-        }))
+        let Some((best, &last)) = best.zip(at_rest.last()) else { return Ok(None) };
+        let shape = shape_for(&best.alignment);
+        let may_have_stayed = || {
+            last.is_match()
+                && last.correlation > MIN_STAYING_SHARE * best.correlation
+                && !self.has_moved(shape, [&start, &best.alignment])
+        };
+        let fit = match rests.iter().find(|rest| rest.distance(&best.alignment) < DEAD_BAND) {
+            Some(&alignment) => Fit { alignment, ..best },
+            None if may_have_stayed() => last,
+            None => best,
+        };
+        let agreement =
+            self.levels[0].agreement(&shape_for(&fit.alignment).pyramid[0], &fit.alignment);
+        Ok(Some(Match { fit, agreement }))
     }
 
     /// Whether even a fair match would not be significant.
@@ -196,14 +209,19 @@ impl Aligner {
             && (centre.y - 0.5).abs() <= slack(diagonal.y - top.y)
     }
 
-    fn fit_near(&self, start: Homography, frame: &Shape) -> Fit {
-        let (finest, edges) = (&self.levels[0], &frame.pyramid[0]);
-        let fit = self.by_presence(finest.fit(edges, start), frame);
+    fn fit_at(&self, alignment: Homography, frame: &Shape) -> Fit {
+        self.by_presence(self.levels[0].fit(&frame.pyramid[0], alignment), frame)
+    }
+
+    fn refined(&self, fit: Fit, frame: &Shape) -> Fit {
         if fit.correlation >= CERTAIN_CORRELATIONS[1] {
             return fit;
         }
-        let refined = finest.refine(edges, start, |alignment| self.is_rigid(alignment, frame));
-        fit.or_better(self.by_presence(refined, frame))
+        let is_possible = |alignment: &Homography| self.is_rigid(alignment, frame);
+        fit.or_better(self.by_presence(
+            self.levels[0].refine(&frame.pyramid[0], fit.alignment, is_possible),
+            frame,
+        ))
     }
 
     /// The best of all nudges and crops.
@@ -229,11 +247,10 @@ impl Aligner {
             reshaped.unwrap_or(squeezed),
             steps.map(|step| (CROP_ZOOM_STEP.powi(step), 0.0)),
         );
-        let score = |fit: &Fit| fit.merit() + 0.2 * fit.correlation;
-        nudged
-            .into_iter()
-            .chain(cropped.filter(|fit| fit.recall >= MIN_CROP_RECALL))
-            .max_by(|a, b| score(a).total_cmp(&score(b)))
+        let is_better =
+            |a: &Fit, b: &Fit| a.advantage_over(b) + 0.2 * (a.correlation - b.correlation) > 0.0;
+        let cropped = cropped.filter(|fit| fit.recall >= MIN_CROP_RECALL);
+        nudged.into_iter().chain(cropped).reduce(|a, b| if is_better(&b, &a) { b } else { a })
     }
 
     /// For each landmark, how much of it is there, and how much of it the frame reaches. Unlike a

@@ -98,11 +98,12 @@ impl Aligner {
             fits = distinct.into_iter().map(refine).collect();
             candidates = fits.iter().map(|(_, fit)| (fit.merit(), fit.alignment)).collect();
         }
-        let with_objects =
-            |(coarser, fit): &(f32, Fit)| fit.merit() + (coarser - MIN_TELLING_RECALL).max(0.0);
+        let objects = |coarser: f32| (coarser - MIN_TELLING_RECALL).max(0.0);
+        let is_better =
+            |a: &(f32, Fit), b: &(f32, Fit)| a.1.advantage_over(&b.1) + objects(a.0) > objects(b.0);
         let matches = fits.into_iter().filter(|(_, fit)| fit.is_match());
         let matches = matches.map(|(coarser, fit)| (coarser, self.by_presence(fit, frame)));
-        matches.max_by(|a, b| with_objects(a).total_cmp(&with_objects(b))).map(|(_, fit)| fit)
+        matches.reduce(|a, b| if is_better(&b, &a) { b } else { a }).map(|(_, fit)| fit)
     }
 }
 
