@@ -130,6 +130,18 @@ fn a_nudge_in_a_stream_moves_no_car() {
 }
 
 #[test]
+fn a_car_that_leaves_a_nudged_view_is_noticed() {
+    let (mut counter, nudge) = (spaces(), Nudge::new([20.0, 10.0], 0.0, 1.0));
+    let mut without_one = LOT.clone();
+    imageops::replace(&mut without_one, &*imageops::crop_imm(&*LOT, 204, 20, 58, 112), 262, 20);
+    let frames = [&*LOT, &*LOT, &without_one].map(|frame| picture(&nudge.of_image(frame)));
+    assert_eq!(
+        frames.map(|frame| counter.count(&frame, 10 * SECOND).unwrap().free),
+        [6, 6, 7].map(Some)
+    );
+}
+
+#[test]
 fn a_crop_knows_the_spaces_that_it_shows() {
     let report = still(&mut spaces(), &imageops::crop_imm(&*LOT, 80, 0, 480, 360).to_image());
     assert_eq!(map_of(&report), "?##.##.#.??.###.#.#?");

@@ -34,6 +34,12 @@ impl Homography {
         [(0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0)].map(|corner| self.apply(corner.into()))
     }
 
+    /// How much of the other picture's width and height the picture spans, and at least a quarter.
+    pub(super) fn spans(&self) -> [f64; 2] {
+        let [top_left, top_right, _, bottom_left] = self.corners();
+        [top_right, bottom_left].map(|corner| top_left.distance(corner).max(0.25))
+    }
+
     /// The furthest that the two put a corner apart.
     pub(super) fn distance(&self, other: &Self) -> f64 {
         let corners = self.corners().into_iter().zip(other.corners());

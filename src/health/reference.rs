@@ -139,10 +139,9 @@ impl Reference {
             return resized(frame, self.luma.size());
         }
         // Half as large again, so that interpolation adds little blur.
-        let [top_left, top_right, _, bottom_left] = alignment.corners();
-        let spans = [top_left.distance(top_right), top_left.distance(bottom_left)];
+        let spans = alignment.spans();
         let size = [0, 1].map(|axis| {
-            (1.5 * self.luma.size()[axis] as f64 / spans[axis].max(0.25)).ceil().max(1.0) as usize
+            (1.5 * self.luma.size()[axis] as f64 / spans[axis]).ceil().max(1.0) as usize
         });
         let source = resized(frame, size)?;
         Ok(Grid::from_fn(self.luma.size(), |at| {

@@ -45,13 +45,22 @@ impl Signature {
         Self { size: picture.size(), squares }
     }
 
+    /// Whether no square has changed.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.size == other.size && !self.squares.is_empty() && self.changes(other) == 0
+    }
+
     pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.size == other.size
+            && (self.changes(other) as f32) < MIN_CHANGED_SHARE * self.squares.len() as f32
+    }
+
+    fn changes(&self, other: &Self) -> usize {
         let has_changed = |(a, b): &(&[f32; 2], &[f32; 2])| {
             (0..2).any(|index| {
                 (a[index] - b[index]).abs() > LEVELS[index] + SHARE[index] * a[index].min(b[index])
             })
         };
-        let changed = self.squares.iter().zip(&other.squares).filter(has_changed).count();
-        self.size == other.size && (changed as f32) < MIN_CHANGED_SHARE * self.squares.len() as f32
+        self.squares.iter().zip(&other.squares).filter(has_changed).count()
     }
 }

@@ -3,11 +3,7 @@
 use kurbo::Point;
 
 use super::Scene;
-use crate::{
-    Rect, Unknown,
-    analytics::zones::Zone,
-    health::{Homography, View},
-};
+use crate::{Rect, Unknown, analytics::zones::Zone, health::View};
 
 /// How far past the zones the model looks, in sizes of the largest exemplar.
 const CONTEXT_MARGIN: f64 = 1.0;
@@ -17,6 +13,8 @@ const CENTRE_MARGIN: f64 = 0.4;
 const SPACE_REACH: f64 = 0.8;
 /// An object's side with no exemplars to go by, as a share of the picture's.
 const DEFAULT_SIDE: f64 = 0.06;
+/// In pixels, of the shorter side of the smallest exemplar.
+const MAX_USEFUL_SIDE: f64 = 64.0;
 /// Bounds the cost for a large zone of small objects.
 const MAX_PLACES_A_SIDE: f64 = 64.0;
 
@@ -93,25 +91,24 @@ pub(super) fn bounds(scene: &Scene, size: [u32; 2]) -> kurbo::Rect {
     kurbo::Rect::new(x0 / width, y0 / height, x1 / width, y1 / height)
 }
 
-/// The part of a frame that the zones need, in fractions of its sides. They are drawn on a picture
-/// of `size`.
-pub(super) fn region_of_interest(scene: &Scene, size: [u32; 2], alignment: &Homography) -> Rect {
+/// The part of a picture of this size that the zones need, in fractions of its sides.
+pub(super) fn region_of_interest(scene: &Scene, size: [u32; 2]) -> Rect {
     let Some(bounds) = scene.areas.bounds() else { return Rect::WHOLE };
     let margin = CONTEXT_MARGIN
         * exemplars(scene).map(|rect| rect.width.max(rect.height)).fold(0.0, f64::max);
     let [width, height] = size.map(f64::from);
-    let kurbo::Rect { x0, y0, x1, y1 } = bounds.inflate(margin, margin);
-    let corners = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
-        .map(|(x, y)| alignment.apply(Point::new(x / width, y / height)));
-    let region = corners
-        .iter()
-        .fold(kurbo::Rect::from_points(corners[0], corners[0]), |region, &at| region.union_pt(at));
-    match region.intersect(kurbo::Rect::new(0.0, 0.0, 1.0, 1.0)) {
-        region if region.area() > 0.0 => {
-            Rect { x: region.x0, y: region.y0, width: region.width(), height: region.height() }
-        }
-        _ => Rect::WHOLE,
-    }
+    let region =
+        bounds.inflate(margin, margin).intersect(kurbo::Rect::new(0.0, 0.0, width, height));
+    let region =
+        Rect { x: region.x0, y: region.y0, width: region.width(), height: region.height() };
+    region.scaled(width.recip(), height.recip())
+}
+
+/// The size at which a picture of `size` still has more detail than a model uses.
+pub(super) fn useful_size(scene: &Scene, size: [u32; 2]) -> [u32; 2] {
+    let side = exemplars(scene).map(|rect| rect.width.min(rect.height)).reduce(f64::min);
+    let scale = side.map_or(1.0, |side| (MAX_USEFUL_SIDE / side).min(1.0));
+    size.map(|length| (scale * f64::from(length)).ceil() as u32)
 }
 
 fn exemplars(scene: &Scene) -> impl Iterator<Item = &Rect> {

@@ -7,9 +7,9 @@ use super::{
     coverage::{self, Coverage, region_of_interest},
 };
 use crate::{
-    CountOptions, Error, Model, Picture, Result, Unknown,
-    detect::Detector,
-    health::{Expectation, Homography, Monitor, Verdict, View},
+    CountOptions, Error, Model, Picture, Point, Result, Unknown,
+    detect::{Detections, Detector},
+    health::{Expectation, Homography, Monitor, Rectifier, Verdict, View},
 };
 
 /// Checks each frame and runs the model for a scene. It keeps only caches: pinned exemplars, scores
@@ -19,6 +19,8 @@ pub struct SceneDetector {
     monitor: Monitor,
     /// Made when a fault or a movement first needs it.
     coverage: Option<Coverage>,
+    rectifier: Rectifier,
+    reuses: bool,
     detector: Detector,
     scene: Scene,
     generation: Generation,
@@ -39,6 +41,8 @@ impl SceneDetector {
             model: model.clone(),
             monitor,
             coverage: None,
+            rectifier: Rectifier::default(),
+            reuses: options.reuse,
             detector,
             scene,
             generation,
@@ -117,8 +121,7 @@ impl SceneDetector {
             return Ok(unknown(self, reason));
         }
 
-        let region = region_of_interest(&self.scene, size, &self.scene.alignment);
-        let by_class = self.detector.find(picture, region, Some(elapsed))?;
+        let by_class = self.find(picture, size, elapsed)?;
         self.copy_kinds_to_scene();
         let Some(by_class) = by_class else { return Ok(unknown(self, Unknown::Searching)) };
         let detections =
@@ -128,6 +131,45 @@ impl SceneDetector {
         }
         let view = view.given(&detections.footprints(), coverage::bounds(&self.scene, size));
         Ok(SceneDetections { zone_faults: self.zone_faults(&view, size), ..detections })
+    }
+
+    /// In fractions of the frame's sides. With zones, the model sees a camera that has moved as if
+    /// it had not, so that its errors among close objects stay the same too.
+    fn find(
+        &mut self,
+        frame: &Picture,
+        size: [u32; 2],
+        elapsed: Duration,
+    ) -> Result<Option<Vec<Detections>>> {
+        let (alignment, region) = (self.scene.alignment, region_of_interest(&self.scene, size));
+        let reference = self
+            .scene
+            .picture()
+            .filter(|_| alignment != Homography::IDENTITY && !self.scene.areas.zones.is_empty());
+        let Some(reference) = reference else {
+            return self.detector.find(frame, region, Some(elapsed));
+        };
+        if !self.reuses {
+            self.rectifier.forget();
+        }
+        let rectified =
+            self.rectifier.rectify(frame, alignment, coverage::useful_size(&self.scene, size))?;
+        let pixel_aspect = reference.aspect() / rectified.aspect();
+        let mut by_class = self.detector.find(
+            &rectified.with_pixel_aspect(pixel_aspect.clamp(0.01, 100.0))?,
+            region,
+            Some(elapsed),
+        )?;
+        let to_frame = |point: &mut Point| {
+            let at = alignment.apply((f64::from(point.x), f64::from(point.y)).into());
+            (point.x, point.y) = (at.x as f32, at.y as f32);
+            (0.0..=1.0).contains(&at.x) && (0.0..=1.0).contains(&at.y)
+        };
+        for found in by_class.iter_mut().flatten() {
+            found.points.retain_mut(to_frame);
+            found.low_confidence.retain_mut(to_frame);
+        }
+        Ok(by_class)
     }
 
     /// Empty if there can be none.
@@ -152,6 +194,7 @@ impl SceneDetector {
     /// The next picture is analysed whole, with nothing reused.
     pub fn clear_cache(&mut self) {
         self.monitor.forget();
+        self.rectifier.forget();
         self.detector.clear_cache();
     }
 

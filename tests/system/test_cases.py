@@ -89,7 +89,7 @@ def test_a_green_first_frame_gives_no_exemplars(count):
     assert [result["count"] for result in results] == [None, 14, 14, 14]
 
 
-@pytest.mark.parametrize("movement", ["crop=1280:684:0:36,pad=1280:720", "crop=1180:664,scale=1280:720"])
+@pytest.mark.parametrize("movement", ["crop=1280:684:0:36,pad=1280:720", "crop=1152:648,scale=1280:720"])
 def test_a_full_lot_is_followed_although_its_cars_hide_most_landmarks(count, tmp_path, movement):
     root = Path(os.environ["CODI_SHARED"], "data/eval/pucpr")
     labels = json.loads((root / "annotations.json").read_text())

@@ -125,7 +125,7 @@ fn zones_in_plain_view_keep_their_counts_and_their_age() {
     let scene = Scene::from_toml(text, "lot.toml", picture).unwrap();
     for mode in [Mode::Blocking, Mode::Live] {
         let mut script = Script::new(mode);
-        script.machine.settings.interval = 1000;
+        script.machine.settings.period = Duration::from_secs(1);
         for time in [0, 1] {
             let mut analysis = analysis(Ok(&CARS));
             analysis.detections.scene = scene.clone();
