@@ -13,8 +13,9 @@ use crate::{
     layers::{Attention, Weights, trace},
 };
 
-/// See [`Reach::tolerance`]. On training pictures it moves scores about as much as rounding does.
-const SAMPLING_TOLERANCE: f32 = 3e-4;
+/// See [`Reach::tolerance`]. Sampling lowers the scores of faint objects, so this is about the least
+/// that keeps a count three times as fast as in f32.
+const SAMPLING_TOLERANCE: f32 = 1.5e-4;
 
 /// A weight and its bias.
 type Pair = (Tensor, Tensor);
