@@ -73,10 +73,18 @@ impl Checker {
         }
 
         let can_survey = pinning.model.spec().exemplars == ExemplarUse::Optional;
-        let verdicts = match can_survey {
+        let mut verdicts = match can_survey {
             true => Trial::judge_all(&trials, pinning)?,
             false => trials.iter().map(Trial::judge_pixels).collect(),
         };
+        // Whoever drew good boxes on a picture meant the others too, such as a class of markings.
+        if verdicts.iter().any(|verdict| verdict.faults.is_empty()) {
+            for (trial, verdict) in trials.iter().zip(&mut verdicts) {
+                if kinds[trial.kind].exemplars.has_given_picture() && mode == ExemplarMode::Pinned {
+                    verdict.accept_background();
+                }
+            }
+        }
         let mut warnings = Vec::new();
         for (trial, verdict) in trials.iter().zip(&verdicts) {
             warnings.extend(self.report(trial, verdict, &kinds[trial.kind].exemplars, mode));

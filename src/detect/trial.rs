@@ -53,6 +53,16 @@ pub(super) struct Verdict {
     pub faults: Vec<Fault>,
 }
 
+impl Verdict {
+    /// If no box is left, those that seem to hold only background are learnt, as doubtful ones.
+    pub(super) fn accept_background(&mut self) {
+        let background = self.faults.iter_mut().find(|fault| fault.cause == Cause::Background);
+        if let Some(fault) = background.filter(|_| self.boxes[0].is_empty()) {
+            (self.boxes[0], fault.cause) = (fault.boxes.clone(), Cause::Doubtful);
+        }
+    }
+}
+
 impl Trial {
     /// Fails if a box lies outside the picture.
     pub(super) fn new(

@@ -41,6 +41,8 @@ def test_urm_matches_the_reference(fixtures, zero_shot):
 @pytest.mark.parametrize(("image_size", "zero_shot"), [(512, False), (96, True)])
 def test_the_command_counts_with_urm_as_pytorch_does(fixtures, codi, tmp_path, image_size, zero_shot):
     pixels = torch.randint(256, (HEIGHT, WIDTH, 3), dtype=torch.uint8, generator=torch.manual_seed(0))
+    # Noise alone is a blind camera.
+    pixels[: HEIGHT // 2, : WIDTH // 2] //= 3
     Image.fromarray(pixels.numpy()).save(tmp_path / "picture.png")
     canvas = F.interpolate(pixels.permute(2, 0, 1)[None] / 255, image_size, mode="bilinear")
     model, resnet = reduced(fixtures, image_size, zero_shot), Resnet()
@@ -83,7 +85,9 @@ def test_broken_weights_and_idle_settings_are_refused(codi, tmp_path, bias, flag
     save_file(
         {name: tensor.clone() for name, tensor in tensors.items()}, tmp_path / "urm", {"codi": description}
     )
-    Image.new("RGB", (WIDTH, HEIGHT)).save(tmp_path / "a.png")
+    Image.effect_mandelbrot((WIDTH, HEIGHT), (-0.8, 0.05, -0.7, 0.15), 255).convert("RGB").save(
+        tmp_path / "a.png"
+    )
     command = [codi, "count", "a.png", "--model", "urm", "--exemplars", EXEMPLARS, *flags]
     outcome = subprocess.run(command, cwd=tmp_path, check=False, capture_output=True, text=True)
     assert outcome.returncode == 1 and cause in outcome.stderr

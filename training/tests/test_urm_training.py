@@ -169,5 +169,6 @@ def test_the_command_loads_an_exported_urm(data, teachers, codi, tmp_path, flags
     run(data, tmp_path, f"{flags.format(teachers)} --steps 1 --crops {data}")
     export(tmp_path, model := tmp_path / "urm.safetensors")
     command = [codi, "count", "--json", "--model", model, data / "discs/images/0.png"]
-    result = json.loads(subprocess.check_output([*command, "--exemplars", "20,20,40,40"]))
+    disc = json.loads((data / "discs/annotations.json").read_text())["annotations"][0]["bbox"]
+    result = json.loads(subprocess.check_output([*command, "--exemplars", ",".join(map(str, disc))]))
     assert result["count"] == max(round(result["estimate"]), 0) == len(result["points"])
