@@ -76,7 +76,10 @@ pub use files::{DownloadEvent, DownloadStage, observe_downloads};
 pub use frame::{Picture, Plane, Yuv};
 pub use interrupt::Interrupt;
 pub use models::{DEFAULT_MODEL, ModelInfo, ModelOptions, Part, Precision, Sampler};
-pub use report::{ClassCount, Point, Report, Tally, Unknown, ZoneCount};
+pub use report::{
+    ClassCount, Crossing, Direction, LineClassCount, LineCount, Point, Report, Tally, Unknown,
+    ZoneCount,
+};
 pub use runtime::Model;
 pub use scene::{Scene, SceneCounter};
 

@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, fs, time::SystemTime};
 
 use clap::{CommandFactory, Parser};
-use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
+use codi::{
+    ClassCount, Crossing, Direction, LineClassCount, LineCount, Point, Report, Unknown, ZoneCount,
+};
 use gst::{glib, prelude::*};
 use gstcodi::meta::{self, Count};
 use serde_json::Value;
@@ -97,15 +99,24 @@ fn flags(command: &clap::Command, lines: &mut Lines) {
 fn full_count() -> Count {
     let mut point = Point::new(0.5, 0.5, 0.5);
     (point.id, point.dwell) = (Some(1), Some(1));
+    (point.width, point.height) = (Some(0.5), Some(0.5));
     (point.class, point.zone) = (Some("car".into()), Some("row".into()));
     let mut class = ClassCount::new("car".into(), 0);
     let mut zone = ZoneCount::new("row".into(), Some(1), vec![[0.0; 2]]);
     zone.unknown = Some(Unknown::Blind);
     [class.count, class.steady, zone.count, zone.steady, zone.free] = [Some(1); 5];
+    class.total = Some(1);
+    let mut line = LineCount::new("gate".into(), vec![[0.0; 2]]);
+    (line.r#in, line.out, line.classes) = (2, 1, vec![LineClassCount::new("car".into())]);
+    let mut crossing = Crossing::new("gate".into(), Direction::Out, 1);
+    (crossing.class, crossing.pts) = (Some("car".into()), Some(1));
+    crossing.time = Some(SystemTime::now());
 
     let mut report = Report::new("lot", 1, 1, vec![point.clone()]);
     [report.lingering, report.arrivals, report.departures] = [(); 3].map(|()| vec![point.clone()]);
     (report.classes, report.zones) = (vec![class], vec![zone]);
+    (report.lines, report.crossings) = (vec![line], vec![crossing]);
+    [report.total, report.gaps, report.downtime] = [Some(1); 3];
     (report.pts, report.time) = (Some(1), Some(SystemTime::now()));
     (report.unknown, report.estimate) = (Some(Unknown::Stale), Some(0.5));
     [report.capacity, report.free] = [Some(1); 2];
@@ -119,7 +130,7 @@ fn interface() -> Lines {
     let mut lines = Lines::new();
     ["codicount", "codioverlay", "codipublish"].iter().for_each(|name| element(name, &mut lines));
     let counter = gst::ElementFactory::make("codicount").build().unwrap();
-    for name in ["choose-again", "source-lost"] {
+    for name in ["choose-again", "source-lost", "reset-totals", "restore-totals"] {
         let signal = glib::subclass::SignalId::lookup(name, counter.type_());
         lines.extend(signal.map(|signal| format!("signal codicount {}", signal.name())));
     }

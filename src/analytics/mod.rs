@@ -1,8 +1,10 @@
 //! From tracks to zone occupancy, arrivals, departures and totals.
 
 mod auction;
+mod counters;
 mod faults;
 mod layout;
+mod line;
 mod occupancy;
 pub(crate) mod polygon;
 mod totals;
@@ -10,8 +12,10 @@ pub(crate) mod zones;
 
 use std::time::Duration;
 
+pub(crate) use counters::Counters;
 pub(crate) use faults::ZoneFaults;
 pub(crate) use layout::Layout;
+pub(crate) use line::Line;
 use occupancy::{Occupancy, Occupant};
 use totals::{Table, Totals};
 use zones::Areas;
@@ -28,6 +32,8 @@ pub(crate) struct Context<'a> {
     pub points_per_object: &'a [Option<f64>],
     /// From pixels of the scene's picture to pixels of the frame.
     pub to_frame: &'a dyn Fn(kurbo::Point) -> [f32; 2],
+    /// The same for the sides of a box.
+    pub size_in_frame: &'a dyn Fn(kurbo::Size) -> [f32; 2],
 }
 
 #[derive(Clone, Default)]
@@ -48,7 +54,10 @@ impl Analytics {
         let (changes, zones) = (self.occupancy.update(tracks, context), &layout.areas.zones);
         let point = |occupant: &Occupant, class: usize, zone: Option<usize>| {
             let [x, y] = to_frame(occupant.track.position);
+            let size = occupant.track.size.map(context.size_in_frame);
             Point {
+                width: size.map(|[width, _]| width),
+                height: size.map(|[_, height]| height),
                 id: Some(occupant.track.id),
                 class: report.classes.get(class).map(|class| class.name.clone()),
                 zone: zone.and_then(|zone| Some(zones.get(zone)?.name.clone())),

@@ -23,18 +23,11 @@ pub(crate) struct Polygon {
 impl Polygon {
     /// Fails unless it has an area, and lies at least partly on a picture of `size`.
     pub(crate) fn checked(corners: &Corners, size: Option<[u32; 2]>) -> Result<Self, String> {
-        const MAX_COORDINATE: f64 = 2.0 * Picture::MAX_SIDE as f64;
         if !(3..=MAX_CORNERS).contains(&corners.len()) {
             let found = corners.len();
             return Err(format!("a polygon has 3 to {MAX_CORNERS} points, and this has {found}"));
         }
-        let corner = |corner: &Vec<f64>| match corner[..] {
-            [x, y] if x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE => {
-                Ok(Point::new(x, y))
-            }
-            _ => Err(format!("{corner:?} is not a point [x, y] in pixels")),
-        };
-        let polygon = Self::new(corners.iter().map(corner).collect::<Result<_, _>>()?);
+        let polygon = Self::new(points(corners)?);
         // It is about zero too for a rectangle whose corners are out of order.
         if polygon.area <= 1.0 {
             return Err(
@@ -128,6 +121,15 @@ impl Polygon {
         crossings.sort_by(f64::total_cmp);
         crossings
     }
+}
+
+pub(super) fn points(corners: &Corners) -> Result<Vec<Point>, String> {
+    const MAX_COORDINATE: f64 = 2.0 * Picture::MAX_SIDE as f64;
+    let point = |corner: &Vec<f64>| match corner[..] {
+        [x, y] if x.abs() <= MAX_COORDINATE && y.abs() <= MAX_COORDINATE => Ok(Point::new(x, y)),
+        _ => Err(format!("{corner:?} is not a point [x, y] in pixels")),
+    };
+    corners.iter().map(point).collect()
 }
 
 fn sides(corners: &[Point]) -> impl Iterator<Item = (Vec2, Vec2)> {

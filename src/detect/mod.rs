@@ -23,7 +23,7 @@ pub(crate) use kind::Kind;
 pub use options::CountOptions;
 pub(crate) use pass::Detections;
 
-use crate::{Model, Picture, Point, Rect, Result, Tally};
+use crate::{Model, Picture, Rect, Result, Tally};
 
 /// Counts one kind of object in the pictures of one view.
 pub struct Counter(Detector);
@@ -52,10 +52,7 @@ impl Counter {
         let (width, height) = (picture.width() as f32, picture.height() as f32);
         let tally = |Detections { points, points_per_object, .. }| Tally {
             estimate: points_per_object.map(|each| points.len() as f64 / each),
-            points: points
-                .iter()
-                .map(|at| Point::new(at.x * width, at.y * height, at.score))
-                .collect(),
+            points: points.iter().map(|at| at.scaled(width, height)).collect(),
         };
         match self.0.find(picture, Rect::WHOLE, None)? {
             Some(mut found) => Ok(found.pop().map(tally).unwrap_or_default()),

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::Unknown;
+use super::{Direction, Unknown};
 
 /// The value of a field that is not a list.
 #[derive(Clone, Copy, Debug)]
@@ -71,18 +71,23 @@ macro_rules! record {
             const NAME: &str = $name;
 
             fn write(&self, writer: &mut impl fields::FieldWriter, scale: fields::Scale) {
-                $(fields::Field::write(&self.$field, stringify!($field), writer, scale$(.$side())?);)+
+                $(fields::Field::write(&self.$field, fields::key(stringify!($field)), writer, scale$(.$side())?);)+
             }
 
             fn read(reader: &impl fields::FieldReader, scale: fields::Scale) -> Option<Self> {
                 Some(Self {
-                    $($field: fields::Field::read(stringify!($field), reader, scale$(.$side())?)?),+
+                    $($field: fields::Field::read(fields::key(stringify!($field)), reader, scale$(.$side())?)?),+
                 })
             }
         }
     };
 }
 pub(super) use record;
+
+/// A field's name without the prefix that a Rust keyword needs.
+pub(super) fn key(field: &str) -> &str {
+    field.trim_start_matches("r#")
+}
 
 /// A corner of an outline.
 impl Record for [f32; 2] {
@@ -157,6 +162,7 @@ scalar!(u64, U64, Clone::clone, Some);
 scalar!(f64, F64, Clone::clone, Some);
 scalar!(String, Text, String::as_str, |text: &str| Some(text.into()));
 scalar!(Unknown, Text, |reason: &Unknown| reason.name(), Unknown::named);
+scalar!(Direction, Text, |direction: &Direction| direction.name(), Direction::named);
 scalar!(
     SystemTime,
     U64,

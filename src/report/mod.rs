@@ -1,10 +1,12 @@
 //! Results. serde gives their JSON, and `record!` their fields in the GStreamer meta.
 
 pub(crate) mod fields;
+mod lines;
 
 use std::time::SystemTime;
 
 use fields::record;
+pub use lines::{Crossing, Direction, LineClassCount, LineCount};
 use serde::{Deserialize, Serialize, Serializer, de::value, ser::Error};
 
 /// The centre of one object.
@@ -17,6 +19,12 @@ pub struct Point {
     /// Pixels from the top edge.
     #[serde(serialize_with = "rounded::<10, _>")]
     pub y: f32,
+    /// The width of the object's own box, which is centred on the point, if the model gives one.
+    #[serde(serialize_with = "rounded_if_any", skip_serializing_if = "Option::is_none")]
+    pub width: Option<f32>,
+    /// The height of that box.
+    #[serde(serialize_with = "rounded_if_any", skip_serializing_if = "Option::is_none")]
+    pub height: Option<f32>,
     /// The confidence, from 0 to 1.
     #[serde(serialize_with = "rounded::<1000, _>")]
     pub score: f32,
@@ -34,17 +42,38 @@ pub struct Point {
     pub dwell: Option<u64>,
 }
 
-record!(Point as "point": x / width, y / height, score, id, class, zone, dwell);
+record!(
+    Point as "point": x / width, y / height, width / width, height / height, score, id, class, zone,
+    dwell
+);
 
 impl Point {
     /// A point at `x`, `y`.
     pub fn new(x: f32, y: f32, score: f32) -> Self {
         Self { x, y, score, ..Self::default() }
     }
+
+    /// With its position and its box multiplied by these factors.
+    pub(crate) fn scaled(&self, across: f32, down: f32) -> Self {
+        Self {
+            x: self.x * across,
+            y: self.y * down,
+            width: self.width.map(|width| width * across),
+            height: self.height.map(|height| height * down),
+            ..self.clone()
+        }
+    }
 }
 
 fn rounded<const PARTS: u16, S: Serializer>(value: &f32, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_f32((value * f32::from(PARTS)).round() / f32::from(PARTS))
+}
+
+fn rounded_if_any<S: Serializer>(value: &Option<f32>, serializer: S) -> Result<S::Ok, S::Error> {
+    match value {
+        Some(value) => rounded::<10, _>(value, serializer),
+        None => serializer.serialize_none(),
+    }
 }
 
 fn in_utc<S: Serializer>(time: &Option<SystemTime>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -142,12 +171,14 @@ pub struct ClassCount {
     pub name: String,
     pub count: Option<u32>,
     pub steady: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<u64>,
     /// 0xRRGGBB.
     #[serde(skip)]
     pub colour: u32,
 }
 
-record!(ClassCount as "class": name, count, steady, colour);
+record!(ClassCount as "class": name, count, steady, total, colour);
 
 impl ClassCount {
     /// For classes that name none, in order.
@@ -156,7 +187,7 @@ impl ClassCount {
 
     /// With no counts yet.
     pub fn new(name: String, colour: u32) -> Self {
-        Self { name, count: None, steady: None, colour }
+        Self { name, count: None, steady: None, total: None, colour }
     }
 }
 
@@ -222,12 +253,25 @@ pub struct Report {
     /// Summed in the same way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub free: Option<u32>,
+    /// Distinct objects since the start or the last reset. Like the totals of `lines`, it is there
+    /// even while the count is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<u64>,
+    /// How many times since then objects could pass unseen, if ever. The totals lack those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gaps: Option<u64>,
+    /// How long those gaps have lasted in all, in nanoseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downtime: Option<u64>,
     /// In the scene file's order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<ClassCount>,
     /// In the scene file's order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub zones: Vec<ZoneCount>,
+    /// In the scene file's order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<LineCount>,
     /// Highest score first.
     pub points: Vec<Point>,
     /// Confirmed tracks that are not among `points`.
@@ -239,11 +283,15 @@ pub struct Report {
     /// Tracks that have left one, as they last were.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub departures: Vec<Point>,
+    /// The crossings that have been added to `lines` since the last report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub crossings: Vec<Crossing>,
 }
 
 record!(
     Report as "report": source, frame, pts, time, width, height, count, steady, unknown, estimate,
-    capacity, free, classes, zones, points, lingering, arrivals, departures
+    capacity, free, total, gaps, downtime, classes, zones, lines, points, lingering, arrivals,
+    departures, crossings
 );
 
 impl Report {

@@ -91,9 +91,12 @@ pub(super) fn bounds(scene: &Scene, size: [u32; 2]) -> kurbo::Rect {
     kurbo::Rect::new(x0 / width, y0 / height, x1 / width, y1 / height)
 }
 
-/// The part of a picture of this size that the zones need, in fractions of its sides.
+/// The part of a picture of this size that the zones need, in fractions of its sides. An object
+/// may come to a line from anywhere, so lines need all of it.
 pub(super) fn region_of_interest(scene: &Scene, size: [u32; 2]) -> Rect {
-    let Some(bounds) = scene.areas.bounds() else { return Rect::WHOLE };
+    let Some(bounds) = scene.areas.bounds().filter(|_| scene.lines.is_empty()) else {
+        return Rect::WHOLE;
+    };
     let margin = CONTEXT_MARGIN
         * exemplars(scene).map(|rect| rect.width.max(rect.height)).fold(0.0, f64::max);
     let [width, height] = size.map(f64::from);

@@ -74,7 +74,10 @@ impl SceneDetections {
                 objects.extend(points.iter().map(|point| {
                     let at = to_scene.apply((f64::from(point.x), f64::from(point.y)).into());
                     let position = (at.x * width, at.y * height).into();
-                    Detection { class, position, score: point.score, confident }
+                    let size = point.width.zip(point.height).map(|(across, down)| {
+                        (f64::from(across) * width, f64::from(down) * height).into()
+                    });
+                    Detection { class, position, size, score: point.score, confident }
                 }));
             }
         }
@@ -84,8 +87,13 @@ impl SceneDetections {
         merged
     }
 
-    /// The [`ClassScale::size`] of a point's class.
+    /// A reported point's own box, or else the [`ClassScale::size`] of its class. It is in fractions
+    /// of the frame's sides.
     pub fn size_of(&self, point: &Point) -> Option<[f64; 2]> {
+        if let Some((width, height)) = point.width.zip(point.height) {
+            let frame = self.frame_size.map(f64::from);
+            return Some([f64::from(width) / frame[0], f64::from(height) / frame[1]]);
+        }
         Some(self.classes.get(self.scene.class_index(point.class.as_deref())?)?.size)
     }
 

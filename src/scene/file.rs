@@ -9,6 +9,7 @@ use super::{Class, Scene, outlines, parking};
 use crate::{
     Boxes, ClassCount, Error, Exemplars, Picture, Rect, Result,
     analytics::{
+        Line,
         polygon::{Corners, Polygon},
         zones::{Areas, Zone},
     },
@@ -19,6 +20,7 @@ use crate::{
 const MAX_CLASSES: usize = 16;
 /// Zones and ignored areas together.
 const MAX_AREAS: usize = 2000;
+const MAX_LINES: usize = 64;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -31,6 +33,8 @@ struct Contents {
     zone: Vec<ZoneEntry>,
     #[serde(default)]
     ignore: Vec<IgnoreEntry>,
+    #[serde(default)]
+    line: Vec<LineEntry>,
 }
 
 #[derive(Deserialize)]
@@ -55,6 +59,13 @@ struct ZoneEntry {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct IgnoreEntry {
+    points: Spanned<Corners>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LineEntry {
+    name: Spanned<String>,
     points: Spanned<Corners>,
 }
 
@@ -133,7 +144,8 @@ impl Reader<'_> {
         let mut warnings = Vec::new();
         let areas = self.areas(&contents, &mut warnings)?.into();
         let warnings = outlines::shortened(warnings);
-        Ok(Scene { classes, areas, exemplar_image, warnings, ..Exemplars::none().into() })
+        let lines = self.lines(&contents.line)?.into();
+        Ok(Scene { classes, areas, lines, exemplar_image, warnings, ..Exemplars::none().into() })
     }
 
     fn class(&self, index: usize, entry: &ClassEntry, names: &mut Names) -> Result<Class, Mistake> {
@@ -166,6 +178,24 @@ impl Reader<'_> {
                 .unwrap_or(ClassCount::COLOURS[index % ClassCount::COLOURS.len()]),
             kind: Kind::new(exemplars, threshold.transpose()?),
         })
+    }
+
+    fn lines(&self, entries: &[LineEntry]) -> Result<Vec<Line>, Mistake> {
+        let (document, mut names) = (self.document, Names::default());
+        if let Some(entry) = entries.get(MAX_LINES) {
+            let cause = format!("there are more than {MAX_LINES} lines");
+            return Err(document.mistake(entry.name.span().start, cause));
+        }
+        let line = |LineEntry { name, points }: &LineEntry| {
+            let name = document.check(name, |text| names.add(text))?;
+            document.check(points, |corners| {
+                let line = Line::new(name.clone(), corners)
+                    .map_err(|cause| format!("the line {name:?}: {cause}"))?;
+                let size = self.picture.as_ref().map(Picture::size);
+                size.map_or(Ok(()), |size| line.check_on(size)).map(|()| line)
+            })
+        };
+        entries.iter().map(line).collect()
     }
 
     fn areas(&self, contents: &Contents, warnings: &mut Vec<String>) -> Result<Areas, Mistake> {

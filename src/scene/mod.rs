@@ -20,9 +20,12 @@ pub use detector::SceneDetector;
 pub use tracker::SceneTracker;
 
 use crate::{
-    ClassCount, CountOptions, Error, Exemplars, Model, ModelOptions, Picture, Report, Result,
-    Unknown, ZoneCount,
-    analytics::zones::{Areas, Zone},
+    ClassCount, CountOptions, Error, Exemplars, LineClassCount, LineCount, Model, ModelOptions,
+    Picture, Report, Result, Unknown, ZoneCount,
+    analytics::{
+        Line,
+        zones::{Areas, Zone},
+    },
     detect::Kind,
     health::Homography,
 };
@@ -33,6 +36,7 @@ pub struct Scene {
     /// Never empty. All exemplars and areas are in pixels of one picture.
     classes: Vec<Class>,
     areas: Arc<Areas>,
+    lines: Arc<[Line]>,
     /// The size of the picture that `areas` have been checked against.
     fitted_to: Option<[u32; 2]>,
     exemplar_image: Option<PathBuf>,
@@ -102,8 +106,8 @@ impl Scene {
         !self.classes.iter().all(|class| class.kind.exemplars.is_empty()) && self.size().is_none()
     }
 
-    /// The report of a frame of this size whose count is not known. It still has the classes and
-    /// the zones.
+    /// The report of a frame of this size whose count is not known. It still has the classes, the
+    /// zones and the lines.
     pub fn unknown(&self, reason: Unknown, width: u32, height: u32) -> Report {
         Report { unknown: Some(reason), ..self.blank_report([width, height]) }
     }
@@ -114,18 +118,27 @@ impl Scene {
         if self.fitted_to == Some(size) {
             return Ok(Vec::new());
         }
+        self.lines.iter().try_for_each(|line| line.check_on(size))?;
         let boxes = self.classes.iter().flat_map(|class| class.kind.exemplars.boxes()).copied();
         let (areas, warnings) = outlines::fit(&self.areas, size, boxes)?;
         (self.areas, self.fitted_to) = (areas, Some(size));
         Ok(warnings)
     }
 
-    /// The report of a frame of this size, with the classes and zones but no counts.
+    /// The report of a frame of this size, with the classes, zones and lines but no counts.
     fn blank_report(&self, frame: [u32; 2]) -> Report {
         let class = |class: &Class| Some(ClassCount::new(class.name.clone()?, class.colour));
         let zone = |zone: &Zone| {
             let corners = zone.polygon.corners.iter().map(|&corner| self.to_frame(frame, corner));
             ZoneCount::new(zone.name.clone(), zone.capacity, corners.collect())
+        };
+        let line = |line: &Line| {
+            let corners = line.corners.iter().map(|&corner| self.to_frame(frame, corner));
+            let names = self.classes.iter().filter_map(|class| class.name.clone());
+            LineCount {
+                classes: names.map(LineClassCount::new).collect(),
+                ..LineCount::new(line.name.clone(), corners.collect())
+            }
         };
         let zones = &self.areas.zones;
         Report {
@@ -134,6 +147,7 @@ impl Scene {
             capacity: self.areas.capacity(),
             classes: self.classes.iter().filter_map(class).collect(),
             zones: zones.iter().map(zone).collect(),
+            lines: self.lines.iter().map(line).collect(),
             ..Report::default()
         }
     }
@@ -143,6 +157,13 @@ impl Scene {
         let [width, height] = self.size().unwrap_or(frame).map(|side| f64::from(side.max(1)));
         let aligned = self.alignment.apply((position.x / width, position.y / height).into());
         [(aligned.x * f64::from(frame[0])) as f32, (aligned.y * f64::from(frame[1])) as f32]
+    }
+
+    /// The same for the sides of a box.
+    fn size_in_frame(&self, frame: [u32; 2], size: kurbo::Size) -> [f32; 2] {
+        let [width, height] = self.size().unwrap_or(frame).map(|side| f64::from(side.max(1)));
+        [size.width / width * f64::from(frame[0]), size.height / height * f64::from(frame[1])]
+            .map(|side| side as f32)
     }
 
     /// The one that it was drawn on, once there is one.
@@ -215,6 +236,7 @@ impl From<Exemplars> for Scene {
         Self {
             classes: vec![class],
             areas: Arc::default(),
+            lines: Arc::default(),
             fitted_to: None,
             exemplar_image: None,
             alignment: Homography::IDENTITY,

@@ -10,7 +10,7 @@ mod state;
 
 use std::time::Duration;
 
-use kurbo::Point;
+use kurbo::{Point, Size};
 pub(crate) use pace::MAX_AGREEING_COUNTS;
 use pace::Pace;
 pub(crate) use state::Track;
@@ -22,6 +22,8 @@ pub struct Detection {
     pub class: usize,
     /// In pixels of the scene's picture.
     pub position: Point,
+    /// Of the object's own box, in the same pixels, if the model gives one.
+    pub size: Option<Size>,
     /// From 0 to 1.
     pub score: f32,
     /// Whether the score reaches the threshold. Only such a detection starts a track.

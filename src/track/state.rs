@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kurbo::Point;
+use kurbo::{Point, Size};
 
 use super::{Detection, MAX_AGREEING_COUNTS, pace::Pace};
 
@@ -31,6 +31,8 @@ pub(crate) struct Track {
     pub position: Point,
     /// `position` without its jitter. It follows a move once enough counts agree.
     pub settled: Point,
+    /// That of its last detection.
+    pub size: Option<Size>,
     /// In the latest count; 0 if it was missed.
     pub score: f32,
     /// Confirmed tracks make up the steady count.
@@ -72,7 +74,7 @@ impl Track {
     /// `best_score` the highest on the same object in this one.
     pub(super) fn new(
         id: u64,
-        &Detection { class, position, score, .. }: &Detection,
+        &Detection { class, position, size, score, .. }: &Detection,
         [score_before, best_score]: [Option<f32>; 2],
         pace: Pace,
         at_once: bool,
@@ -86,6 +88,7 @@ impl Track {
             detected_class: class,
             position,
             settled: position,
+            size,
             score,
             confirmed: at_once || (pace.required == 1 && !is_doubtful),
             frozen: false,
@@ -154,7 +157,7 @@ impl Track {
         let confident = detection.is_some_and(|detection| detection.confident);
         self.score = detection.map_or(0.0, |detection| detection.score);
         if let Some(detection) = detection {
-            self.detected_class = detection.class;
+            (self.detected_class, self.size) = (detection.class, detection.size);
             self.move_to(detection.position, size, required);
             self.is_doubtful &=
                 !(gap || fault) && self.mean_score >= MIN_HOVERING_RATIO * self.score;

@@ -9,7 +9,7 @@ use hold::{Admitted, Hold, View};
 use super::{Generation, SceneDetections};
 use crate::{
     Report, Unknown,
-    analytics::{Analytics, Context, Layout, ZoneFaults, zones::Areas},
+    analytics::{Analytics, Context, Counters, Layout, ZoneFaults, zones::Areas},
     track::{Detection, FrameTime, Observation, Track, Tracker, Visibility},
 };
 
@@ -18,6 +18,7 @@ use crate::{
 pub struct SceneTracker {
     tracker: Tracker,
     analytics: Analytics,
+    counters: Counters,
     hold: Hold,
     /// Both are from the last detections.
     generation: Generation,
@@ -74,6 +75,7 @@ impl SceneTracker {
             faults: &faults,
             points_per_object: &ratios,
             to_frame: &|position| scene.to_frame(*frame_size, position),
+            size_in_frame: &|size| scene.size_in_frame(*frame_size, size),
         };
         let mut report = scene.blank_report(*frame_size);
         self.analytics.update(self.tracker.tracks(), &context, &mut report);
@@ -107,6 +109,23 @@ impl SceneTracker {
         self.tracker.mark_gap();
         self.analytics.mark_gap();
         self.hold.withdraw();
+    }
+
+    /// Writes the totals into `report`, which has the scene's classes and lines.
+    pub fn fill_in_totals(&self, report: &mut Report) {
+        self.counters.fill_in(report);
+    }
+
+    /// Sets every total to 0.
+    pub fn reset_totals(&mut self) {
+        self.counters = Counters::default();
+    }
+
+    /// Goes on from the totals of `earlier`, after a gap of `downtime`.
+    pub fn restore_totals(&mut self, earlier: &Report, downtime: Duration) {
+        self.counters = Counters::of(earlier);
+        self.counters.add_gap();
+        self.counters.add_downtime(downtime);
     }
 
     /// Deletes every track, with no departures. Ids are not reused.

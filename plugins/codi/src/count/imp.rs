@@ -11,7 +11,12 @@ use gst_base::{
 };
 
 use super::{CAT, driver::Driver, machine::Event, regions, settings::Settings};
-use crate::{lock, meta::Fingerprint, properties::Properties, video};
+use crate::{
+    lock,
+    meta::{Count, Fingerprint},
+    properties::Properties,
+    video,
+};
 
 #[derive(Default)]
 pub struct CodiCount {
@@ -51,6 +56,25 @@ fn action_signal(name: &str, action: fn(&Driver)) -> Signal {
     Signal::builder(name).action().class_handler(handler).build()
 }
 
+/// Its argument is a result, as the structure of a message.
+fn restore_totals_signal() -> Signal {
+    let handler = |values: &[glib::Value]| {
+        let element = values.first()?.get::<super::CodiCount>().ok()?;
+        let fields = values.get(1)?.get::<gst::Structure>().ok();
+        match fields.and_then(|fields| Count::of_structure(&fields)) {
+            Some(count) => element.imp().driver.send(Event::RestoreTotals(&count.report)),
+            None => gst::element_warning!(
+                element,
+                gst::LibraryError::Settings,
+                ("restore-totals takes the structure of a codicount message")
+            ),
+        }
+        None
+    };
+    let signal = Signal::builder("restore-totals").param_types([gst::Structure::static_type()]);
+    signal.action().class_handler(handler).build()
+}
+
 #[glib::object_subclass]
 impl ObjectSubclass for CodiCount {
     const NAME: &'static str = "GstCodiCount";
@@ -75,10 +99,12 @@ impl ObjectImpl for CodiCount {
     }
 
     fn signals() -> &'static [Signal] {
-        static SIGNALS: LazyLock<[Signal; 2]> = LazyLock::new(|| {
+        static SIGNALS: LazyLock<[Signal; 4]> = LazyLock::new(|| {
             [
                 action_signal("choose-again", |driver| driver.send(Event::ChooseAgain)),
                 action_signal("source-lost", |driver| driver.send_and_wait(Event::SourceLost)),
+                action_signal("reset-totals", |driver| driver.send(Event::ResetTotals)),
+                restore_totals_signal(),
             ]
         });
         &*SIGNALS

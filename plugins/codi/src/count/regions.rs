@@ -17,7 +17,7 @@ pub(super) struct Region {
 }
 
 impl Region {
-    /// A box of the exemplars' size around each point.
+    /// Each object's own box, or else one of the exemplars' size around its point.
     pub(super) fn of_points(
         report: &Report,
         detections: &SceneDetections,

@@ -113,7 +113,12 @@ impl Count {
         gst::event::CustomDownstreamOob::new(self.to_structure())
     }
 
-    pub(crate) fn to_structure(&self) -> gst::Structure {
+    pub(crate) fn of_structure(fields: &gst::StructureRef) -> Option<Self> {
+        fields::read(fields)
+    }
+
+    /// The structure of its message, which `codicount`'s `restore-totals` signal takes.
+    pub fn to_structure(&self) -> gst::Structure {
         let mut structure = gst::Structure::new_empty(MESSAGE_NAME);
         fields::write(self, &mut structure);
         structure

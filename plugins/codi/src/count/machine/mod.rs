@@ -147,6 +147,11 @@ impl Machine {
             Event::NewStream => self.reset_stream(false),
             Event::SourceLost => self.on_source_lost(now),
             Event::ChooseAgain => self.scheduler.choose_again = true,
+            Event::ResetTotals => self.tracker.reset_totals(),
+            Event::RestoreTotals(earlier) => {
+                let downtime = earlier.time.and_then(|time| time.elapsed().ok());
+                self.tracker.restore_totals(earlier, downtime.unwrap_or_default());
+            }
             // Only a live source plays before its first frame, so `live` may still be `None`.
             Event::Tick if self.phase == Phase::Playing && self.live != Some(false) => {
                 self.expire(now);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use codi::Scene;
+use codi::{Report, Scene};
 use gst_video::VideoInfo;
 
 use crate::{
@@ -39,6 +39,9 @@ pub(in crate::count) enum Event<'a> {
     /// The stream has ended, or the application says that the source is gone.
     SourceLost,
     ChooseAgain,
+    ResetTotals,
+    /// The totals go on from those of this result.
+    RestoreTotals(&'a Report),
     /// Time has passed.
     Tick,
     Worker(Reply),

@@ -148,6 +148,7 @@ impl Machine {
     fn count_of(&self, mut report: Report, frame: Option<Frame>, aspect: gst::Fraction) -> Count {
         let source = self.settings.source_id.as_ref().or(self.stream.name.as_ref());
         report.source.clone_from(source.unwrap_or(&self.name));
+        self.tracker.fill_in_totals(&mut report);
         report.frame = frame.map_or(0, |frame| frame.number);
         report.pts = frame.and_then(|frame| frame.pts).map(ClockTime::nseconds);
         Count::new(report, aspect)

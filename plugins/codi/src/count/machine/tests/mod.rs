@@ -121,8 +121,13 @@ impl Script {
 
 /// Of objects at these x positions.
 fn analysis(objects: Result<&[f64], Unknown>) -> Analysis {
-    let detection =
-        |&x| Detection { class: 0, position: (x, 50.0).into(), score: 0.9, confident: true };
+    let detection = |&x| Detection {
+        class: 0,
+        position: (x, 50.0).into(),
+        size: None,
+        score: 0.9,
+        confident: true,
+    };
     let detections = SceneDetections {
         zone_faults: Vec::new(),
         warnings: Vec::new(),
