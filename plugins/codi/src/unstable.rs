@@ -3,6 +3,7 @@
 use codi::{CountOptions, ModelOptions};
 
 pub use crate::properties::Meaning;
+pub use crate::publish::{OutputStatus, outputs_of};
 use crate::{count, properties::Properties, publish};
 
 /// Sets the properties of a new `codicount` that stand for these options. The options must have

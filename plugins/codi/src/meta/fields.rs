@@ -9,11 +9,12 @@ use gst::{Array, ArrayRef, Structure, StructureRef, glib::SendValue};
 use super::Count;
 
 pub(super) fn write(count: &Count, fields: &mut StructureRef) {
-    let Count { report, serial, pixel_aspect, held, age, count_time } = count;
+    let Count { report, serial, pixel_aspect, held, age, count_time, blocking } = count;
     report.write(&mut Writer(fields), Scale::new(report.width, report.height));
     fields.set("serial", serial);
     fields.set("pixel-aspect-ratio", pixel_aspect);
     fields.set("held", held);
+    fields.set("blocking", blocking);
     fields.set_if_some("age", *age);
     fields.set_if_some("count-time", *count_time);
 }
@@ -27,6 +28,7 @@ pub(super) fn read(fields: &StructureRef) -> Option<Count> {
         held: fields.get("held").ok()?,
         age: fields.get("age").ok(),
         count_time: fields.get("count-time").ok(),
+        blocking: fields.get("blocking").unwrap_or_default(),
     })
 }
 

@@ -53,6 +53,8 @@ pub struct Count {
     pub age: Option<ClockTime>,
     /// How long the count took.
     pub count_time: Option<ClockTime>,
+    /// Whether the counter is in blocking mode, so that outputs may make the video wait.
+    pub blocking: bool,
 }
 
 impl Count {
@@ -65,6 +67,7 @@ impl Count {
             pixel_aspect,
             held: false,
             count_time: None,
+            blocking: false,
         }
     }
 

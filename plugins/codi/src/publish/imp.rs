@@ -1,9 +1,13 @@
 use std::sync::{Arc, LazyLock, Mutex};
 
-use gst::{glib, prelude::*, subclass::prelude::*};
+use gst::{
+    glib::{self, subclass::Signal},
+    prelude::*,
+    subclass::prelude::*,
+};
 use gst_base::subclass::{BaseTransformMode, prelude::*};
 
-use super::{Reporter, output::OUTPUTS, publisher::Publisher, settings::Settings};
+use super::{Reporter, publisher::Publisher, settings::Settings, status};
 use crate::{lock, meta::Count, properties::Properties, video};
 
 #[derive(Default)]
@@ -26,15 +30,25 @@ impl CodiPublish {
     }
 
     fn stats(&self) -> gst::Structure {
-        let publisher = self.publisher();
-        let mut stats = gst::Structure::new_empty("application/x-codipublish-stats");
-        for output in OUTPUTS.iter().filter_map(|kind| kind.queue) {
-            let totals =
-                publisher.as_ref().map(|publisher| publisher.totals(output)).unwrap_or_default();
-            stats.set(format!("{output}-sent"), totals.sent);
-            stats.set(format!("{output}-dropped"), totals.dropped);
+        status::stats(self.publisher().as_deref().map_or(&[], Publisher::destinations))
+    }
+
+    fn on_event(&self, publisher: &Publisher, event: &gst::Event) {
+        match event.type_() {
+            gst::EventType::FlushStart => publisher.set_flushing(true),
+            gst::EventType::FlushStop => publisher.set_flushing(false),
+            // A program may read the file as soon as it gets EOS.
+            gst::EventType::Eos => publisher.drain().unwrap_or_else(|cause| {
+                gst::element_imp_error!(self, gst::ResourceError::Write, ("{cause}"));
+            }),
+            _ => {
+                if let Some(mut count) = Count::of_event(event) {
+                    // An event may come on any thread, so it must not wait.
+                    count.blocking = false;
+                    publisher.publish(&count);
+                }
+            }
         }
-        stats
     }
 }
 
@@ -50,10 +64,23 @@ impl ObjectImpl for CodiPublish {
         static PROPERTIES: LazyLock<Vec<glib::ParamSpec>> = LazyLock::new(|| {
             let stats = glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
                 .nick("Statistics")
-                .blurb("Numbers of results sent and dropped, for each queued output");
+                .blurb("The health of the file and the broker, and the results sent and dropped");
             [Settings::specs(), vec![stats.read_only().build()]].concat()
         });
         &PROPERTIES
+    }
+
+    fn signals() -> &'static [Signal] {
+        static SIGNALS: LazyLock<[Signal; 1]> = LazyLock::new(|| {
+            let remove = |arguments: &[glib::Value]| {
+                let element: super::CodiPublish = arguments.first()?.get().ok()?;
+                element.imp().publisher()?.remove_source(arguments.get(1)?.get().ok()?);
+                None
+            };
+            let signal = Signal::builder("remove-source").param_types([glib::Type::STRING]);
+            [signal.action().class_handler(remove).build()]
+        });
+        &*SIGNALS
     }
 
     fn set_property(&self, _id: usize, value: &glib::Value, pspec: &glib::ParamSpec) {
@@ -88,6 +115,17 @@ impl ElementImpl for CodiPublish {
             LazyLock::new(|| video::pad_templates(&gst::Caps::new_any(), &gst::Caps::new_any()));
         &TEMPLATES
     }
+
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        // The streaming thread may be waiting for a queue, and the pads wait for that thread.
+        if transition == gst::StateChange::PausedToReady {
+            self.publisher().inspect(|publisher| publisher.set_flushing(true));
+        }
+        self.parent_change_state(transition)
+    }
 }
 
 impl BaseTransformImpl for CodiPublish {
@@ -109,12 +147,7 @@ impl BaseTransformImpl for CodiPublish {
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        match (self.publisher(), Count::of_event(&event)) {
-            (Some(publisher), Some(count)) => publisher.publish(&count),
-            // A program may read the file as soon as it gets EOS.
-            (Some(publisher), None) if event.type_() == gst::EventType::Eos => publisher.drain(),
-            _ => {}
-        }
+        self.publisher().inspect(|publisher| self.on_event(publisher, &event));
         self.parent_sink_event(event)
     }
 

@@ -1,5 +1,5 @@
 //! `codipublish` passes video through, raw or encoded, and sends each new result to a JSON Lines
-//! file, an MQTT broker or a Prometheus endpoint. None of them can block the video.
+//! file, an MQTT broker or a Prometheus endpoint. None of them can hold up a live video.
 //!
 //! ```sh
 //! gst-launch-1.0 filesrc location=examples/lot.webm ! decodebin ! videoconvert \
@@ -10,6 +10,7 @@ use std::{fmt, sync::LazyLock};
 
 use gst::{glib, prelude::*};
 
+mod destination;
 mod file;
 mod imp;
 mod metrics;
@@ -17,9 +18,13 @@ mod mqtt;
 mod output;
 mod publisher;
 mod queue;
+mod runtime;
 mod settings;
+mod shared;
+mod status;
 
 pub(crate) use settings::Settings;
+pub use status::{OutputStatus, outputs_of};
 
 static CAT: LazyLock<gst::DebugCategory> =
     LazyLock::new(|| crate::debug_category("codipublish", "Count publisher"));
@@ -49,13 +54,4 @@ impl Reporter {
             gst::element_warning!(element, gst::ResourceError::Write, ("{text}"));
         }
     }
-}
-
-/// Runs a task on a dedicated thread, where it may also block.
-fn spawn<F: Future<Output = ()>>(
-    name: &str,
-    task: impl FnOnce() -> F + Send + 'static,
-) -> std::io::Result<std::thread::JoinHandle<()>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    std::thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(task()))
 }

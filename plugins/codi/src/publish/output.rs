@@ -3,7 +3,8 @@
 use std::{io, sync::Arc};
 
 use super::{
-    file::JsonLines, metrics::Endpoint, mqtt::Broker, queue::SourceQueues, settings::Settings,
+    Reporter, destination::Destination, file::JsonLines, metrics::Endpoint, mqtt::Broker,
+    queue::SourceQueues, settings::Settings,
 };
 use crate::meta::Count;
 
@@ -12,6 +13,11 @@ pub(super) trait Output: Send + Sync {
     /// Called before a source's first result. An output that can be slow or unreachable adds a
     /// queue to `queues`, and returns that queue's sender.
     fn add_source(self: Arc<Self>, source: &str, queues: &Arc<SourceQueues>) -> io::Result<Sender>;
+
+    /// Of its queues, if it has any.
+    fn destination(&self) -> Option<Arc<Destination>> {
+        None
+    }
 }
 
 /// Takes each new result of one source, and its line of JSON. It runs on the streaming thread, so
@@ -26,7 +32,7 @@ pub(super) struct OutputKind {
     pub property: &'static str,
     /// The name of its queues in `stats` and in the metrics, if it has any.
     pub queue: Option<&'static str>,
-    pub open: fn(&Settings) -> Opened,
+    pub open: fn(&Settings, &Reporter) -> Opened,
 }
 
 /// The file is last, so that it is not created when another output is misconfigured.

@@ -10,6 +10,9 @@ pub(crate) struct Settings {
     pub mqtt_uri: Option<String>,
     pub mqtt_password_file: Option<PathBuf>,
     pub mqtt_ca_file: Option<PathBuf>,
+    pub mqtt_cert_file: Option<PathBuf>,
+    pub mqtt_key_file: Option<PathBuf>,
+    pub mqtt_client_id: Option<String>,
     pub discovery_prefix: Option<String>,
     pub metrics_address: Option<String>,
     pub max_queue_bytes: usize,
@@ -22,6 +25,9 @@ impl Default for Settings {
             mqtt_uri: None,
             mqtt_password_file: None,
             mqtt_ca_file: None,
+            mqtt_cert_file: None,
+            mqtt_key_file: None,
+            mqtt_client_id: None,
             discovery_prefix: Some("homeassistant".into()),
             metrics_address: None,
             max_queue_bytes: 4 << 20,
@@ -55,6 +61,24 @@ impl Properties for Settings {
             |s| &mut s.mqtt_ca_file,
         ),
         Property::ready(
+            "mqtt-cert-file",
+            "MQTT certificate file",
+            "PEM client certificate, for a broker that asks for one",
+            |s| &mut s.mqtt_cert_file,
+        ),
+        Property::ready(
+            "mqtt-key-file",
+            "MQTT key file",
+            "PEM private key of the client certificate (default: in mqtt-cert-file)",
+            |s| &mut s.mqtt_key_file,
+        ),
+        Property::ready(
+            "mqtt-client-id",
+            "MQTT client id",
+            "Client id, in which {source} stands for the source's name (default: a random one)",
+            |s| &mut s.mqtt_client_id,
+        ),
+        Property::ready(
             "discovery-prefix",
             "Discovery prefix",
             "Topic prefix of Home Assistant's MQTT discovery (empty = no discovery)",
@@ -69,7 +93,7 @@ impl Properties for Settings {
         Property::ready(
             "max-queue-bytes",
             "Maximum queue size",
-            "Bytes of results queued for each source and output before the oldest are dropped",
+            "Bytes queued for each source and output; then a file waits, and a live source drops",
             |s| &mut s.max_queue_bytes,
         ),
     ];

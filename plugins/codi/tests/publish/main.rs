@@ -1,11 +1,16 @@
 //! `codipublish` in a harness, with a real broker and `promtool`.
 
+mod blocking;
 mod broker;
 #[path = "../common/mod.rs"]
 mod common;
 mod file;
 mod metrics;
 mod mqtt;
+mod refusals;
+mod sources;
+mod tls;
+mod totals;
 
 use std::{
     net::TcpListener,
@@ -13,11 +18,14 @@ use std::{
     time::{Duration, Instant, UNIX_EPOCH},
 };
 
-use codi::{ClassCount, Point, Report, Unknown, ZoneCount};
+use codi::{ClassCount, LineClassCount, LineCount, Point, Report, Unknown, ZoneCount};
 use common::{Rig, TIMEOUT, info, problems};
 use gst::prelude::*;
 use gst_video::VideoFormat;
-use gstcodi::meta::Count;
+use gstcodi::{
+    meta::Count,
+    unstable::{OutputStatus, outputs_of},
+};
 
 /// It has characters that are special in topics, labels and JSON.
 const SOURCE: &str = "lot \"A\"/#1";
@@ -61,6 +69,16 @@ fn two_zones(is_blind: bool) -> Report {
     report
 }
 
+/// With a line that `total` cars have crossed inwards, and half as many outwards.
+fn with_totals(mut report: Report, total: u64) -> Report {
+    let (mut line, mut cars) =
+        (LineCount::new("gate".into(), Vec::new()), LineClassCount::new("car".into()));
+    (cars.r#in, cars.out) = (total, total / 2);
+    (line.r#in, line.out, line.classes) = (cars.r#in, cars.out, vec![cars]);
+    (report.total, report.classes[0].total, report.lines) = (Some(total), Some(total), vec![line]);
+    report
+}
+
 fn count(report: Report) -> Count {
     let mut count = Count::new(report, (1, 1).into());
     count.count_time = Some(gst::ClockTime::from_mseconds(250));
@@ -80,6 +98,11 @@ impl Rig {
 
     fn stat(&self, name: &str) -> u64 {
         self.element.property::<gst::Structure>("stats").get(name).unwrap()
+    }
+
+    /// Of the first output.
+    fn status(&self) -> OutputStatus {
+        outputs_of(&self.element).remove(0)
     }
 
     /// Returns all warnings up to that one.
@@ -107,5 +130,10 @@ fn eventually(what: &str, mut has_come: impl FnMut() -> bool) {
 }
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    free_ports(1)[0]
+}
+
+fn free_ports(count: usize) -> Vec<u16> {
+    let listeners: Vec<_> = (0..count).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
+    listeners.iter().map(|listener| listener.local_addr().unwrap().port()).collect()
 }

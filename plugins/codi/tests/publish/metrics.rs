@@ -4,7 +4,9 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::{common::start_error, eventually, free_port, report, rig, two_zones, unknown};
+use crate::{
+    common::start_error, eventually, free_port, report, rig, two_zones, unknown, with_totals,
+};
 
 const LABEL: &str = r#"{source="lot \"A\"/#1""#;
 
@@ -102,4 +104,33 @@ fn a_spoilt_zone_has_its_reason_and_no_counts() {
     }
     rig.publish(two_zones(false));
     assert!(!scrape(port).iter().any(|line| line.contains("reason")));
+}
+
+#[test]
+fn totals_are_counters_that_stay_through_a_gap_and_fall_at_a_reset() {
+    let port = free_port();
+    let mut rig = rig(&format!("metrics-address={port}"));
+    let totals = || {
+        let samples = scrape(port);
+        [
+            "distinct_objects_total",
+            r#"class_distinct_objects_total{class="car"}"#,
+            r#"line_crossings_total{line="gate",direction="in"}"#,
+            r#"line_class_crossings_total{line="gate",class="car",direction="out"}"#,
+            "gaps_total",
+            "downtime_seconds_total",
+        ]
+        .map(|series| value(&samples, series))
+    };
+    let mut gap = with_totals(unknown(), 5);
+    (gap.gaps, gap.downtime) = (Some(1), Some(1_500_000_000));
+    for (report, expected) in [
+        (with_totals(report(0), 5), [5.0, 5.0, 5.0, 2.0, 0.0, 0.0]),
+        (gap, [5.0, 5.0, 5.0, 2.0, 1.0, 1.5]),
+        (unknown(), [5.0, 5.0, 5.0, 2.0, 1.0, 1.5]),
+        (with_totals(report(1), 0), [0.0; 6]),
+    ] {
+        rig.publish(report);
+        assert_eq!(totals(), expected.map(Some));
+    }
 }

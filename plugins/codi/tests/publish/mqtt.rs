@@ -8,24 +8,23 @@ use crate::{
     eventually, free_port, report, rig, two_zones, unknown,
 };
 
-const ROOT: &str = "codi/lot \"A\"%2F%231/";
-const STATE: &str = "availability=online class/car/count=1 class/car/steady=1 count=1 free=2 steady=1 \
+pub const ROOT: &str = "codi/lot \"A\"%2F%231/";
+pub const STATE: &str = "availability=online class/car/count=1 class/car/steady=1 count=1 free=2 steady=1 \
                      zone/row %2B/count=1 zone/row %2B/free=2 zone/row %2B/steady=1";
 
 fn connected(properties: &str) -> (Broker, Rig) {
-    let mut broker = Broker::new();
-    broker.start("");
-    let rig = rig(&format!("mqtt-uri=mqtt://127.0.0.1:{} {properties}", broker.port));
+    let broker = Broker::started("");
+    let rig = broker.rig(properties);
     (broker, rig)
 }
 
-fn state(broker: &Broker) -> String {
+pub fn state(broker: &Broker) -> String {
     let of_source =
         |(topic, payload): (String, _)| Some(format!("{}={payload}", topic.strip_prefix(ROOT)?));
     broker.retained().into_iter().filter_map(of_source).collect::<Vec<_>>().join(" ")
 }
 
-fn await_sent(rig: &Rig, count: u64) {
+pub fn await_sent(rig: &Rig, count: u64) {
     eventually("results at the broker", || rig.stat("mqtt-sent") == count);
 }
 
@@ -148,7 +147,7 @@ fn an_absent_or_frozen_broker_does_not_block_the_video() {
     let (mut broker, mut rig) = connected("max-queue-bytes=5000");
     rig.publish(report(0));
     await_sent(&rig, 1);
-    broker.freeze();
+    broker.signal("STOP");
     (1..=500).for_each(|frame| rig.publish(report(frame)));
     broker.kill();
     (501..=1000).for_each(|frame| rig.publish(report(frame)));
@@ -169,9 +168,9 @@ fn tls_and_passwords_are_checked_and_never_repeated() {
          echo 'me:s3cret/@#' >passwords && mosquitto_passwd -U passwords
          printf 's3cret/@#\\r\\n' >password",
     );
-    broker.start(&format!(
+    broker.start_with(&format!(
         "listener {port} 127.0.0.1\ncertfile broker.pem\nkeyfile broker.key\npassword_file passwords"
-    ));
+    ), "");
     let file = |name| broker.folder.path().join(name);
     let attempt = |user: &str, ca, more: &str| {
         let mut rig = rig(&format!(

@@ -151,7 +151,7 @@ impl Machine {
         self.tracker.fill_in_totals(&mut report);
         report.frame = frame.map_or(0, |frame| frame.number);
         report.pts = frame.and_then(|frame| frame.pts).map(ClockTime::nseconds);
-        Count::new(report, aspect)
+        Count { blocking: self.live == Some(false), ..Count::new(report, aspect) }
     }
 
     fn frame_size(&self) -> [u32; 2] {

@@ -19,9 +19,12 @@ use tokio::sync::oneshot;
 use series::SourceMetrics;
 
 use super::{
+    Reporter,
     output::{Opened, Output, Sender},
     queue::SourceQueues,
+    runtime,
     settings::Settings,
+    shared::Shared,
 };
 use crate::{address, lock};
 
@@ -32,7 +35,6 @@ type Sources = Arc<Mutex<Vec<Weak<Mutex<SourceMetrics>>>>>;
 
 /// It stops listening when it is dropped.
 pub(super) struct Endpoint {
-    address: SocketAddr,
     sources: Sources,
     server: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -48,24 +50,15 @@ impl Output for Endpoint {
 }
 
 impl Endpoint {
-    pub(super) fn open(settings: &Settings) -> Opened {
+    pub(super) fn open(settings: &Settings, _: &Reporter) -> Opened {
         Some(Self::shared(settings.metrics_address.as_ref()?).map(|endpoint| endpoint as _))
     }
 
     fn shared(address: &str) -> Result<Arc<Self>, String> {
-        static OPEN: Mutex<Vec<Weak<Endpoint>>> = Mutex::new(Vec::new());
+        static OPEN: Shared<SocketAddr, Endpoint> = Shared::new();
         let refuse = |cause: String| format!("Cannot use metrics-address: {cause}");
         let address = address::socket_address(address).map_err(refuse)?;
-        let mut open = lock(&OPEN);
-        open.retain(|endpoint| endpoint.strong_count() > 0);
-        if let Some(same) =
-            open.iter().flat_map(Weak::upgrade).find(|other| other.address == address)
-        {
-            return Ok(same);
-        }
-        let endpoint = Arc::new(Self::new(address).map_err(|error| refuse(error.to_string()))?);
-        open.push(Arc::downgrade(&endpoint));
-        Ok(endpoint)
+        OPEN.get_or_try(address, || Self::new(address)).map_err(|error| refuse(error.to_string()))
     }
 
     fn new(address: SocketAddr) -> io::Result<Self> {
@@ -82,7 +75,7 @@ impl Endpoint {
             text.map(|text| ([(header::CONTENT_TYPE, CONTENT_TYPE)], text))
         };
         let routes = Router::new().route("/metrics", get(scrape));
-        let thread = super::spawn("codi-metrics", async move || {
+        let (_, thread) = runtime::spawn_thread("codi-metrics", async move || {
             if let Ok(listener) = tokio::net::TcpListener::from_std(listener) {
                 tokio::select! {
                     _ = axum::serve(listener, routes) => {}
@@ -90,7 +83,7 @@ impl Endpoint {
                 }
             }
         })?;
-        Ok(Self { address, sources, server: Some((stop, thread)) })
+        Ok(Self { sources, server: Some((stop, thread)) })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, atomic::AtomicU64},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use codi::{Report, Unknown};
@@ -19,6 +19,8 @@ use crate::{meta::Count, publish::queue::SourceQueues};
 #[derive(Clone)]
 pub(super) struct SourceMetrics {
     report: Arc<Report>,
+    /// The last report that had totals. A counter that vanished in a gap would lose its rate.
+    totals: Option<Arc<Report>>,
     /// The time of the last result with any known count.
     time: Option<SystemTime>,
     count_time: Option<ClockTime>,
@@ -33,6 +35,7 @@ impl SourceMetrics {
     pub(super) fn new(queues: Arc<SourceQueues>) -> Self {
         Self {
             report: Arc::default(),
+            totals: None,
             time: None,
             count_time: None,
             next_frame: 0,
@@ -45,6 +48,9 @@ impl SourceMetrics {
 
     pub(super) fn record(&mut self, Count { report, count_time, .. }: &Count) {
         self.report = report.clone();
+        if report.total.is_some() {
+            self.totals = Some(report.clone());
+        }
         if report.has_counts() {
             // Frame numbers begin again when `codicount` does.
             let skipped = report.frame.checked_sub(self.next_frame).unwrap_or(report.frame);
@@ -59,7 +65,7 @@ impl SourceMetrics {
 
     fn add_to(&self, scrape: &mut Scrape) {
         let (report, source) = (&self.report, vec![("source", self.report.source.clone())]);
-        let with = |name, value: &str| [&source[..], &[(name, value.into())]].concat();
+        let with = |name, value: &str| with(&source, name, value);
         scrape.counts("", &source, [report.count, report.steady, report.free, report.capacity]);
         scrape.reason("", &source, report.unknown);
         for class in &report.classes {
@@ -74,6 +80,7 @@ impl SourceMetrics {
             scrape.gauge("zone_known", help, &labels, Some(is_known.into()));
             scrape.reason("zone_", &labels, zone.unknown.or(report.unknown).filter(|_| !is_known));
         }
+        self.totals.iter().for_each(|report| scrape.totals(&source, report));
         let age = self.time.map(|time| time.elapsed().unwrap_or_default().as_secs_f64());
         let count_time = self.count_time.map(ClockTime::seconds_f64);
         for (name, help, value) in [
@@ -91,13 +98,20 @@ impl SourceMetrics {
             scrape.counter(name, help, &source, value);
         }
         for queue in self.queues.all() {
-            let (help, dropped) = ("Results that an output has dropped", queue.totals().dropped);
-            scrape.counter("dropped_results", help, &with("output", queue.name), dropped as f64);
+            let labels = with("output", queue.destination.name);
+            let help = "Results that an output has dropped";
+            scrape.counter("dropped_results", help, &labels, queue.dropped() as f64);
+            let help = "1 while an output is connected, else 0";
+            scrape.gauge("output_connected", help, &labels, Some(queue.is_connected().into()));
         }
     }
 }
 
 type Labels = Vec<(&'static str, String)>;
+
+fn with(labels: &Labels, name: &'static str, value: &str) -> Labels {
+    [&labels[..], &[(name, value.into())]].concat()
+}
 
 /// Built for each request, so that an unknown count or a removed zone has no series.
 struct Scrape {
@@ -119,9 +133,40 @@ impl Scrape {
         }
     }
 
+    fn totals(&mut self, source: &Labels, report: &Report) {
+        let downtime = Duration::from_nanos(report.downtime.unwrap_or(0)).as_secs_f64();
+        let distinct = "Distinct objects that have been seen";
+        for (name, help, value) in [
+            ("distinct_objects", distinct, report.total.unwrap_or(0) as f64),
+            ("gaps", "Spells in which objects could pass unseen", report.gaps.unwrap_or(0) as f64),
+            ("downtime_seconds", "Time in which objects could pass unseen", downtime),
+        ] {
+            self.counter(name, help, source, value);
+        }
+        for class in &report.classes {
+            let Some(total) = class.total else { continue };
+            let labels = with(source, "class", &class.name);
+            self.counter("class_distinct_objects", distinct, &labels, total as f64);
+        }
+        let mut crossings = |name, labels: &Labels, values: [u64; 2]| {
+            for (direction, value) in ["in", "out"].into_iter().zip(values) {
+                let labels = with(labels, "direction", direction);
+                self.counter(name, "Objects that have crossed a line", &labels, value as f64);
+            }
+        };
+        for line in &report.lines {
+            let labels = with(source, "line", &line.name);
+            crossings("line_crossings", &labels, [line.r#in, line.out]);
+            for class in &line.classes {
+                let labels = with(&labels, "class", &class.name);
+                crossings("line_class_crossings", &labels, [class.r#in, class.out]);
+            }
+        }
+    }
+
     fn reason(&mut self, prefix: &str, labels: &Labels, reason: Option<Unknown>) {
         let Some(reason) = reason else { return };
-        let labels = [&labels[..], &[("reason", reason.name().into())]].concat();
+        let labels = with(labels, "reason", reason.name());
         let help = "1, with the reason, while the count is unknown";
         self.gauge(&format!("{prefix}unknown"), help, &labels, Some(1.0));
     }

@@ -1,39 +1,55 @@
 //! How to reach the broker. No message here repeats the URI, which may hold a password.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{io, path::Path, sync::Arc};
 
 use percent_encoding::percent_decode_str;
-use rumqttc::{MqttOptions, TlsConfiguration, Transport};
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpStream, lookup_host},
+    sync::{Mutex, Semaphore},
 };
 use url::Url;
 
-use crate::publish::{output::Opened, settings::Settings};
+use super::{tls::Tls, topics};
+use crate::publish::{
+    Reporter, destination::Destination, output::Opened, settings::Settings, shared::Shared,
+};
 
-/// The broker sends the last will after one and a half of these without traffic.
-const KEEP_ALIVE: Duration = Duration::from_secs(10);
-const MAX_PACKET_BYTES: usize = 16 << 20;
+const MAX_CLIENT_ID_BYTES: usize = 1024;
+/// Each lookup of a host name takes a thread.
+const MAX_LOOKUPS: usize = 2;
+
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
 
 pub(in crate::publish) struct Broker {
-    /// The URI without its credentials.
-    pub(super) name: String,
+    pub(super) destination: Arc<Destination>,
     pub(super) discovery_prefix: Option<String>,
+    pub(super) credentials: Option<[String; 2]>,
+    /// A source that was removed goes offline before the next of its name comes online.
+    pub(super) turns: Shared<String, Mutex<()>>,
     host: String,
     port: u16,
-    credentials: Option<[String; 2]>,
-    tls: Option<Arc<ClientConfig>>,
+    client_id: Option<String>,
+    tls: Option<Tls>,
+}
+
+/// No other source of this process gets the same `text` while this lives.
+pub(super) struct ClientId {
+    pub text: String,
+    _owner: Option<Arc<String>>,
 }
 
 impl Broker {
     pub(in crate::publish) const QUEUE: &str = "mqtt";
 
-    pub(in crate::publish) fn open(settings: &Settings) -> Opened {
-        Some(Self::new(settings.mqtt_uri.as_ref()?, settings).map(|broker| Arc::new(broker) as _))
+    pub(in crate::publish) fn open(settings: &Settings, reporter: &Reporter) -> Opened {
+        let broker = Self::new(settings.mqtt_uri.as_ref()?, settings, reporter);
+        Some(broker.map(|broker| Arc::new(broker) as _))
     }
 
-    fn new(uri: &str, settings: &Settings) -> Result<Self, String> {
+    fn new(uri: &str, settings: &Settings, reporter: &Reporter) -> Result<Self, String> {
         let invalid = |cause: &str| {
             format!(
                 "Invalid mqtt-uri: {cause}. Write mqtt://[USER[:PASSWORD]@]HOST[:PORT], or mqtts:// \
@@ -43,10 +59,9 @@ impl Broker {
         let scheme = if uri.contains("://") { "" } else { "mqtt://" };
         let uri = Url::parse(&format!("{scheme}{}", uri.trim()))
             .map_err(|error| invalid(&error.to_string()))?;
-        let (tls, default_port) = match (uri.scheme(), settings.mqtt_ca_file.as_deref()) {
-            ("mqtts" | "ssl", ca_file) => (Some(tls(ca_file)?), 8883),
-            ("mqtt" | "tcp", None) => (None, 1883),
-            ("mqtt" | "tcp", Some(_)) => return Err("mqtt-ca-file needs an mqtts:// URI".into()),
+        let (is_tls, default_port) = match uri.scheme() {
+            "mqtts" | "ssl" => (true, 8883),
+            "mqtt" | "tcp" => (false, 1883),
             _ => return Err(invalid("its scheme is unknown")),
         };
         if uri.path().len() > 1 || uri.query().is_some() || uri.fragment().is_some() {
@@ -61,28 +76,66 @@ impl Broker {
         {
             return Err("discovery-prefix is a topic, so it cannot hold + or #".into());
         }
+        let client_id = settings.mqtt_client_id.as_deref().map(str::trim);
+        if client_id
+            .is_some_and(|id| id.len() > MAX_CLIENT_ID_BYTES || id.contains(char::is_control))
+        {
+            return Err(format!("mqtt-client-id is one line of up to {MAX_CLIENT_ID_BYTES} bytes"));
+        }
+        let address = format!("{}://{host}:{port}", uri.scheme());
+        // A URI has an IPv6 address in brackets.
+        let host = host.trim_matches(['[', ']']);
         Ok(Self {
-            name: format!("{}://{host}:{port}", uri.scheme()),
+            destination: Destination::new(Self::QUEUE, address, reporter),
             discovery_prefix: prefix.map(Into::into),
+            credentials: credentials(&uri, settings.mqtt_password_file.as_deref())?,
+            turns: Shared::new(),
             host: host.into(),
             port,
-            credentials: credentials(&uri, settings.mqtt_password_file.as_deref())?,
-            tls,
+            client_id: client_id.map(Into::into),
+            tls: Tls::new(is_tls, host, settings)?,
         })
     }
 
-    /// With a new client id, so that two processes with one source do not disconnect each other.
-    pub(super) fn options(&self) -> Result<MqttOptions, getrandom::Error> {
-        let id = format!("codi{:016x}", getrandom::u64()?);
-        let mut options = MqttOptions::new(id, &self.host, self.port);
-        options.set_keep_alive(KEEP_ALIVE).set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES);
-        if let Some([user, password]) = &self.credentials {
-            options.set_credentials(user, password);
-        }
-        if let Some(tls) = &self.tls {
-            options.set_transport(Transport::Tls(TlsConfiguration::Rustls(tls.clone())));
-        }
-        Ok(options)
+    /// A broker closes a connection when another comes with the same id. So the default is random,
+    /// and an id that another source has gets this source's name added.
+    pub(super) fn client_id(&self, source: &str) -> io::Result<ClientId> {
+        static OWNERS: Shared<[String; 2], String> = Shared::new();
+        let Some(pattern) = &self.client_id else {
+            let number = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+            return Ok(ClientId { text: format!("codi{number:016x}"), _owner: None });
+        };
+        let name = topics::level(source);
+        let text = pattern.replace("{source}", &name);
+        let owner =
+            OWNERS.get_or([self.destination.address.clone(), text.clone()], || name.clone());
+        Ok(match *owner == name {
+            true => ClientId { text, _owner: Some(owner) },
+            false => ClientId { text: format!("{text}-{name}"), _owner: None },
+        })
+    }
+
+    pub(super) fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
+    pub(super) async fn open_stream(&self) -> io::Result<Box<dyn Stream>> {
+        static LOOKUPS: Semaphore = Semaphore::const_new(MAX_LOOKUPS);
+        let addresses: Vec<_> = match self.host.parse::<std::net::IpAddr>() {
+            Ok(address) => vec![(address, self.port).into()],
+            Err(_) => {
+                let (permit, host) = (LOOKUPS.acquire().await, (self.host.clone(), self.port));
+                // A task of its own, since a lookup that times out goes on holding its thread.
+                let lookup = async move { (lookup_host(host).await, permit).0 };
+                tokio::spawn(lookup).await??.collect()
+            }
+        };
+        let socket = TcpStream::connect(&addresses[..]).await?;
+        socket.set_nodelay(true)?;
+        Ok(match &self.tls {
+            Some(tls) => Box::new(tls.connect(socket).await?),
+            None => Box::new(socket),
+        })
     }
 }
 
@@ -102,26 +155,4 @@ fn credentials(uri: &Url, password_file: Option<&Path>) -> Result<Option<[String
         ("", Some(_)) => Err("A password needs a user in mqtt-uri: mqtt://USER@HOST".into()),
         (user, password) => Ok(Some([decoded(user), password.unwrap_or_default()])),
     }
-}
-
-fn tls(ca_file: Option<&Path>) -> Result<Arc<ClientConfig>, String> {
-    let certificates = match ca_file {
-        None => rustls_native_certs::load_native_certs().certs,
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .map_err(|error| format!("Cannot read mqtt-ca-file {path:?}: {error}"))?,
-    };
-    let mut roots = RootCertStore::empty();
-    if roots.add_parsable_certificates(certificates).0 == 0 {
-        return Err(match ca_file {
-            Some(path) => format!("mqtt-ca-file {path:?} has no certificate in PEM format"),
-            None => "The system has no certificates to trust: set mqtt-ca-file".into(),
-        });
-    }
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-    let provider = rustls::crypto::ring::default_provider().into();
-    let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .map_err(|error| error.to_string())?;
-    Ok(builder.with_root_certificates(roots).with_no_client_auth().into())
 }

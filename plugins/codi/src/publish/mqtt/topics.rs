@@ -6,8 +6,13 @@ use codi::Report;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
+use super::home_assistant::{self, StateClass, is_config};
+
 pub(super) const ONLINE: &str = "online";
 pub(super) const OFFLINE: &str = "offline";
+
+/// The last level of each topic that has a total.
+const TOTALS: [&str; 5] = ["total", "in", "out", "gaps", "downtime"];
 
 /// Topics and their payloads.
 pub(super) type Retained = BTreeMap<String, String>;
@@ -37,28 +42,34 @@ impl Topics<'_> {
         self.topic(&["availability"])
     }
 
-    /// They cover every topic of [`Self::retained`] that a scene may lack.
+    /// They cover every topic of [`Self::retained`].
     pub(super) fn filters(&self) -> Vec<String> {
-        let counts = ["free", "class", "zone"].map(|key| self.topic(&[key]) + "/#");
-        counts.into_iter().chain(self.sensors().map(|sensors| sensors + "/#")).collect()
+        let keys =
+            ["count", "steady", "free", "total", "gaps", "downtime", "class", "zone", "line"];
+        let topics = keys.map(|key| self.topic(&[key])).into_iter();
+        topics.chain(home_assistant::sensors(self)).map(|topic| topic + "/#").collect()
     }
 
-    fn device(&self) -> String {
-        format!("codi-{}", identifier(self.source))
-    }
-
-    fn sensors(&self) -> Option<String> {
-        Some(format!("{}/sensor/{}", self.discovery_prefix?, self.device()))
-    }
-
-    pub(super) fn retained(&self, report: &Report, earlier: &Retained) -> Retained {
+    /// The counts of `report`, and the totals of `totals`.
+    pub(super) fn retained(
+        &self,
+        report: &Report,
+        totals: Option<&Report>,
+        earlier: &Retained,
+    ) -> Retained {
         let (mut retained, &Report { count, steady, .. }) = (Retained::new(), report);
-        // A scene that could not be read has not lost its zones: they are unknown.
-        if count.is_none() && report.classes.is_empty() {
-            retained.clone_from(earlier);
-            let counts = retained.iter_mut().filter(|(topic, _)| !topic.ends_with("/config"));
-            counts.for_each(|(_, payload)| *payload = "null".into());
+        // A scene that could not be read has not lost its zones: they are unknown. Totals never
+        // are, and stay as they were.
+        let keeps_counts = count.is_none() && report.classes.is_empty();
+        let keeps_totals = count.is_none() && totals.is_none_or(|totals| totals.classes.is_empty());
+        for (topic, payload) in earlier {
+            let is_total = is_of_a_total(topic);
+            if (is_total && keeps_totals) || (!is_total && keeps_counts) {
+                let payload = if is_total || is_config(topic) { payload } else { "null" };
+                retained.insert(topic.clone(), payload.into());
+            }
         }
+        totals.inspect(|totals| self.add_totals(&mut retained, totals));
         let free = report.capacity.map(|_| report.free);
         self.add(&mut retained, Counts { path: &[], count, steady, free });
         for class in &report.classes {
@@ -84,32 +95,50 @@ impl Topics<'_> {
             let Some(value) = value else { continue };
             let path = [path, &[key]].concat();
             retained.insert(self.topic(&path), json!(value).to_string());
-            retained.extend(sensor.and_then(|name| self.discovery(&path, name)));
+            let config = |name| home_assistant::config(self, &path, name, StateClass::Measurement);
+            retained.extend(sensor.and_then(config));
         }
     }
 
-    /// The Home Assistant discovery message for the value under `path`.
-    fn discovery(&self, path: &[&str], name: &str) -> Option<(String, String)> {
-        let (sensors, device) = (self.sensors()?, self.device());
-        let sensor = path.iter().copied().map(identifier).collect::<Vec<_>>().join("-");
-        let config = json!({
-            "name": name,
-            "unique_id": format!("{device}-{sensor}"),
-            "state_topic": self.topic(path),
-            // It makes "None" of null, which is how Home Assistant spells unknown.
-            "value_template": "{{ value_json }}",
-            "state_class": "measurement",
-            "availability_topic": self.availability(),
-            "icon": "mdi:counter",
-            "device": {"identifiers": [&device], "name": self.source, "model": "gst-codi"},
-            "origin": {"name": "gst-codi", "sw_version": env!("CARGO_PKG_VERSION")},
-        });
-        Some((format!("{sensors}/{sensor}/config"), config.to_string()))
+    fn add_totals(&self, retained: &mut Retained, report: &Report) {
+        retained.insert(self.topic(&["downtime"]), report.downtime.unwrap_or(0).to_string());
+        let mut add = |path: &[&str], name: &str, value: Option<u64>| {
+            let Some(value) = value else { return };
+            retained.insert(self.topic(path), value.to_string());
+            retained.extend(home_assistant::config(self, path, name, StateClass::TotalIncreasing));
+        };
+        add(&["total"], "Total", report.total);
+        add(&["gaps"], "Gaps", report.gaps.or(Some(0)));
+        for class in &report.classes {
+            add(&["class", &class.name, "total"], &format!("{} total", class.name), class.total);
+        }
+        for line in &report.lines {
+            let mut add_both = |path: &[&str], name: &str, values: [u64; 2]| {
+                for (key, value) in ["in", "out"].into_iter().zip(values) {
+                    add(&[path, &[key]].concat(), &format!("{name} {key}"), Some(value));
+                }
+            };
+            add_both(&["line", &line.name], &line.name, [line.r#in, line.out]);
+            for class in &line.classes {
+                let name = format!("{} {}", line.name, class.name);
+                add_both(
+                    &["line", &line.name, "class", &class.name],
+                    &name,
+                    [class.r#in, class.out],
+                );
+            }
+        }
     }
 }
 
+/// For the topic of a value or of its sensor.
+fn is_of_a_total(topic: &str) -> bool {
+    let key = topic.trim_end_matches("/config").rsplit(['/', '-']).next();
+    key.is_some_and(|key| TOTALS.contains(&key))
+}
+
 /// `text` as one level of a topic. What MQTT forbids or gives a meaning is percent-encoded.
-fn level(text: &str) -> String {
+pub(super) fn level(text: &str) -> String {
     let encoded = |letter: char| {
         let is_noncharacter =
             matches!(letter, '\u{fdd0}'..='\u{fdef}') || u32::from(letter) & 0xfffe == 0xfffe;
@@ -121,18 +150,12 @@ fn level(text: &str) -> String {
     text.chars().map(encoded).collect()
 }
 
-/// `text` in the letters, digits and `_` that Home Assistant allows. It is injective.
-fn identifier(text: &str) -> String {
-    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string().replace('%', "_")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn names_stay_one_level_and_stay_apart() {
+    fn a_name_stays_one_level() {
         assert_eq!(level("Süd 1/+#%\n\u{ffff}"), "Süd 1%2F%2B%23%25%0A%EF%BF%BF");
-        assert_eq!(["a b", "a_20b", "a-b"].map(identifier), ["a_20b", "a_5F20b", "a_2Db"]);
     }
 }
