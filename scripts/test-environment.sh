@@ -11,8 +11,8 @@ source scripts/cuda-environment.sh
 PATH=$PWD/.venv/bin:$PATH
 if [[ -z ${CODI_TESTS_PREPARED:-} ]]; then
     step scripts/install-dependencies python3-venv tuxpaint-stamps-default fonts-noto-color-emoji \
-        python3-gst-1.0 gir1.2-gst-rtsp-server-1.0 chromium mosquitto openssl ffmpeg meson man-db \
-        clang-format shellcheck
+        python3-gst-1.0 gir1.2-gst-rtsp-server-1.0 chromium mosquitto mosquitto-clients openssl \
+        ffmpeg meson man-db clang-format shellcheck
     [[ -x .venv/bin/uv ]] || { python3 -m venv .venv && .venv/bin/pip install --quiet uv; }
     step uv pip install --quiet --python .venv --editable 'training[test,benchmark,urm]' \
         --requirements tests/system/requirements.txt

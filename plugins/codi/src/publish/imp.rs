@@ -41,13 +41,7 @@ impl CodiPublish {
             gst::EventType::Eos => publisher.drain().unwrap_or_else(|cause| {
                 gst::element_imp_error!(self, gst::ResourceError::Write, ("{cause}"));
             }),
-            _ => {
-                if let Some(mut count) = Count::of_event(event) {
-                    // An event may come on any thread, so it must not wait.
-                    count.blocking = false;
-                    publisher.publish(&count);
-                }
-            }
+            _ => Count::of_event(event).iter().for_each(|count| publisher.publish(count)),
         }
     }
 }

@@ -5,6 +5,7 @@ mod broker;
 #[path = "../common/mod.rs"]
 mod common;
 mod file;
+mod home_assistant;
 mod metrics;
 mod mqtt;
 mod refusals;

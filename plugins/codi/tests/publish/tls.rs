@@ -8,7 +8,7 @@ use crate::{
     eventually, free_port, report, rig,
 };
 
-/// `self NAME CN [OPTIONS]` signs its own certificate, which is marked as a CA unless `-CA` signs it too.
+/// `self NAME CN [OPTIONS]` signs its own certificate, unless it is given `-CA`; either way it is marked as a CA.
 /// `issue NAME CN ISSUER [OPTIONS]` follows Mosquitto's manual, which gives X.509 version 1.
 const TOOLS: &str = "
     key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
@@ -47,6 +47,7 @@ fn a_certificate_is_trusted_if_and_only_if_mosquitto_pub_trusts_it() {
          self bare 127.0.0.1
          self named x -addext subjectAltName=IP:127.0.0.1
          self misnamed 127.0.0.1 -addext subjectAltName=DNS:elsewhere
+         self sha1 127.0.0.1 -sha1 -addext basicConstraints=CA:FALSE
          self marked 127.0.0.1 -CA ca.pem -CAkey ca.key
          self leaf 127.0.0.1 -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE
          self client 127.0.0.1 -CA ca.pem -CAkey ca.key -addext extendedKeyUsage=clientAuth
@@ -59,6 +60,7 @@ fn a_certificate_is_trusted_if_and_only_if_mosquitto_pub_trusts_it() {
     let cases = [
         ("bare", "bare", None),
         ("named", "named", None),
+        ("sha1", "sha1", None),
         ("marked", "ca", None),
         ("leaf", "ca", None),
         ("old", "ca", None),

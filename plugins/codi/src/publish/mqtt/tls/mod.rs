@@ -133,7 +133,8 @@ impl ResolvesClientCert for Identity {
 }
 
 fn read(property: &str, path: &Path) -> Result<String, String> {
-    codi::text::read(path).map_err(|error| format!("Cannot read {property} {path:?}: {error}"))
+    codi::text::read(path)
+        .map_err(|error| format!("Cannot read {property} {path:?} as PEM: {error}"))
 }
 
 fn certificates(property: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {

@@ -89,14 +89,15 @@ impl ServerCertVerifier for Verifier {
                 algorithms,
             )
         });
-        match by_web_rules {
-            Err(Error::InvalidCertificate(
-                CertificateError::Other(_) | CertificateError::UnknownIssuer,
-            )) => {
-                self.verify_privately(&server, now)?;
+        by_web_rules.or_else(|first| match self.verify_privately(&server, now) {
+            // `Other` is for the rules that only the web has.
+            Err(Error::InvalidCertificate(CertificateError::UnknownIssuer))
+                if !matches!(first, Error::InvalidCertificate(CertificateError::Other(_))) =>
+            {
+                Err(first)
             }
-            outcome => outcome?,
-        }
+            outcome => outcome,
+        })?;
         if server.has_host_names() {
             verify_server_name(&parsed?, host)?;
         } else if !self.allows_common_name(intermediates) || !server.is_named(&host.to_str()) {
