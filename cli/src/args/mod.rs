@@ -112,6 +112,15 @@ pub struct Serve {
     /// Where to serve /metrics, in place of the list's metrics-address
     #[arg(long, value_name = "ADDRESS", value_parser = gstcodi::socket_address)]
     pub metrics_address: Option<SocketAddr>,
+    /// In place of the list's mqtt-client-id; {source} stands for a camera's name
+    #[arg(long, value_name = "ID")]
+    pub mqtt_client_id: Option<String>,
+    /// The client certificate for the broker, in place of the list's mqtt-cert-file
+    #[arg(long, value_name = "FILE")]
+    pub mqtt_cert_file: Option<String>,
+    /// Its private key, in place of the list's mqtt-key-file
+    #[arg(long, value_name = "FILE")]
+    pub mqtt_key_file: Option<String>,
     /// Count only part I of N of the cameras; I is from 0
     #[arg(long, value_name = "I/N", default_value_t = Shard::ALL)]
     pub shard: Shard,

@@ -28,10 +28,8 @@ use crate::{args, input::Input, printer::print_error, web};
 pub fn run(args: &args::Serve) -> Result<()> {
     let read = || {
         let mut list = List::read(&args.cameras)?;
+        list.publish.apply_publish_flags(args, list.cameras.len());
         list.cameras.retain(|camera| args.shard.has(&camera.name));
-        if let Some(address) = args.metrics_address {
-            list.publish.set_text("metrics-address", address.to_string());
-        }
         anyhow::Ok(list)
     };
     let list = read()?;

@@ -7,7 +7,7 @@ use gst::{glib, prelude::*};
 use gstcodi::unstable::{Meaning, meaning_of};
 use toml::Value;
 
-use crate::time::nanoseconds;
+use crate::{args, time::nanoseconds};
 
 /// `codi serve` sets these itself.
 const RESERVED: [&str; 3] = ["source-id", "mode", "post-messages"];
@@ -59,8 +59,24 @@ impl Settings {
         Ok(())
     }
 
-    pub fn set_text(&mut self, key: &'static str, text: String) {
-        self.0.insert(key, Setting::Text(text));
+    /// `cameras` is their number in all shards together.
+    pub fn apply_publish_flags(&mut self, args: &args::Serve, cameras: usize) {
+        let flags = [
+            ("metrics-address", args.metrics_address.map(|address| address.to_string())),
+            ("mqtt-client-id", args.mqtt_client_id.clone()),
+            ("mqtt-cert-file", args.mqtt_cert_file.clone()),
+            ("mqtt-key-file", args.mqtt_key_file.clone()),
+        ];
+        self.0
+            .extend(flags.into_iter().filter_map(|(key, text)| Some((key, Setting::Text(text?)))));
+        // Cameras with one id would disconnect each other, also from shard to shard.
+        if let Some(Setting::Text(id)) = self.0.get_mut("mqtt-client-id")
+            && cameras > 1
+            && !id.trim().is_empty()
+            && !id.contains("{source}")
+        {
+            *id = format!("{}-{{source}}", id.trim());
+        }
     }
 
     /// Without the file and the port, which `codipublish` would open. It connects to no broker

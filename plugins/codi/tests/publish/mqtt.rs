@@ -200,3 +200,21 @@ fn a_bad_uri_is_an_error_that_does_not_repeat_it() {
         assert!(error.contains("mqtt-uri") && !error.contains("s3cret"), "{error}");
     }
 }
+
+#[test]
+fn the_zones_of_the_largest_scene_are_retained_and_cleared_by_a_later_run() {
+    let (broker, mut earlier) = connected("");
+    let mut large = report(0);
+    let zone = |number: u32| codi::ZoneCount::new(number.to_string(), Some(1), Vec::new());
+    large.zones.extend((1..2000).map(zone));
+    earlier.publish(large);
+    await_sent(&earlier, 1);
+    earlier.stop();
+    let last = broker.subscribe(&format!("{ROOT}zone/1999/free"));
+    assert_eq!(last.so_far(), ["null"]);
+
+    let mut rig = broker.rig("");
+    rig.publish(report(0));
+    await_sent(&rig, 1);
+    assert_eq!((state(&broker), broker.retained().len()), (STATE.into(), 14));
+}

@@ -1,5 +1,7 @@
 //! Brokers that refuse some messages, or lack a part of MQTT.
 
+use std::{io::Write, net::TcpListener};
+
 use codi::{Point, Report};
 
 use crate::{broker::Broker, common::problems, eventually, mqtt::*, report, rig};
@@ -116,4 +118,27 @@ fn a_broker_of_version_3_gets_everything_or_its_likely_lack_is_named() {
     let mut rig = crate::rig(&format!("mqtt-uri=127.0.0.1:{}", broker.as_version_3()));
     rig.publish(report(0));
     rig.await_warning("retained messages");
+}
+
+#[test]
+fn a_server_that_is_no_broker_is_named() {
+    let cut_short = [0x20, 3, 0, 0, 0, 0x40, 1, 0];
+    let taken_over = [0x20, 3, 0, 0, 0, 0xe0, 1, 0x8e];
+    for (reply, cause) in [
+        (
+            &[b"HTTP/1.1 400 Bad Request\r\n\r\n".as_slice(), &[b' '; 99]].concat()[..],
+            "as an MQTT broker",
+        ),
+        (&[0xff; 9], "not MQTT"),
+        (&[0x20, 0], "not MQTT"),
+        (&cut_short, "not MQTT"),
+        (&taken_over, "the same mqtt-client-id"),
+    ] {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut rig = rig(&format!("mqtt-uri={}", listener.local_addr().unwrap()));
+        rig.publish(report(0));
+        let (mut client, _) = listener.accept().unwrap();
+        client.write_all(reply).unwrap();
+        rig.await_warning(cause);
+    }
 }

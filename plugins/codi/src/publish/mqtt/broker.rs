@@ -115,6 +115,10 @@ impl Broker {
         })
     }
 
+    pub(super) fn has_fixed_client_id(&self) -> bool {
+        self.client_id.is_some()
+    }
+
     pub(super) fn has_tls(&self) -> bool {
         self.tls.is_some()
     }

@@ -90,7 +90,7 @@ impl<'a> Source<'a> {
         loop {
             let start = Instant::now();
             let Err(error) = async { Session::open(self).await?.run().await }.await else { return };
-            self.queue.set_health(Health::Down(describe(&error)));
+            self.queue.set_health(Health::Down(describe(&error, self.broker)));
             backoff = if start.elapsed() > MAX_BACKOFF { MIN_BACKOFF } else { backoff };
             if tokio::time::timeout(backoff, self.queue.closed()).await.is_ok() {
                 return;
@@ -116,9 +116,12 @@ impl<'a> Source<'a> {
     }
 }
 
-fn describe(error: &io::Error) -> String {
+fn describe(error: &io::Error, broker: &Broker) -> String {
     match error.get_ref().and_then(|error| error.downcast_ref()) {
         Some(error) => tls::describe(error),
+        None if connection::is_closed(error) && broker.has_fixed_client_id() => {
+            "the connection broke, as it does if another client has the same mqtt-client-id".into()
+        }
         None if connection::is_closed(error) => "the connection broke".into(),
         None => error.to_string(),
     }
