@@ -23,7 +23,8 @@ def test_the_list_and_the_flags_give_each_camera_its_identity(spawn, codi, tmp_p
         # A camera that cannot start is published too, and loads no model.
         camera = 'uri = "absent.mp4"\nscene-file = "absent.toml"\n'
         (tmp_path / "cameras.toml").write_text(
-            f'version = 1\n[publish]\nmqtt-uri = "mqtts://127.0.0.1:{port}"\nmqtt-ca-file = "broker.pem"\n{keys}\n'
+            f'version = 1\n[publish]\nmqtt-uri = "mqtts://127.0.0.1:{port}"\n'
+            + f'mqtt-ca-file = "broker.pem"\n{keys}\n'
             + "".join(f'[[camera]]\nname = "{name}"\n{camera}' for name in cameras)
         )
         server = Server(spawn, codi, tmp_path, *flags)

@@ -3,6 +3,7 @@
 use std::{io, path::Path, sync::Arc};
 
 use percent_encoding::percent_decode_str;
+use rumqttc::tokio_rustls::client::TlsStream;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpStream, lookup_host},
@@ -19,9 +20,21 @@ const MAX_CLIENT_ID_BYTES: usize = 1024;
 /// Each lookup of a host name takes a thread.
 const MAX_LOOKUPS: usize = 2;
 
-pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {
+    fn socket(&self) -> &TcpStream;
+}
 
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
+impl Stream for TcpStream {
+    fn socket(&self) -> &TcpStream {
+        self
+    }
+}
+
+impl Stream for TlsStream<TcpStream> {
+    fn socket(&self) -> &TcpStream {
+        self.get_ref().0
+    }
+}
 
 pub(in crate::publish) struct Broker {
     pub(super) destination: Arc<Destination>,

@@ -195,6 +195,9 @@ impl Connection {
             if let Some(reply) = self.dialect.decode(&mut self.incoming)? {
                 return Ok(reply);
             }
+            // Mosquitto leaves Nagle's algorithm on, so its replies would wait 40 ms for our ACK.
+            #[cfg(target_os = "linux")]
+            self.stream.socket().set_quickack(true)?;
             self.incoming.reserve(1024);
             if self.stream.read_buf(&mut self.incoming).await? == 0 {
                 return Err(ErrorKind::UnexpectedEof.into());
