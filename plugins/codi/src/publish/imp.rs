@@ -26,7 +26,11 @@ impl CodiPublish {
         let publisher = self.publisher().ok_or(gst::FlowError::Flushing)?;
         Count::of_buffer_if(buffer, |source, serial| publisher.is_new(source, serial))
             .inspect(|count| publisher.publish(count));
-        Ok(gst::FlowSuccess::Ok)
+        if publisher.is_flushing() {
+            Err(gst::FlowError::Flushing)
+        } else {
+            Ok(gst::FlowSuccess::Ok)
+        }
     }
 
     fn stats(&self) -> gst::Structure {

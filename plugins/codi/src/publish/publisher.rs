@@ -150,6 +150,10 @@ impl Publisher {
         &self.destinations
     }
 
+    pub(super) fn is_flushing(&self) -> bool {
+        self.flushing.load(Ordering::Relaxed)
+    }
+
     pub(super) fn set_flushing(&self, flushing: bool) {
         self.flushing.store(flushing, Ordering::Relaxed);
         self.queues().iter().for_each(|queue| queue.interrupt());
@@ -167,7 +171,7 @@ impl Publisher {
             let losses = queues.filter_map(|queue| queue.loss());
             let address = &destination.address;
             match losses.reduce(|(sum, cause), (lost, _)| (sum + lost, cause)) {
-                _ if self.flushing.load(Ordering::Relaxed) => return Ok(()),
+                _ if self.is_flushing() => return Ok(()),
                 Some((lost, cause)) => {
                     failures.push(format!("Results that did not reach {address}: {lost}; {cause}"));
                 }
