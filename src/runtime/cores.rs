@@ -94,10 +94,10 @@ impl Cores {
                 state.taken += share;
                 break Ok(Turn(self, share));
             }
-            (state, _) = self
-                .changed
-                .wait_timeout(state, POLL_INTERVAL)
-                .unwrap_or_else(PoisonError::into_inner);
+            // Hundreds that wait must not take the cores from the count that runs.
+            let interval = POLL_INTERVAL * state.queue.len().div_ceil(8) as u32;
+            (state, _) =
+                self.changed.wait_timeout(state, interval).unwrap_or_else(PoisonError::into_inner);
         };
         state.queue.retain(|&waiting| waiting != caller);
         self.changed.notify_all();

@@ -23,7 +23,7 @@ use super::{
 use crate::{lock, meta::Count};
 
 /// How often the result is checked for expiry when no frames come.
-const TICK: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(250);
 /// How long to wait for pending messages to be posted. Downstream may be blocked.
 const MAX_POST_WAIT: Duration = Duration::from_millis(500);
 /// Reached only while a listener is stalled.
