@@ -1,8 +1,16 @@
 //! Decodes a picture file as a viewer would show it.
 
-use std::{error::Error, fs, path::Path};
+use std::{
+    error::Error,
+    fs::File,
+    io::{BufRead, BufReader, Seek},
+    path::Path,
+};
 
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage};
+use image::{
+    ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageFormat, ImageReader, Luma, Rgb,
+    RgbImage,
+};
 
 use super::check_size;
 
@@ -12,7 +20,11 @@ const BACKDROP: u32 = 128;
 const PIXELS_PER_HOT_PIXEL: usize = 100_000;
 
 pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
-    let reader = ImageReader::open(path)?.with_guessed_format()?;
+    decode(BufReader::new(File::open(path)?))
+}
+
+pub(super) fn decode(mut file: impl BufRead + Seek) -> Result<RgbImage, Box<dyn Error>> {
+    let reader = ImageReader::new(&mut file).with_guessed_format()?;
     let format = reader.format().filter(ImageFormat::reading_enabled);
     let format = format.ok_or("it is not a JPEG, PNG, WebP, TIFF or BMP file; save it as one")?;
     let unreadable =
@@ -22,11 +34,19 @@ pub(super) fn read(path: &Path) -> Result<RgbImage, Box<dyn Error>> {
     check_size(width, height)?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
-    if format == ImageFormat::Jpeg && !jpeg_ends(&fs::read(path)?) {
-        return Err("it is cut short".into());
+    if format == ImageFormat::Jpeg {
+        let mut bytes = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+        if !jpeg_ends(&bytes) {
+            return Err("it is cut short".into());
+        }
     }
     image.apply_orientation(orientation);
     Ok(opaque(stretched_to_16_bits(image)))
+}
+
+pub(super) fn from_gray16(image: ImageBuffer<Luma<u16>, Vec<u16>>) -> RgbImage {
+    opaque(stretched_to_16_bits(image.into()))
 }
 
 /// Cameras of 10 to 14 bits store them as the low bits of 16, and so look nearly black.

@@ -12,11 +12,12 @@ mod yuv;
 
 use std::{
     fmt,
+    io::Cursor,
     path::Path,
     sync::{Arc, OnceLock},
 };
 
-use image::{RgbImage, imageops};
+use image::{ImageBuffer, RgbImage, imageops};
 
 pub(crate) use input::{Frame, covered_area, unit_floats};
 pub(crate) use luma::Luma;
@@ -48,6 +49,23 @@ impl Picture {
         let pixels = file::read(path)
             .map_err(|error| Error::Picture { path: path.to_owned(), cause: error.to_string() })?;
         Ok(Self { pixels: Pixels::Rgb(pixels).into(), pixel_aspect: 1.0 })
+    }
+
+    /// As [`Self::open`], for the contents of a file. The error is the cause alone.
+    #[doc(hidden)]
+    pub fn decode(bytes: &[u8]) -> std::result::Result<Self, String> {
+        let pixels = file::decode(Cursor::new(bytes)).map_err(|error| error.to_string())?;
+        Ok(Self { pixels: Pixels::Rgb(pixels).into(), pixel_aspect: 1.0 })
+    }
+
+    /// Takes 16-bit grey levels, row by row. They are read as 8, 10, 12 or 14 bits if they use no
+    /// more, so that the picture of such a camera is not black.
+    pub fn from_gray16(width: u32, height: u32, levels: Vec<u16>) -> Result<Self> {
+        check_size(width, height)?;
+        let image = ImageBuffer::from_raw(width, height, levels).ok_or_else(|| {
+            Error::invalid("picture size", format!("{width}×{height}"), "there are too few levels")
+        })?;
+        Ok(Self { pixels: Pixels::Rgb(file::from_gray16(image)).into(), pixel_aspect: 1.0 })
     }
 
     /// Copies rows of red, green and blue bytes that start `stride` bytes apart.

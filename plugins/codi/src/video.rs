@@ -2,8 +2,11 @@
 
 use gst_video::{VideoFormat::*, VideoInfo};
 
-const FORMATS: [gst_video::VideoFormat; 13] =
-    [I420, Nv12, Yuy2, Rgb, Bgr, Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr];
+/// In the order of preference.
+const FORMATS: [gst_video::VideoFormat; 26] = [
+    I420, Nv12, Yuy2, Rgb, Bgr, Rgbx, Bgrx, Xrgb, Xbgr, Rgba, Bgra, Argb, Abgr, Yv12, Nv21, Uyvy,
+    Yvyu, Y42b, Nv16, Y444, I42010le, I42010be, P01010le, Gray8, Gray16Le, Gray16Be,
+];
 
 /// Of any size, so that [`info_within_limits`] can say why one is refused.
 pub(crate) fn raw_caps() -> gst::Caps {
