@@ -14,12 +14,15 @@ mod publish;
 mod source_name;
 #[doc(hidden)]
 pub mod unstable;
+mod uri;
 mod video;
 
 #[doc(hidden)]
 pub use address::{listen, socket_address};
 #[doc(hidden)]
 pub use source_name::name_for_uri;
+#[doc(hidden)]
+pub use uri::UriParts;
 
 const AUTHOR: &str = "The gst-codi project";
 

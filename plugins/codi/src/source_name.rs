@@ -1,32 +1,90 @@
+//! A source's default name, which is shown to everyone and must tell cameras apart.
+
 use gst::glib;
 
-/// A source's default name in results: the file name, or else the URI without its user,
-/// password and query, which may be secret.
+use crate::uri::UriParts;
+
+/// Parameters that choose a camera of a recorder, or one of its streams.
+const SELECTORS: [&str; 14] = [
+    "channel",
+    "chn",
+    "ch",
+    "camera",
+    "cam",
+    "monitor",
+    "src",
+    "source",
+    "stream",
+    "subtype",
+    "profile",
+    "streamprofile",
+    "resolution",
+    "action",
+];
+/// Parts of the names of parameters that are secret, or that change from one session to the next.
+const SECRET_WORDS: [&str; 17] = [
+    "pas", "pw", "token", "key", "auth", "sig", "secret", "user", "usr", "login", "sess", "cred",
+    "account", "expir", "hash", "code", "pin",
+];
+/// A number of so few digits is an index, whatever its name.
+const MAX_INDEX_DIGITS: usize = 3;
+/// Enough to tell cameras apart, and too few to give a secret away.
+const DIGEST_DIGITS: usize = 5;
+
+/// The file name, or else the URI without its user, its password and any parameter that may be
+/// secret. It also takes a URI that is mistyped.
 pub fn name_for_uri(uri: &str) -> String {
     if let Ok((path, _)) = glib::filename_from_uri(uri) {
         return path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     }
-    // Split by hand: cameras' passwords often hold characters that a URI parser refuses.
-    let (scheme, rest) = uri.split_once("://").unwrap_or_default();
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    let port = authority.rsplit(']').next().and_then(|host| host.split_once(':'));
-    let is_host =
-        !authority.contains('@') && port.is_none_or(|(_, port)| port.parse::<u16>().is_ok());
-    let public = match is_host {
-        true => rest,
-        // The password ends at the last "@" before the query.
-        false => rest.split_once('@').map_or(rest, |(_, after)| {
-            let before_query = after.split('?').next().unwrap_or_default();
-            before_query.rsplit('@').next().unwrap_or_default()
-        }),
-    };
-    // Some cameras take it in the path, as in /user=admin&password=1234.
+    let UriParts { scheme, location, .. } = UriParts::of(uri.trim());
+    let (path, parameters) = location.split_at(public_length(location));
+    match public_parameters(parameters) {
+        query if query.is_empty() => format!("{scheme}{path}"),
+        query => format!("{scheme}{path}?{query}"),
+    }
+}
+
+/// Some cameras take parameters in the path, as in `/user=admin&password=1234` or `/main;token=a`.
+fn public_length(location: &str) -> usize {
+    let path = location.split(['?', '#', ';']).next().unwrap_or_default();
     let is_public = |segment: &&str| {
-        let segment = segment.to_lowercase();
-        !(segment.contains('=') && ["pass", "pwd"].iter().any(|word| segment.contains(word)))
+        !segment.rsplit_once('=').is_some_and(|(keys, _)| is_secret(&keys.to_lowercase()))
     };
-    let segments = public.split(['?', '#']).next().unwrap_or_default().split_inclusive('/');
-    format!("{scheme}://{}", segments.take_while(is_public).collect::<String>())
+    path.split_inclusive('/').take_while(is_public).map(str::len).sum()
+}
+
+fn is_secret(key: &str) -> bool {
+    ["u", "p"].contains(&key) || SECRET_WORDS.iter().any(|word| key.contains(word))
+}
+
+/// Those that are neither known to be public nor known to be secret become one digest.
+fn public_parameters(text: &str) -> String {
+    // As in /user=admin_password=1234_channel=1_stream=0.sdp.
+    let text = text.replace("_channel=", "&channel=").replace("_stream=", "&stream=");
+    let (mut kept, mut others, mut follows_secret) = (Vec::new(), Vec::new(), false);
+    for parameter in text.split(['?', '#', ';', '&', '/']).filter(|text| !text.is_empty()) {
+        let (key, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+        let key = key.to_lowercase();
+        let is_index =
+            (1..=MAX_INDEX_DIGITS).contains(&value.len()) && value.parse::<u16>().is_ok();
+        let is_word = value.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        if SELECTORS.contains(&key.as_str()) && is_word && !value.is_empty() {
+            follows_secret = false;
+            kept.push(parameter);
+        } else if is_secret(&key) || value.contains('@') {
+            follows_secret = true;
+        } else if is_index && !follows_secret {
+            // After a secret it could be the rest of that, which may hold a separator.
+            kept.push(parameter);
+        } else if !(follows_secret && value.is_empty()) {
+            others.push(parameter);
+        }
+    }
+    let digest = glib::compute_checksum_for_string(glib::ChecksumType::Sha256, others.join("&"));
+    let digest = digest.filter(|_| !others.is_empty());
+    kept.extend(digest.as_ref().map(|digest| &digest[..DIGEST_DIGITS]));
+    kept.join("&")
 }
 
 #[cfg(test)]
@@ -35,19 +93,33 @@ mod tests {
 
     #[test]
     fn names_hold_no_secrets() {
-        assert_eq!(name_for_uri("file:///videos/north%20lot.mp4"), "north lot.mp4");
-        assert_eq!(name_for_uri("rtsp://camera/user=me&Password=1234.sdp"), "rtsp://camera/");
-        assert_eq!(
-            name_for_uri("rtsp://admin:p@ss/w#rd@camera:554/main?token=1"),
-            "rtsp://camera:554/main"
-        );
-        assert_eq!(
-            name_for_uri("http://camera:80/a@2x.jpg?to=me@home&key=1"),
-            "http://camera:80/a@2x.jpg"
-        );
-        assert_eq!(
-            name_for_uri("http://me:pw@camera/a.jpg?to=me@home&key=1"),
-            "http://camera/a.jpg"
-        );
+        for (uri, name) in [
+            ("file:///videos/north%20lot.mp4", "north lot.mp4"),
+            ("rtsp://camera/user=me&Password=1234.sdp", "rtsp://camera/"),
+            ("rtsp://admin:p@ss/w#rd@camera:554/main?token=1", "rtsp://camera:554/main"),
+            ("http://camera:80/a@2x.jpg?to=me@home&key=1", "http://camera:80/a@2x.jpg"),
+            ("http://me:pw@camera/a.jpg?to=me@home&key=1", "http://camera/a.jpg"),
+            ("http://camera/snap.cgi?loginuse=me&loginpas=a&b/c", "http://camera/snap.cgi"),
+            ("rtsp://camera/main;token=abc", "rtsp://camera/main"),
+            (" rtsp:/admin:1234@camera/main", "rtsp:/camera/main"),
+            ("admin:12/34@camera/main", "camera/main"),
+        ] {
+            assert_eq!(name_for_uri(uri), name);
+        }
+    }
+
+    #[test]
+    fn channels_of_one_recorder_have_different_names() {
+        for (uri, name) in [
+            ("rtsp://me:pw@nvr/cam?channel=2&subtype=0", "rtsp://nvr/cam?channel=2&subtype=0"),
+            ("http://nvr/a.jpg?token=abc&src=gate", "http://nvr/a.jpg?src=gate"),
+            ("rtsp://nvr/user=me_password=a_channel=3_stream=0", "rtsp://nvr/?channel=3&stream=0"),
+            ("rtsp://nvr/live;idc=4", "rtsp://nvr/live?idc=4"),
+        ] {
+            assert_eq!(name_for_uri(uri), name);
+        }
+        let [north, south] =
+            ["north", "south"].map(|view| name_for_uri(&format!("http://nvr/a?view={view}")));
+        assert!(north != south && !north.contains("north"));
     }
 }
