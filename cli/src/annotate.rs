@@ -3,26 +3,18 @@
 use anyhow::{Context, Result};
 use codi::{Picture, Report};
 use gst_app::AppSrc;
-use gst_video::{VideoFormat, VideoInfo};
 use gstcodi::meta::Count;
 use image::RgbImage;
 
 use crate::{
-    pipeline::{self, Pipeline},
-    still::{SINK, SQUARE_RGB, picture_in, to_image},
+    pipeline::Pipeline,
+    still::{SINK, SQUARE_RGB, picture_in, to_image, video_frame},
 };
 
 pub fn picture(picture: &Picture, report: Report) -> Result<RgbImage> {
-    pipeline::init()?;
-    let info = VideoInfo::builder(VideoFormat::Rgb, picture.width(), picture.height()).build()?;
-    let (row, mut bytes) = (3 * picture.width() as usize, vec![0; info.size()]);
-    for (padded, line) in bytes.chunks_mut(info.stride()[0] as usize).zip(picture.rgb().chunks(row))
-    {
-        padded[..row].copy_from_slice(line);
-    }
-    let mut buffer = gst::Buffer::from_mut_slice(bytes);
-    Count::new(report, info.par()).attach(buffer.make_mut())?;
-    let sample = gst::Sample::builder().buffer(&buffer).caps(&info.to_caps()?).build();
+    let (caps, mut buffer) = video_frame(picture)?;
+    Count::new(report, (1, 1).into()).attach(buffer.make_mut())?;
+    let sample = gst::Sample::builder().buffer(&buffer).caps(&caps).build();
     frame(&sample, picture.width())
 }
 

@@ -49,9 +49,7 @@ pub fn plan(
 }
 
 fn name_of_copy(input: &Input) -> PathBuf {
-    let name = Path::new(
-        input.path().unwrap_or(Path::new(&input.name)).file_name().unwrap_or("stream".as_ref()),
-    );
+    let name = &input.file_name();
     match input.is_picture() {
         true if has_image_extension(name) => name.to_owned(),
         true => name.with_extension("png"),

@@ -27,7 +27,7 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub fn run(args: &args::Count) -> Result<ExitCode> {
     let (scene, options) = (args.subject.scene()?, args.subject.count_options(&args.inference));
     scene.check(&args.inference.model_options(), &options)?;
-    let inputs: Vec<_> = args.inputs.iter().map(|argument| Input::new(argument)).collect();
+    let inputs: Vec<_> = args.inputs.iter().map(|argument| args.trust.input(argument)).collect();
     let copies = args
         .output
         .as_deref()

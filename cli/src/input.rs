@@ -11,32 +11,42 @@ use anyhow::{Context, Result, ensure};
 use gst::glib;
 use image::{ImageFormat, ImageReader};
 
-use crate::{container::Layout, pipeline};
+use crate::{container::Layout, pipeline, secrets};
 
 pub struct Input {
     /// For results and messages: the path as it was typed, or the URI without its secrets.
     pub name: String,
     pub place: Place,
+    /// The certificates that are trusted for `rtsps` and `https`, in place of the system's.
+    pub tls_ca_file: Option<PathBuf>,
 }
 
 pub enum Place {
     Image(PathBuf),
     Video(PathBuf),
+    /// It may be mistyped.
     Remote(String),
 }
 
 impl Input {
     pub fn new(argument: &OsStr) -> Self {
-        let uri = argument.to_str().filter(|text| is_uri(text));
-        let path = match uri.map(|uri| (uri, glib::filename_from_uri(uri))) {
-            None => PathBuf::from(argument),
-            Some((_, Ok((path, _)))) => path,
-            Some((uri, Err(_))) => {
-                return Self { name: gstcodi::name_for_uri(uri), place: Place::Remote(uri.into()) };
-            }
-        };
+        let address = argument.to_str().filter(|text| secrets::is_address(text));
+        let path =
+            match address.map(secrets::unquoted).map(|uri| (uri, glib::filename_from_uri(uri))) {
+                None => PathBuf::from(argument),
+                Some((_, Ok((path, _)))) => path,
+                Some((uri, Err(_))) => {
+                    let (name, place) = (gstcodi::name_for_uri(uri), Place::Remote(uri.into()));
+                    return Self { name, place, tls_ca_file: None };
+                }
+            };
         let name = path.to_string_lossy().into_owned();
-        Self { name, place: if is_image(&path) { Place::Image(path) } else { Place::Video(path) } }
+        let place = if is_image(&path) { Place::Image(path) } else { Place::Video(path) };
+        Self { name, place, tls_ca_file: None }
+    }
+
+    pub fn trusting(self, tls_ca_file: Option<&Path>) -> Self {
+        Self { tls_ca_file: tls_ca_file.map(Into::into), ..self }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -46,12 +56,26 @@ impl Input {
         }
     }
 
+    /// The last part of its name. A URI's parameters go before the extension.
+    pub fn file_name(&self) -> PathBuf {
+        let last = |path: &Path| PathBuf::from(path.file_name().unwrap_or("stream".as_ref()));
+        match (self.path(), self.name.split_once('?')) {
+            (None, Some((path, parameters))) => {
+                let name = last(path.as_ref());
+                let stem = name.file_stem().unwrap_or_default().display();
+                PathBuf::from(format!("{stem}-{parameters}"))
+                    .with_added_extension(name.extension().unwrap_or_default())
+            }
+            (path, _) => last(path.unwrap_or(self.name.as_ref())),
+        }
+    }
+
     /// Whether a single picture is to be expected, wherever it is.
     pub fn is_picture(&self) -> bool {
         match self.place {
             Place::Image(_) => true,
             Place::Video(_) => false,
-            Place::Remote(_) => ImageFormat::from_path(&self.name).is_ok(),
+            Place::Remote(_) => ImageFormat::from_path(self.file_name()).is_ok(),
         }
     }
 
@@ -59,6 +83,10 @@ impl Input {
     pub fn uri(&self) -> Result<String> {
         match &self.place {
             Place::Remote(uri) => {
+                ensure!(
+                    is_uri(uri),
+                    "there is no such file, and an address begins with its scheme, such as rtsp://"
+                );
                 pipeline::init()?;
                 let scheme = uri.split(':').next().unwrap_or_default().to_lowercase();
                 let sources = gst::ElementFactory::factories_with_type(
@@ -85,7 +113,7 @@ impl Input {
     }
 }
 
-fn is_uri(text: &str) -> bool {
+pub fn is_uri(text: &str) -> bool {
     let in_scheme = |letter: char| letter.is_ascii_alphanumeric() || "+-.".contains(letter);
     text.split_once("://")
         .is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.chars().all(in_scheme))

@@ -18,9 +18,11 @@ mod output;
 mod pick;
 mod pipeline;
 mod printer;
+mod secrets;
 mod serve;
 mod shard;
 mod snapshot;
+mod source;
 mod still;
 mod time;
 mod video;
@@ -58,7 +60,14 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
 
 fn main() -> ExitCode {
     download_bar::install();
-    run(Command::parse()).unwrap_or_else(|error| {
+    let command = Command::try_parse().unwrap_or_else(|error| {
+        let text = error.to_string();
+        match secrets::hidden(&text) {
+            hidden if hidden == text => error.exit(),
+            hidden => clap::Error::raw(error.kind(), hidden.trim_start_matches("error: ")).exit(),
+        }
+    });
+    run(command).unwrap_or_else(|error| {
         printer::print_error(&error);
         ExitCode::FAILURE
     })

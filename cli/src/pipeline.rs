@@ -9,6 +9,8 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use gst::{glib, prelude::*};
 
+use crate::source;
+
 pub const POLL: gst::ClockTime = gst::ClockTime::from_mseconds(100);
 
 /// `decodebin` can lose an error that comes while it is being put together.
@@ -48,13 +50,22 @@ impl Pipeline {
         })
     }
 
-    /// Decodes the video at `uri`, turns it upright and hands it to `rest`.
+    /// Gives its messages to `bus` from now on.
+    pub fn report_to(&mut self, bus: gst::Bus) {
+        self.pipeline.set_bus(Some(&bus));
+        self.bus = bus;
+    }
+
+    /// Decodes the video at `uri`, turns it upright and hands it to `rest`. Inputs go through
+    /// [`crate::source::Source`], which also sets up the source.
     pub fn decoding(uri: &str, rest: &str) -> Result<Self> {
         let mut pipeline = Self::new(&format!(
             "uridecodebin name=source caps=video/x-raw(ANY) expose-all-streams=false ! videoconvert name=decoded \
-             ! videoflip video-direction=auto ! videoconvert ! {rest}"
+             ! videoflip name=flip video-direction=180 ! videoconvert ! {rest}"
         ))?;
         pipeline.element::<gst::Element>("source")?.set_property("uri", uri);
+        // It passes upright frames through, with no copy, only once its direction has changed.
+        pipeline.element::<gst::Element>("flip")?.set_property_from_str("video-direction", "auto");
         let is_file = glib::filename_from_uri(uri).is_ok_and(|(path, _)| path.is_file());
         pipeline.opened_file = is_file.then(Instant::now);
         Ok(pipeline)
@@ -122,7 +133,9 @@ pub fn error_in(message: &gst::Message) -> anyhow::Error {
         return anyhow!("the pipeline failed");
     };
     let error = message.error();
-    if error.matches(gst::StreamError::TypeNotFound) {
+    if let Some(cause) = source::explain(message) {
+        anyhow!(cause)
+    } else if error.matches(gst::StreamError::TypeNotFound) {
         anyhow!("it is not a picture or a video ({error})")
     } else if error.matches(gst::CoreError::MissingPlugin)
         || error.matches(gst::StreamError::CodecNotFound)

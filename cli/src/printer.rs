@@ -121,7 +121,7 @@ pub fn print_error(error: &anyhow::Error) {
     // A reader that closes the pipe early, such as `head`, is not an error.
     let cause = error.root_cause().downcast_ref::<io::Error>();
     if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
-        let _ = writeln!(io::stderr(), "codi: {error:#}");
+        let _ = writeln!(io::stderr(), "codi: {}", crate::secrets::hidden(&format!("{error:#}")));
     }
 }
 

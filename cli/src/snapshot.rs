@@ -4,10 +4,10 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{args, input::Input, output, still};
+use crate::{args, output, still};
 
 pub fn run(args: &args::Snapshot) -> Result<()> {
-    let (input, file) = (Input::new(&args.input), &args.file);
+    let (input, file) = (args.trust.input(&args.input), &args.file);
     output::picture_format(file)?;
     let source = input.path().and_then(|path| fs::canonicalize(path).ok());
     ensure!(

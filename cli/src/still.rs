@@ -1,30 +1,27 @@
 //! Takes one picture from any input.
 
-use std::{io::Write, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
 use codi::Picture;
 use gst::{ClockTime, SeekFlags, prelude::*};
 use gst_app::AppSink;
-use gst_video::{VideoFrameExt, VideoFrameRef, VideoInfo};
+use gst_video::{VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo};
 use image::RgbImage;
-use tempfile::NamedTempFile;
 
 use crate::{
     input::{Input, Place},
-    pipeline::Pipeline,
+    pipeline::{self, Pipeline},
+    source::Source,
 };
 
-const MAX_DOWNLOAD_BYTES: usize = 256 << 20;
 pub const SQUARE_RGB: &str = "video/x-raw,format=RGB,pixel-aspect-ratio=1/1";
 pub const SINK: &str = "appsink name=sink sync=false max-buffers=1";
 
 /// A frame of any input, upright and with square pixels.
 pub fn frame_of(input: &Input, number: u64) -> Result<Picture> {
-    match (&input.place, number) {
-        (Place::Image(path), 0) => return Ok(Picture::open(path)?),
-        (Place::Remote(uri), 0) if input.is_picture() => return download(uri),
-        _ => {}
+    if let (Place::Image(path), 0) = (&input.place, number) {
+        return Ok(Picture::open(path)?);
     }
     let (pipeline, sink) = play(input)?;
     picture_in(&pull_frame(&pipeline, &sink, number)?)
@@ -58,8 +55,7 @@ pub fn frame_at(input: &Input, time: Duration) -> Result<(Picture, Option<Durati
 }
 
 fn play(input: &Input) -> Result<(Pipeline, AppSink)> {
-    let pipeline =
-        Pipeline::decoding(&input.uri()?, &format!("videoscale ! {SQUARE_RGB} ! {SINK}"))?;
+    let pipeline = Source::new(input)?.decoding(&format!("videoscale ! {SQUARE_RGB} ! {SINK}"))?;
     let sink = pipeline.element("sink")?;
     pipeline.play().map(|()| (pipeline, sink))
 }
@@ -78,24 +74,16 @@ fn pull_frame(pipeline: &Pipeline, sink: &AppSink, number: u64) -> Result<gst::S
     bail!("there is no frame {number}: it has {frames}, counted from 0")
 }
 
-/// Decoded as a file, since GStreamer's decoders ignore the EXIF orientation.
-fn download(uri: &str) -> Result<Picture> {
-    let pipeline = Pipeline::new(&format!("identity name=bytes ! {SINK}"))?;
-    let source = gst::Element::make_from_uri(gst::URIType::Src, uri, None)?;
-    pipeline.add(&source)?;
-    source.link(&pipeline.element::<gst::Element>("bytes")?)?;
-    let (sink, mut file, mut length) = (pipeline.element("sink")?, NamedTempFile::new()?, 0);
-    pipeline.play()?;
-    while let Some(sample) = pipeline.pull(&sink)? {
-        let bytes = sample.buffer().context("the download is empty")?.map_readable()?;
-        length += bytes.len();
-        ensure!(length <= MAX_DOWNLOAD_BYTES, "it is larger than {} MiB", MAX_DOWNLOAD_BYTES >> 20);
-        file.write_all(&bytes)?;
+/// `picture` as a frame of RGB video.
+pub fn video_frame(picture: &Picture) -> Result<(gst::Caps, gst::Buffer)> {
+    pipeline::init()?;
+    let info = VideoInfo::builder(VideoFormat::Rgb, picture.width(), picture.height()).build()?;
+    let (row, mut bytes) = (3 * picture.width() as usize, vec![0; info.size()]);
+    for (padded, line) in bytes.chunks_mut(info.stride()[0] as usize).zip(picture.rgb().chunks(row))
+    {
+        padded[..row].copy_from_slice(line);
     }
-    Picture::open(file.path()).map_err(|error| match error {
-        codi::Error::Picture { cause, .. } => anyhow!(cause),
-        error => error.into(),
-    })
+    Ok((info.to_caps()?, gst::Buffer::from_mut_slice(bytes)))
 }
 
 pub fn to_image(picture: &Picture) -> Result<RgbImage> {

@@ -17,6 +17,7 @@ use crate::{
     output,
     pipeline::{POLL, Pipeline, error_in},
     printer::{Printer, is_of_a_frame},
+    source::Source,
 };
 
 /// Runs to the end of the input, or until `stop` is set.
@@ -35,8 +36,7 @@ pub fn count(
         ),
         None => "fakesink sync=false".into(),
     };
-    let pipeline =
-        Pipeline::decoding(&input.uri()?, &format!("codicount name=counter ! {ending}"))?;
+    let pipeline = Source::new(input)?.decoding(&format!("codicount name=counter ! {ending}"))?;
     let counter = pipeline.element("counter")?;
     args.subject.apply(&args.inference, &counter);
     args.schedule.apply(&counter);

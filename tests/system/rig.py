@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import signal
 import socket
 import subprocess
 import time
@@ -44,15 +46,28 @@ def get(url, body=None, **headers):
 class Camera:
     """Serves the sample picture over RTSP."""
 
-    def __init__(self, spawn):
-        self.spawn, self.port = spawn, free_port()
+    def __init__(self, spawn, *flags):
+        self.spawn, self.flags, self.port = spawn, flags, free_port()
         self.uri = f"rtsp://admin:s3cret@127.0.0.1:{self.port}/camera"
 
     def start(self):
         source = f'filesrc location="{EXAMPLES}/lot.jpg" ! jpegdec ! imagefreeze is-live=true'
         self.process = self.spawn(
-            PROJECT / "scripts/rtsp-server", self.port, f"{source} ! video/x-raw,framerate=10/1"
+            PROJECT / "scripts/rtsp-server", self.port, f"{source} ! video/x-raw,framerate=10/1", *self.flags
         )
+        assert self.process.stdout.readline()
+        return self
+
+
+class HttpCamera:
+    """Serves a picture as Motion JPEG, and alone on any path with `snap` in it."""
+
+    def __init__(self, spawn, *flags, picture=EXAMPLES / "lot.jpg"):
+        self.spawn, self.arguments, self.port = spawn, [picture, *flags], free_port()
+        self.uri = f"http://127.0.0.1:{self.port}/"
+
+    def start(self):
+        self.process = self.spawn(PROJECT / "scripts/http-camera", self.port, *self.arguments)
         assert self.process.stdout.readline()
         return self
 
@@ -81,16 +96,30 @@ class Broker:
         return self.history(topic)[-1]
 
 
+def write_list(folder, publish, cameras):
+    """`cameras` has each name's URI, and any lines that follow it."""
+    text = f'version = 1\n[publish]\n{publish}\n[defaults]\nscene-file = "lot.toml"\nthreads = 1\n'
+    for name, (uri, *lines) in cameras.items():
+        text += "\n".join(["[[camera]]", f"name = {name!r}", f"uri = {uri!r}", *lines, ""])
+    (folder / "cameras.toml").write_text(text)
+
+
 class Server:
     """A running `codi serve`."""
 
-    def __init__(self, spawn, codi, folder, *flags):
-        port = free_port()
+    def __init__(self, spawn, codi, folder, *flags, max_files=None):
+        port, limit = free_port(), ["prlimit", f"--nofile={max_files}"] if max_files else []
         self.url, self.log = f"http://127.0.0.1:{port}/", folder / f"{port}.log"
         with self.log.open("w") as log:
-            self.process = spawn(codi, "serve", folder / "cameras.toml", "--listen", port, *flags, stderr=log)
+            self.process = spawn(*limit, codi, "serve", folder / "cameras.toml", "--listen", port, *flags, stderr=log)
         eventually(lambda: self.process.poll() is not None or get(self.url + "health"))
         assert self.process.poll() is None, self.log.read_text()
+
+    def reload(self):
+        """Returns the log's summary of what has changed."""
+        earlier = self.log.read_text().count("reloaded: ")
+        self.process.send_signal(signal.SIGHUP)
+        return eventually(lambda: re.findall("reloaded: (.*)\n", self.log.read_text())[earlier])
 
     def cameras(self):
         return {camera["name"]: camera for camera in json.loads(get(self.url + "cameras"))}

@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from rig import CARS, EXAMPLES, PATIENCE, Camera, Server, eventually, free_port, get
+from rig import CARS, EXAMPLES, PATIENCE, Camera, Server, eventually, free_port, get, write_list
 
 ODD = "<i>south</i> #2"
 ODD_TOPIC = "<i>south<%2Fi> %232"
@@ -24,14 +24,6 @@ def scene(tmp_path):
 @pytest.fixture
 def serve(spawn, codi, tmp_path):
     return lambda *flags: Server(spawn, codi, tmp_path, *flags)
-
-
-def write_list(folder, publish, cameras):
-    """`cameras` has each name's URI, and any lines that follow it."""
-    text = f'version = 1\n[publish]\n{publish}\n[defaults]\nscene-file = "lot.toml"\nthreads = 1\n'
-    for name, (uri, *lines) in cameras.items():
-        text += "\n".join(["[[camera]]", f"name = {name!r}", f"uri = {uri!r}", *lines, ""])
-    (folder / "cameras.toml").write_text(text)
 
 
 def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):

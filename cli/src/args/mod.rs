@@ -2,7 +2,11 @@
 
 mod counting;
 
-use std::{ffi::OsString, net::SocketAddr, path::PathBuf};
+use std::{
+    ffi::{OsStr, OsString},
+    net::SocketAddr,
+    path::PathBuf,
+};
 
 use clap::{Args, Parser, Subcommand, value_parser};
 use codi::{Device, ModelOptions};
@@ -10,7 +14,7 @@ use codi::{Device, ModelOptions};
 pub use counting::{Inference, Subject};
 use counting::{ModelFiles, Schedule};
 
-use crate::shard::Shard;
+use crate::{input::Input, shard::Shard};
 
 /// Counts objects of any kind in images, videos and streams
 #[derive(Parser)]
@@ -62,6 +66,8 @@ pub struct Count {
     #[arg(long, value_name = "NAME")]
     pub source_id: Option<String>,
     #[command(flatten)]
+    pub trust: Trust,
+    #[command(flatten)]
     pub inference: Inference,
 }
 
@@ -97,6 +103,8 @@ pub struct Pick {
     /// The page's port on loopback [default: any that is free]
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     pub port: u16,
+    #[command(flatten)]
+    pub trust: Trust,
     #[command(flatten)]
     pub inference: Inference,
 }
@@ -138,6 +146,22 @@ pub struct Snapshot {
     /// Which frame, counted from 0
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub frame: u64,
+    #[command(flatten)]
+    pub trust: Trust,
+}
+
+#[derive(Args)]
+pub struct Trust {
+    /// For rtsps and https: the camera's certificate or its authority's, in PEM [default: the
+    /// system's authorities]
+    #[arg(long, value_name = "FILE")]
+    tls_ca_file: Option<PathBuf>,
+}
+
+impl Trust {
+    pub fn input(&self, argument: &OsStr) -> Input {
+        Input::new(argument).trusting(self.tls_ca_file.as_deref())
+    }
 }
 
 #[derive(Args)]

@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use figures::{Figures, Usage};
 use stream::Stream;
 
-use crate::{args, input::Input, pipeline::Pipeline};
+use crate::{args, input::Input, source::Source};
 
 /// Decoding stops at this size, and the decoded frames are repeated.
 const MAX_FRAME_BYTES: usize = 1 << 30;
@@ -60,7 +60,7 @@ pub fn run(args: &args::Bench) -> Result<()> {
 /// In I420, as from a camera.
 fn decode(input: &Input, max_frames: usize) -> Result<Vec<gst::Sample>> {
     let ending = "video/x-raw,format=I420 ! appsink name=sink sync=false max-buffers=1";
-    let pipeline = Pipeline::decoding(&input.uri()?, ending)?;
+    let pipeline = Source::new(input)?.decoding(ending)?;
     let (sink, mut frames, mut bytes) = (pipeline.element("sink")?, Vec::new(), 0);
     pipeline.play()?;
     while frames.len() < max_frames

@@ -13,7 +13,7 @@ use super::{
     frames::{FrameId, Frames},
     launch,
 };
-use crate::{args, input::Input, lock};
+use crate::{args, lock};
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -38,7 +38,7 @@ pub struct Editor {
 
 impl Editor {
     pub fn open(args: &args::Pick) -> Result<Self> {
-        let (input, path) = (Input::new(&args.input), &args.scene_file);
+        let (input, path) = (args.trust.input(&args.input), &args.scene_file);
         let (model_options, options) =
             (args.inference.model_options(), args.inference.count_options());
         options.check()?;

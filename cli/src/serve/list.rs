@@ -1,6 +1,9 @@
 //! Reads a camera list. `docs/serve.md` has the format.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use codi::text::{self, Document, Mistake, Names};
@@ -8,12 +11,16 @@ use serde::Deserialize;
 use toml::{Spanned, Value};
 
 use super::settings::Settings;
-use crate::pipeline;
+use crate::{
+    input::{self, Input},
+    pipeline, secrets,
+};
 
 const VERSION: i64 = 1;
 const MAX_CAMERAS: usize = 4096;
 /// Replaces `codicount`'s default of 0, which would keep every core busy.
 const DEFAULT_PERIOD: &str = "2s";
+const CA_FILE: &str = "tls-ca-file";
 
 type Table = BTreeMap<String, Spanned<Value>>;
 
@@ -29,7 +36,7 @@ struct Contents {
 }
 
 pub struct List {
-    /// For each camera's `codipublish`.
+    /// For `codipublish`.
     pub publish: Settings,
     pub cameras: Vec<Entry>,
 }
@@ -39,8 +46,25 @@ pub struct Entry {
     pub name: String,
     /// Or a path. It is never shown, since any part of it may be a password.
     pub uri: String,
+    pub tls_ca_file: Option<PathBuf>,
     /// For its `codicount`.
     pub settings: Settings,
+}
+
+impl Entry {
+    pub fn input(&self) -> Input {
+        Input::new(self.uri.as_ref()).trusting(self.tls_ca_file.as_deref())
+    }
+
+    /// Settings that are each valid, and together cannot be meant.
+    pub fn mistake(&self) -> Option<String> {
+        let max_age = self.settings.time("max-age").filter(|age| !age.is_zero())?;
+        let period = self.settings.time("inference-period").filter(|&period| max_age <= period)?;
+        Some(format!(
+            "max-age is {max_age:?} and inference-period is {period:?}, so every count would \
+             expire before the next. Make max-age longer, or leave it out"
+        ))
+    }
 }
 
 impl List {
@@ -70,18 +94,22 @@ impl Reader<'_> {
         defaults
             .read(&counter, "inference-period", &DEFAULT_PERIOD.into(), self.path)
             .map_err(anyhow::Error::msg)?;
-        self.fill(&mut defaults, &counter, &contents.defaults, &[])?;
+        self.fill(&mut defaults, &counter, &contents.defaults, &[CA_FILE])?;
         self.fill(&mut publish, &publisher, &contents.publish, &[])?;
         let mut names = Names::default();
         let entry = |table: &Spanned<Table>| {
             let mut settings = defaults.clone();
-            self.fill(&mut settings, &counter, table.get_ref(), &["name", "uri"])?;
-            let name = self.text(table, "name", |text| match text.contains("://") {
-                true => Err("a name is shown to everyone, so it cannot be a URI".into()),
-                false => names.add(text),
+            self.fill(&mut settings, &counter, table.get_ref(), &["name", "uri", CA_FILE])?;
+            let name = self.text(table, "name", |text| {
+                match text.contains("://") || (secrets::has_password(text) && !text.contains(' ')) {
+                    true => Err("a name is shown to everyone, so it cannot be a URI".into()),
+                    false => names.add(text),
+                }
             })?;
             let uri = self.text(table, "uri", |text| self.uri(text))?;
-            Ok(Entry { name, uri, settings })
+            let ca_file = table.get_ref().get(CA_FILE).or(contents.defaults.get(CA_FILE));
+            let tls_ca_file = ca_file.map(|value| self.ca_file(value)).transpose()?.flatten();
+            Ok(Entry { name, uri, tls_ca_file, settings })
         };
         Ok(List { publish, cameras: contents.camera.iter().map(entry).collect::<Result<_>>()? })
     }
@@ -113,14 +141,23 @@ impl Reader<'_> {
         })
     }
 
+    /// An empty one stands for the system's authorities.
+    fn ca_file(&self, value: &Spanned<Value>) -> Result<Option<PathBuf>, Mistake> {
+        self.document.check(value, |value| {
+            let name = value.as_str().ok_or(format!("{CA_FILE} is text in quotes"))?;
+            (!name.trim().is_empty()).then(|| text::beside(self.path, name)).transpose()
+        })
+    }
+
     fn uri(&self, text: &str) -> Result<String, String> {
-        let is_uri = text.contains("://");
+        let text = secrets::unquoted(text);
+        let is_uri = input::is_uri(text);
         if text.is_empty() || (is_uri && text.contains(char::is_control)) {
             return Err("uri is one line of text".into());
         }
         match text::beside(self.path, text)? {
             _ if is_uri => Ok(text.into()),
-            path if text.contains([':', '@']) && !path.exists() => {
+            path if (text.contains([':', '@']) || secrets::is_address(text)) && !path.exists() => {
                 Err("uri must begin with its scheme, such as rtsp://".into())
             }
             path => Ok(path.to_string_lossy().into()),

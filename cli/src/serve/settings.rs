@@ -1,6 +1,6 @@
 //! An element's properties, as a camera list gives them.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use codi::text;
 use gst::{glib, prelude::*};
@@ -89,23 +89,72 @@ impl Settings {
         Self(kept)
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|setting| *setting != Setting::Text(String::new()))
+    }
+
+    /// Of a property that is a time.
+    pub fn time(&self, key: &str) -> Option<Duration> {
+        let Setting::U64(nanoseconds) = self.0.get(key)? else { return None };
+        Some(Duration::from_nanos(*nanoseconds))
+    }
+
+    /// Those that `element` takes only as it starts: for `codicount`, the model and its device.
+    pub fn fixed_while_playing(&self, element: &gst::Element) -> Self {
+        let mut kept = self.0.clone();
+        kept.retain(|key, _| !is_mutable_while_playing(element, key));
+        Self(kept)
+    }
+
+    /// Gives `new` to the `element` that has these settings, if it can take every difference while
+    /// it plays. Text is left to a restart: it says what to count, and a bad value must fail.
+    pub fn change_while_playing(&self, new: &Self, element: &gst::Element) -> bool {
+        let all = || self.0.iter().chain(&new.0);
+        let changed = || all().filter(|&(key, _)| self.0.get(key) != new.0.get(key));
+        let is_mutable = |(key, setting): (&&str, &Setting)| {
+            !matches!(setting, Setting::Text(_)) && is_mutable_while_playing(element, key)
+        };
+        if !changed().all(is_mutable) {
+            return false;
+        }
+        for (key, _) in changed() {
+            match (new.0.get(key), element.find_property(key)) {
+                (Some(setting), _) => setting.apply(element, key),
+                (None, Some(property)) => {
+                    element.set_property_from_value(key, property.default_value());
+                }
+                (None, None) => {}
+            }
+        }
+        true
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// `element` must be of the type that they were read for.
     pub fn apply(&self, element: &gst::Element) {
-        for (name, setting) in &self.0 {
-            match setting {
-                Setting::Text(text) => element.set_property(name, text),
-                Setting::Choice(nick) => element.set_property_from_str(name, nick),
-                Setting::Flag(flag) => element.set_property(name, flag),
-                Setting::U32(number) => element.set_property(name, number),
-                Setting::U64(number) => element.set_property(name, number),
-                Setting::F64(number) => element.set_property(name, number),
-            }
+        self.0.iter().for_each(|(name, setting)| setting.apply(element, name));
+    }
+}
+
+impl Setting {
+    fn apply(&self, element: &gst::Element, name: &str) {
+        match self {
+            Self::Text(text) => element.set_property(name, text),
+            Self::Choice(nick) => element.set_property_from_str(name, nick),
+            Self::Flag(flag) => element.set_property(name, flag),
+            Self::U32(number) => element.set_property(name, number),
+            Self::U64(number) => element.set_property(name, number),
+            Self::F64(number) => element.set_property(name, number),
         }
     }
+}
+
+fn is_mutable_while_playing(element: &gst::Element, key: &str) -> bool {
+    let flags = element.find_property(key).map(|property| property.flags());
+    flags.is_some_and(|flags| flags.contains(gst::PARAM_FLAG_MUTABLE_PLAYING))
 }
 
 /// The error says what the property takes.
