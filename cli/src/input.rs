@@ -5,13 +5,14 @@ use std::{
     fs::{self, File},
     io::BufReader,
     path::{self, Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
 use gst::glib;
 use image::{ImageFormat, ImageReader};
 
-use crate::{container::Layout, pipeline, secrets};
+use crate::{container::Layout, pipeline, secrets, source::Findings};
 
 pub struct Input {
     /// For results and messages: the path as it was typed, or the URI without its secrets.
@@ -19,6 +20,7 @@ pub struct Input {
     pub place: Place,
     /// The certificates that are trusted for `rtsps` and `https`, in place of the system's.
     pub tls_ca_file: Option<PathBuf>,
+    pub findings: Arc<Findings>,
 }
 
 pub enum Place {
@@ -37,12 +39,12 @@ impl Input {
                 Some((_, Ok((path, _)))) => path,
                 Some((uri, Err(_))) => {
                     let (name, place) = (gstcodi::name_for_uri(uri), Place::Remote(uri.into()));
-                    return Self { name, place, tls_ca_file: None };
+                    return Self { name, place, tls_ca_file: None, findings: Arc::default() };
                 }
             };
         let name = path.to_string_lossy().into_owned();
         let place = if is_image(&path) { Place::Image(path) } else { Place::Video(path) };
-        Self { name, place, tls_ca_file: None }
+        Self { name, place, tls_ca_file: None, findings: Arc::default() }
     }
 
     pub fn trusting(self, tls_ca_file: Option<&Path>) -> Self {

@@ -56,16 +56,19 @@ fn stretched_to_16_bits(image: DynamicImage) -> DynamicImage {
         return image;
     }
     let mut image = image.into_rgba16();
-    let fits = |bits: &u32| {
-        let brighter =
-            image.pixels().filter(|pixel| pixel.0[..3].iter().any(|value| value >> bits > 0));
-        brighter.count() <= image.pixels().len() / PIXELS_PER_HOT_PIXEL
-    };
-    let gain = [8, 10, 12, 14].into_iter().find(fits).map_or(1, |bits| 1 << (16 - bits));
+    let brightest = image.pixels().map(|pixel| pixel[0].max(pixel[1]).max(pixel[2]));
+    let gain = 1 << (16 - bits_in_use(brightest));
     for sample in image.pixels_mut().flat_map(|pixel| &mut pixel.0[..3]) {
         *sample = sample.saturating_mul(gain);
     }
     image.into()
+}
+
+pub(super) fn bits_in_use(levels: impl ExactSizeIterator<Item = u16> + Clone) -> u32 {
+    let hot_pixels = levels.len() / PIXELS_PER_HOT_PIXEL;
+    let fits =
+        |bits: &u32| levels.clone().filter(|level| level >> bits > 0).nth(hot_pixels).is_none();
+    [8, 10, 12, 14].into_iter().find(fits).unwrap_or(16)
 }
 
 /// What a transparent pixel hides must not be counted.

@@ -68,6 +68,12 @@ impl Picture {
         Ok(Self { pixels: Pixels::Rgb(file::from_gray16(image)).into(), pixel_aspect: 1.0 })
     }
 
+    /// How many bits [`Self::from_gray16`] takes these levels to have.
+    #[doc(hidden)]
+    pub fn bits_in_use(levels: &[u16]) -> u32 {
+        file::bits_in_use(levels.iter().copied())
+    }
+
     /// Copies rows of red, green and blue bytes that start `stride` bytes apart.
     pub fn from_rgb(width: u32, height: u32, stride: usize, bytes: &[u8]) -> Result<Self> {
         check_size(width, height)?;

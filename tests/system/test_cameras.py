@@ -104,7 +104,7 @@ def test_count_takes_motion_jpeg_as_live(codi, spawn):
 def test_pick_opens_motion_jpeg(codi, spawn):
     pick = spawn(codi, "pick", HttpCamera(spawn).start().uri + "video", *SCENE)
     url = next(word for word in pick.stdout.readline().split() if word.startswith("http://"))
-    assert b"<html" in get(url)
+    assert b"multipartdemux" in get(url)
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,25 @@ use gst::{glib, prelude::*};
 use crate::{args::Inference, input::Input, pipeline};
 
 pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<String> {
+    let is_motion_jpeg = input.findings.is_motion_jpeg();
+    let property = if is_motion_jpeg { "location" } else { "uri" };
     let uri = match input.uri()? {
-        uri if input.path().is_some() || uri == input.name => argument("uri", &uri),
+        uri if input.path().is_some() || uri == input.name => argument(property, &uri),
         // It holds a password or a token, which no page shows.
-        _ => r#"uri="\"$CAMERA_URI\"""#.into(),
+        _ => format!(r#"{property}="\"$CAMERA_URI\"""#),
+    };
+    let source = match is_motion_jpeg {
+        true => format!(
+            "souphttpsrc {uri} is-live=true do-timestamp=true ! multipartdemux single-stream=true ! jpegdec"
+        ),
+        false => format!("uridecodebin {uri}"),
     };
     let scene_file = std::path::absolute(scene_file)?;
     let mut settings = vec![argument("scene-file", &scene_file.to_string_lossy())];
     settings.extend(changed_settings(inference)?);
-    let freeze = if input.is_picture() { " ! imagefreeze" } else { "" };
+    let freeze = if input.is_picture() && !is_motion_jpeg { " ! imagefreeze" } else { "" };
     Ok(format!(
-        "gst-launch-1.0 uridecodebin {uri} ! videoconvert ! videoflip video-direction=auto ! videoconvert \
+        "gst-launch-1.0 {source} ! videoconvert ! videoflip video-direction=auto ! videoconvert \
          ! codicount {} ! codioverlay{freeze} ! videoconvert ! autovideosink",
         settings.join(" ")
     ))

@@ -7,10 +7,7 @@
 //! - Anything else passes untouched.
 
 use std::{
-    sync::{
-        Arc, Mutex, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock, atomic::Ordering},
     time::Instant,
 };
 
@@ -27,16 +24,15 @@ const SIGNATURE_BYTES: usize = 16;
 
 pub(super) fn set_up(element: &gst::Element, source: &Source) {
     let Some(pad) = element.static_pad("src") else { return };
-    let is_live = Arc::new(AtomicBool::new(false));
+    let findings = source.findings.clone();
     let response = Mutex::new(Response {
         name: gstcodi::name_for_uri(&source.uri),
-        findings: source.findings.clone(),
-        is_live: is_live.clone(),
+        findings: findings.clone(),
         ..Response::default()
     });
     pad.add_probe(PadProbeType::QUERY_UPSTREAM | PadProbeType::PUSH, move |_, info| {
         match info.query_mut().map(|query| query.view_mut()) {
-            Some(gst::QueryViewMut::Latency(latency)) if is_live.load(Ordering::Relaxed) => {
+            Some(gst::QueryViewMut::Latency(latency)) if findings.is_motion_jpeg() => {
                 latency.set(true, ClockTime::ZERO, ClockTime::NONE);
                 PadProbeReturn::Handled
             }
@@ -93,7 +89,6 @@ struct Response {
     splitter: jpeg::Splitter,
     pictures: usize,
     first_frame: OnceLock<Instant>,
-    is_live: Arc<AtomicBool>,
     findings: Arc<Findings>,
 }
 
@@ -157,7 +152,7 @@ impl Response {
                 continue;
             }
             let first_frame = self.first_frame.get_or_init(|| {
-                self.is_live.store(true, Ordering::Relaxed);
+                self.findings.is_motion_jpeg.store(true, Ordering::Relaxed);
                 output.begin(&gst::Caps::builder("image/jpeg").field("parsed", true).build());
                 Instant::now()
             });

@@ -34,9 +34,16 @@ pub struct Source {
 
 /// What the last connection has shown.
 #[derive(Default)]
-struct Findings {
+pub struct Findings {
+    is_motion_jpeg: AtomicBool,
     is_still: AtomicBool,
     has_rtsp_video: AtomicBool,
+}
+
+impl Findings {
+    pub fn is_motion_jpeg(&self) -> bool {
+        self.is_motion_jpeg.load(Ordering::Relaxed)
+    }
 }
 
 impl Source {
@@ -55,14 +62,16 @@ impl Source {
             trust: if uses_tls { Trust::new(input.tls_ca_file.as_deref())? } else { None },
             may_be_pictures: is_http || (input.path().is_none() && input.is_picture()),
             transport: Transport::Any,
-            findings: Arc::default(),
+            findings: input.findings.clone(),
         })
     }
 
     /// A pipeline that hands the video, upright, to `rest`.
     pub fn decoding(&self, rest: &str) -> Result<Pipeline> {
-        self.findings.is_still.store(false, Ordering::Relaxed);
-        self.findings.has_rtsp_video.store(false, Ordering::Relaxed);
+        let Findings { is_motion_jpeg, is_still, has_rtsp_video } = &*self.findings;
+        for finding in [is_motion_jpeg, is_still, has_rtsp_video] {
+            finding.store(false, Ordering::Relaxed);
+        }
         let (pipeline, source) = (Pipeline::decoding(&self.uri, rest)?, self.clone());
         let set_up = move |values: &[glib::Value]| {
             source.set_up(&values.get(1)?.get().ok()?);

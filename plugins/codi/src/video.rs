@@ -1,6 +1,6 @@
 //! What the elements share about pads and raw video.
 
-use gst_video::{VideoFormat::*, VideoInfo};
+use gst_video::{VideoFormat::*, VideoFrameExt, VideoFrameRef, VideoInfo};
 
 /// In the order of preference.
 const FORMATS: [gst_video::VideoFormat; 26] = [
@@ -46,6 +46,34 @@ pub(crate) fn refuse_crop_meta(query: &mut gst::query::Allocation) {
     while let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
         query.remove_nth_allocation_meta(index);
     }
+}
+
+/// The luma of a format with more than 8 bits, row by row. `None` for the others.
+pub(crate) fn deep_luma(frame: &VideoFrameRef<&gst::BufferRef>) -> Option<Vec<u16>> {
+    let format = frame.format_info();
+    if format.bits() <= 8 {
+        return None;
+    }
+    let level = if format.is_le() { u16::from_le_bytes } else { u16::from_be_bytes };
+    let stride = usize::try_from(frame.comp_stride(0)).ok().filter(|&stride| stride > 0)?;
+    let (width, height) = (frame.width() as usize, frame.height() as usize);
+    let rows = frame.plane_data(0).ok()?.chunks(stride).take(height);
+    let mut levels = Vec::with_capacity(width * height);
+    for row in rows {
+        levels.extend(row.as_chunks().0.iter().take(width).map(|&bytes| level(bytes)));
+    }
+    Some(levels)
+}
+
+/// [`deep_luma`], by the highest 8 bits that the frame uses.
+pub(crate) fn luma_in_8_bits(frame: &VideoFrameRef<&gst::BufferRef>) -> Option<Vec<u8>> {
+    let levels = deep_luma(frame)?;
+    let format = frame.format_info();
+    let bits = match format.is_gray() {
+        true => codi::Picture::bits_in_use(&levels),
+        false => format.depth()[0] + format.shift()[0],
+    };
+    Some(levels.iter().map(|level| (level >> (bits - 8)).min(255) as u8).collect())
 }
 
 /// Pixels of an unknown shape (0/1) are taken to be square.

@@ -20,8 +20,8 @@ pub(super) struct Converter {
 enum Route {
     /// The library reads the planes itself. The values are Kr and Kb.
     Yuv([f64; 2]),
-    /// The library finds how many of the 16 bits are used. The function reads a level.
-    Gray16(fn([u8; 2]) -> u16),
+    /// The library finds how many of the 16 bits are used.
+    Gray16,
     /// The converter applies the input's matrix, range and chroma siting.
     Rgb(VideoConverter, VideoInfo),
 }
@@ -30,9 +30,7 @@ impl Converter {
     pub(super) fn new(input: VideoInfo) -> std::result::Result<Self, glib::BoolError> {
         use VideoFormat::{Gray16Be, Gray16Le, I420, Nv12, Nv21, Yv12};
         if matches!(input.format(), Gray16Le | Gray16Be) {
-            let level =
-                if input.format() == Gray16Le { u16::from_le_bytes } else { u16::from_be_bytes };
-            return Ok(Self { input, route: Route::Gray16(level) });
+            return Ok(Self { input, route: Route::Gray16 });
         }
         let is_420 = matches!(input.format(), I420 | Yv12 | Nv12 | Nv21);
         if is_420
@@ -63,11 +61,8 @@ impl Converter {
                 let full_range = self.input.colorimetry().range() == VideoColorRange::Range0_255;
                 Picture::from_yuv(width, height, &Yuv { planes, luma_shares, full_range })?
             }
-            &Route::Gray16(level) => {
-                let Plane { bytes, stride, .. } = plane(&frame, 0)?;
-                let rows = bytes.chunks(stride.max(1)).take(height as usize);
-                let samples = rows.flat_map(|row| row.as_chunks().0.iter().take(width as usize));
-                Picture::from_gray16(width, height, samples.copied().map(level).collect())?
+            Route::Gray16 => {
+                Picture::from_gray16(width, height, video::deep_luma(&frame).unwrap_or_default())?
             }
             Route::Rgb(converter, output) => {
                 let mut rgb = gst::Buffer::with_size(output.size())?;

@@ -109,7 +109,11 @@ fn cell_levels(
 ) -> Option<Vec<Option<u8>>> {
     let frame = VideoFrameRef::from_buffer_ref_readable(buffer, info).ok()?;
     let weights: &[usize] = if info.is_rgb() { &[77, 150, 29] } else { &[256] };
+    let narrowed = crate::video::luma_in_8_bits(&frame);
     let component = |(index, &weight): (u32, &usize)| {
+        if let Some(luma) = &narrowed {
+            return Some((&luma[..], info.width() as usize, 1, weight));
+        }
         let plane = frame.plane_data(frame.comp_plane(index)).ok()?;
         let stride = usize::try_from(frame.comp_stride(index)).ok()?;
         let step = usize::try_from(frame.comp_pstride(index)).ok()?;
