@@ -19,7 +19,7 @@ from codi_training.data.sets import Picture
 STEPS = 150
 RATE = 1e-3
 # The frames that the threshold is chosen on.
-SCORED_FRAMES = 16
+SCORED_FRAMES, SCORED_EMPTY_FRAMES = 16, 6
 DEGRADED_SHARE = 0.4
 
 
@@ -36,10 +36,19 @@ def crops_of(frames: list[Picture], side: float, seed: list[int], count: int) ->
         yield Crop(pixels, crop.labels)
 
 
+def scored_frames(frames: list[Picture]) -> list[Picture]:
+    """Some with objects, then some without, on which too low a threshold would find things."""
+    full, empty = ([frame for frame in frames if bool(frame.shown) == has] for has in (True, False))
+    return [
+        frame
+        for group, count in ((full, SCORED_FRAMES), (empty, SCORED_EMPTY_FRAMES))
+        for frame in group[:: -(-len(group) // count) or 1]
+    ]
+
+
 def fine_tune(model: export.Model, frames: list[Picture], steps: int, seed: int, dtype: torch.dtype) -> str:
     """Changes the model's head and threshold, and says how the error on `frames` has changed."""
-    labelled = [(frame, frame.boxes[KIND]) for frame in frames if frame.shown]
-    scored = labelled[:: -(-len(labelled) // SCORED_FRAMES)]
+    scored = [(frame, frame.boxes[KIND]) for frame in scored_frames(frames)]
     with TemporaryDirectory() as name:
         folder = Path(name)
         predictor = validate.Predictor(model.head, model.rule, 1, folder / "frames", dtype)

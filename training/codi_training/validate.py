@@ -60,12 +60,15 @@ class Predictor:
         return self.head.standardise(torch.load(path).float())
 
     @torch.no_grad()
-    def points(self, picture: Picture, examples: Array) -> Array:
-        """(x, y, score) in the labelled region."""
-        width, height = picture.size()
+    def points(self, picture: Picture, examples: Array, reference: Picture | None = None) -> Array:
+        """(x, y, score) in the labelled region. `examples` are on `reference`, if there is one."""
+        pictures = [picture] if reference is None or reference is picture else [reference, picture]
+        width, height = pictures[0].size()
         size = self.rule.size(width, height, examples)
-        features, scale = self.features(picture, size), np.array(size) / [width, height]
-        (points,) = locate(self.head, features, examples, scale, self.steps, MIN_SCORE)
+        features = torch.cat([self.features(each, size) for each in pictures])
+        scale = np.array(size) / [width, height]
+        points = locate(self.head, features, examples, scale, self.steps, MIN_SCORE)[-1]
+        points[:, :2] *= np.array(picture.size()) / [width, height]
         return points[[in_region(point, picture.region) for point in points]]
 
 
@@ -81,9 +84,12 @@ class Errors:
     def __init__(
         self, predictor: Predictor, pictures: list[tuple[Picture, Array]], thresholds: Sequence[float]
     ) -> None:
+        """A picture without boxes is counted with the exemplars of the last one that has some."""
         self.thresholds, found = thresholds, []
         for picture, boxes in tqdm(pictures, "validating", mininterval=20):
-            found.append((predictor.points(picture, quartiles(boxes))[:, 2:] >= thresholds).sum(0))
+            if len(boxes):
+                reference, examples = picture, quartiles(boxes)
+            found.append((predictor.points(picture, examples, reference)[:, 2:] >= thresholds).sum(0))
         self.sets = np.array([picture.set_name for picture, _ in pictures])
         self.counts = np.array([[len(boxes)] for _, boxes in pictures])
         self.absolute = abs(np.array(found) - self.counts)

@@ -9,9 +9,11 @@ import torch
 from PIL import Image
 
 from codi_training import __main__ as command
-from codi_training import export
+from codi_training import export, validate
 from codi_training.data import cache
 from codi_training.data.frames import KIND, read_frames
+from codi_training.data.samples import read_set
+from codi_training.fine_tune import scored_frames
 
 
 @pytest.fixture
@@ -44,6 +46,71 @@ def test_labels_are_read_as_tools_save_them(labelled):
         boxes(folder / "images")
     with pytest.raises(SystemExit, match="no box of cars"):
         boxes(folder / "images", "cars")
+
+
+# The label file, the pictures' folder, and what the file calls a picture.
+EXPORTS = {
+    "Label Studio": ("result.json", "images", "..\\..\\studio\\media\\upload\\1\\{}"),
+    "Label Studio, local files": ("result.json", "images/my lot", "/data/local-files/?d=my%20lot/{}"),
+    "Label Studio, cloud storage": ("result.json", "images", "https://bucket.example/lot/{}?Expires=1"),
+    "CVAT, a task": ("annotations/instances_default.json", "images", "{}"),
+    "CVAT, a project": ("annotations/instances_Train.json", "images/Train", "{}"),
+    "Roboflow": ("train/_annotations.coco.json", "train", "{}"),
+    "FiftyOne": ("train/labels.json", "train/data", "{}"),
+}
+
+
+@pytest.mark.parametrize(("file", "pictures", "name"), EXPORTS.values(), ids=EXPORTS)
+def test_both_commands_read_an_export(labelled, codi, tmp_path, file, pictures, name):
+    (folder, labels), root = labelled, tmp_path / "export"
+    shutil.copytree(folder / "images", root / pictures)
+    for image in labels["images"]:
+        image["file_name"] = name.format(image["file_name"])
+    (root / file).parent.mkdir(exist_ok=True)
+    (root / file).write_text(json.dumps(labels))
+    assert boxes(root) == boxes(root / file) == boxes(folder)
+    assert [sample.path.name for sample in read_set(root)] == ["0.png", "1.png"]
+    line = [codi, "eval", root, "--threads=1", "--every=2"]
+    assert "1 images, MAE 0.00" in subprocess.run(line, check=True, capture_output=True, text=True).stdout
+
+
+def test_splits_for_validation_are_kept_back_and_the_others_joined(labelled, capsys):
+    folder, labels = labelled
+    (folder / "annotations.json").unlink()
+    (folder / "annotations").mkdir()
+
+    def save(split, image):
+        rows = [row for row in labels["annotations"] if row["image_id"] == image]
+        part = labels | {"images": [labels["images"][image]], "annotations": rows}
+        (folder / f"annotations/instances_{split}.json").write_text(json.dumps(part))
+
+    save("Validation", 1)
+    with pytest.raises(SystemExit, match="no split for training, only Validation"):
+        boxes(folder)
+    save("day", 0)
+    save("night", 2)
+    assert list(map(len, boxes(folder))) == [9, 0]
+    assert "training on day, night, and not on Validation" in capsys.readouterr().err
+    save("Train", 0)
+    assert list(map(len, boxes(folder))) == [9]
+
+
+def test_a_frame_whose_labels_are_incomplete_is_not_taught_as_empty(labelled, capsys):
+    folder, labels = labelled
+    labels["annotations"].append({"image_id": 0, "category_id": 2, "bbox": [1, 1, 9, 9]})
+    for image, complete in zip(labels["images"], (["1"], [2], []), strict=True):
+        image["count_category_ids"] = complete
+    (folder / "annotations.json").write_text(json.dumps(labels))
+    assert [frame.path.name for frame in read_frames(folder, None)] == ["0.png"]
+    assert "2 images are left out" in capsys.readouterr().err
+
+
+def test_what_is_found_on_an_empty_frame_is_an_error(labelled, tmp_path):
+    # The last frame shows nine discs, though it has no boxes.
+    frames, model = read_frames(labelled[0], None)[:0:-1], export.load(export.BUNDLED)
+    scored = [(frame, frame.boxes[KIND]) for frame in scored_frames(frames)]
+    predictor = validate.Predictor(model.head, model.rule, 1, tmp_path / "features", torch.float32)
+    assert validate.Errors(predictor, scored, [model.threshold]).absolute.tolist() == [[0], [9]]
 
 
 def test_sixteen_bit_frames_keep_their_greys_and_a_cut_one_is_named(labelled):

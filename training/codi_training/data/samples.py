@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from codi_training.arrays import Array
+from codi_training.data.exports import find_picture, id_of, is_complete, is_crowd, training_files
 
 EXEMPLARS = 3
 FSC147_LABELS = "annotation_FSC147_384.json"
@@ -20,7 +21,6 @@ MCAC_LABELS = "info_with_occ_bbox.json"
 MCAC_CROP = 672
 # Per cent of an object: past the first it does not count, past the second it is a poor exemplar.
 MCAC_HIDDEN, MCAC_CLEAR = 70, 30
-COCO_LABELS = ("annotations.json", "train/_annotations.coco.json", "annotations/instances_train*.json")
 
 
 @dataclass
@@ -39,7 +39,6 @@ class Sample:
 
 
 def read_set(root: Path) -> list[Sample]:
-    coco = [root] if root.is_file() else [path for name in COCO_LABELS for path in sorted(root.glob(name))]
     try:
         if (root / FSC147_LABELS).exists():
             samples = list(_fsc147(root))
@@ -47,8 +46,8 @@ def read_set(root: Path) -> list[Sample]:
             samples = list(_lvis(root))
         elif scenes := sorted(root.glob(f"train/*/{MCAC_LABELS}")):
             samples = [sample for labels in scenes for sample in _mcac(labels)]
-        elif coco:
-            samples = list(_coco(coco[0]))
+        elif files := training_files(root):
+            samples = [sample for file in files for sample in _coco(file)]
         else:
             raise SystemExit(f"{root} is not an FSC147, FSCD-LVIS, MCAC or COCO-format set")
     except KeyError as error:
@@ -79,12 +78,12 @@ def _corners(annotations: list[dict[str, Any]]) -> Array:
 def _by(key: str, annotations: list[dict[str, Any]]) -> dict[Any, list[dict[str, Any]]]:
     groups = defaultdict(list)
     for annotation in annotations:
-        groups[annotation[key]].append(annotation)
+        groups[id_of(annotation[key])].append(annotation)
     return groups
 
 
 def _names(labels: dict[str, Any]) -> dict[Any, str]:
-    return {kind["id"]: kind.get("name", UNNAMED) for kind in labels.get("categories", [])}
+    return {id_of(kind["id"]): kind.get("name", UNNAMED) for kind in labels.get("categories", [])}
 
 
 def _fsc147(root: Path) -> Iterator[Sample]:
@@ -93,7 +92,7 @@ def _fsc147(root: Path) -> Iterator[Sample]:
     if (path := root / "FSC147bbox_annotation/instances_train.json").exists():
         instances = read_json(path)
         of_image = _by("image_id", instances["annotations"])
-        boxes = {image["file_name"]: of_image[image["id"]] for image in instances["images"]}
+        boxes = {image["file_name"]: of_image[id_of(image["id"])] for image in instances["images"]}
     lines = path.read_text("utf-8-sig").splitlines() if (path := root / FSC147_KINDS).exists() else []
     kinds = {words[0]: " ".join(words[1:]) for words in map(str.split, lines) if words}
     for name in read_json(root / "Train_Test_Val_FSC_147.json")["train"]:
@@ -112,7 +111,7 @@ def _lvis(root: Path) -> Iterator[Sample]:
     if len(counts["images"]) != len(counts["annotations"]):
         raise SystemExit(f"{root / LVIS_LABELS} has not one annotation for each image")
     of_image, names = _by("image_id", instances["annotations"]), _names(instances)
-    ids = {image["file_name"]: image["id"] for image in instances["images"]}
+    ids = {image["file_name"]: id_of(image["id"]) for image in instances["images"]}
     for image, labels in zip(counts["images"], counts["annotations"], strict=True):
         kinds = _by("category_id", of_image[ids.get(image["file_name"])])
         kind, objects = max(kinds.items(), key=lambda item: len(item[1]), default=(None, []))
@@ -135,18 +134,18 @@ def _mcac(labels: Path) -> Iterator[Sample]:
 
 
 def _coco(path: Path) -> Iterator[Sample]:
-    labels, split = read_json(path), path.stem.removeprefix("instances_")
-    beside, above = path.parent, path.parent.parent
-    folders = [beside / "images", beside, above / split, above / "images" / split, above / "images"]
+    labels = read_json(path)
     of_image, names = _by("image_id", labels["annotations"]), _names(labels)
     # Outside a region, objects are unlabelled: they would be learnt as background.
     for image in (image for image in labels["images"] if "region" not in image):
-        paths = [folder / image["file_name"].replace("\\", "/") for folder in folders]
-        for kind, annotations in _by("category_id", of_image[image["id"]]).items():
-            complete = kind in image.get("count_category_ids", [kind])
-            if complete and len(annotations) >= EXEMPLARS and not any(a.get("iscrowd") for a in annotations):
+        found = find_picture(path, image["file_name"]) or path.parent / image["file_name"]
+        for kind, annotations in _by("category_id", of_image[id_of(image["id"])]).items():
+            if (
+                is_complete(image, kind)
+                and len(annotations) >= EXEMPLARS
+                and not any(map(is_crowd, annotations))
+            ):
                 boxes = _corners(annotations)
                 centres = (boxes[:, :2] + boxes[:, 2:]) / 2
                 points = [a.get("point", centre) for a, centre in zip(annotations, centres, strict=True)]
-                found = next(filter(Path.is_file, paths), paths[0])
                 yield Sample(found, _rows(points, 2), boxes, boxes, names.get(kind, UNNAMED))
