@@ -12,6 +12,12 @@ use workdir::{
     shared,
 };
 
+/// The lines without their IoU, which is the model's to improve.
+fn without_iou(lines: impl AsRef<[u8]>) -> String {
+    let cut = |line: &str| format!("{}\n", line.split(", median IoU").next().unwrap());
+    str::from_utf8(lines.as_ref()).unwrap().lines().map(cut).collect()
+}
+
 const PERFECT: &str = "MAE 0.00, RMSE 0.00, bias 0.00, precision 1.000, recall 1.000, F1 1.000";
 
 fn write(dir: &Workdir, name: &str, bytes: impl AsRef<[u8]>) {
@@ -48,7 +54,7 @@ fn fsc147_with_three_shots_and_one() {
     );
     write(&dir, "fsc/images_384_VarV2/1.png", nine(&dir));
     assert_eq!(
-        dir.succeeds("eval fsc --shots 3,1"),
+        without_iou(dir.succeeds("eval fsc --shots 3,1")),
         format!("fsc/test, 3-shot: 1 images, {PERFECT}\nfsc/test, 1-shot: 1 images, {PERFECT}\n")
     );
     fails(&mut dir.command("eval fsc --split train"), "lacks \"2.png\"");
@@ -66,7 +72,10 @@ fn fscd_lvis_is_read_from_its_counts_and_not_its_instances() {
     write(&dir, "lvis/annotations/count_train.json", counts(&[&image, &image]));
     write(&dir, "lvis/annotations/instances_test.json", coco("1.png", &DISCS[..4]));
     write(&dir, "lvis/images/1.png", nine(&dir));
-    assert_eq!(dir.succeeds("eval lvis"), format!("lvis/test, 3-shot: 1 images, {PERFECT}\n"));
+    assert_eq!(
+        without_iou(dir.succeeds("eval lvis")),
+        format!("lvis/test, 3-shot: 1 images, {PERFECT}\n")
+    );
     fails(&mut dir.command("eval lvis --split train"), "not one annotation for each image");
 }
 
@@ -87,7 +96,10 @@ fn mcac_is_cropped_and_its_hidden_objects_dropped() {
         json!({"occlusions_crop672": [0, 1, 2, 3, 4, 5, 6, 7, 69, 70], "bboxes_crop672": boxes});
     write(&dir, "MCAC/val/77/info_with_occ_bbox.json", json!({"countables": [kind]}).to_string());
     render.save(dir.path("MCAC/val/77/img.png")).unwrap();
-    assert_eq!(dir.succeeds("eval MCAC"), format!("MCAC/val, 3-shot: 1 images, {PERFECT}\n"));
+    assert_eq!(
+        without_iou(dir.succeeds("eval MCAC")),
+        format!("MCAC/val, 3-shot: 1 images, {PERFECT}\n")
+    );
 }
 
 #[test]
@@ -98,8 +110,37 @@ fn coco_as_its_authors_and_as_roboflow_lay_it_out() {
     write(&dir, "b/valid/_annotations.coco.json", coco("1.png", &DISCS));
     write(&dir, "b/valid/1.png", nine(&dir));
     assert_eq!(
-        dir.succeeds("eval a b --split VAL"),
+        without_iou(dir.succeeds("eval a b --split VAL")),
         format!("a/val2017, 3-shot: 1 images, {PERFECT}\nb/valid, 3-shot: 1 images, {PERFECT}\n")
+    );
+}
+
+#[test]
+fn cvat_subsets_are_scored_or_said_not_to_be() {
+    let dir = Workdir::new();
+    for (subset, picture, discs) in [
+        ("Train", "nine.png", &DISCS[..]),
+        ("Validation", "six.png", &DISCS[3..]),
+        ("Test", "nine.png", &DISCS[..]),
+    ] {
+        write(&dir, &format!("cvat/annotations/instances_{subset}.json"), coco("1.png", discs));
+        let bytes = fs::read(dir.path(picture)).unwrap();
+        write(&dir, &format!("cvat/images/{subset}/1.png"), bytes);
+    }
+    let output = dir.command("eval cvat").output().unwrap();
+    let line = |subset| format!("cvat/{subset}, 3-shot: 1 images, {PERFECT}\n");
+    assert_eq!(without_iou(&output.stdout), line("Validation") + &line("Test"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("unless --split asks: Train\n"));
+}
+
+#[test]
+fn label_studio_names_pictures_by_its_own_paths() {
+    let dir = Workdir::new();
+    write(&dir, "export/result.json", coco(r"..\..\studio\media\upload\1\1a2b-a.png", &DISCS));
+    write(&dir, "export/images/1a2b-a.png", nine(&dir));
+    assert_eq!(
+        without_iou(dir.succeeds("eval export")),
+        format!("export, 3-shot: 1 images, {PERFECT}\n")
     );
 }
 
@@ -128,6 +169,27 @@ fn seeds_noise_rows_and_the_page() {
 }
 
 #[test]
+fn the_page_lists_every_picture_and_ranks_errors_that_cancel() {
+    let dir = Workdir::new();
+    let label = |image: usize, (x, y): (f32, f32)| json!({"image_id": image, "bbox": [x - 14.0, y - 14.0, 28, 28]});
+    let exemplars: Vec<_> = DISCS[3..6].iter().map(|&at| label(0, at)["bbox"].clone()).collect();
+    let mut images: Vec<_> = (0..14).map(|id| json!({"id": id, "file_name": format!("{id}.png"), "exemplars": exemplars, "exemplar_image": "nine.png"})).collect();
+    images[0]["region"] = json!([[[0, 0], [321, 0], [321, 243], [0, 243]]]);
+    // Each has one false point, but for the last: it has the right count, with two labels astray.
+    let mut labels: Vec<_> =
+        (0..13).flat_map(|id| DISCS[1..].iter().map(move |&at| label(id, at))).collect();
+    labels.extend([(2.0, 2.0), (319.0, 2.0)].iter().chain(&DISCS[2..]).map(|&at| label(13, at)));
+    (0..14).for_each(|id| write(&dir, &format!("{id}.png"), nine(&dir)));
+    write(&dir, "set.json", json!({"images": images, "annotations": labels}).to_string());
+    dir.succeeds("eval set.json --html page.html");
+    let page = fs::read_to_string(dir.path("page.html")).unwrap();
+    let captions: Vec<_> = page.split("<figcaption>").skip(1).collect();
+    assert!(captions[0].starts_with("13.png: counted 9, true 9; 2 missed, 2 false"));
+    assert_eq!([captions.len(), page.matches("data:image/jpeg").count()], [14; 2]);
+    assert_eq!(page.matches("<mask").count(), 1);
+}
+
+#[test]
 fn mistakes_are_named_before_any_work() {
     let dir = Workdir::new();
     write(&dir, "set/annotations.json", coco("absent.png", &DISCS));
@@ -138,7 +200,16 @@ fn mistakes_are_named_before_any_work() {
         coco("nine.png", &DISCS).replace("\"file_name", "\"width\":64,\"height\":48,\"file_name"),
     );
     write(&dir, "one.json", coco("nine.png", &DISCS));
+    for (file, id, name) in [("ids.json", 4, "six.png"), ("names.json", 5, "night/nine.png")] {
+        let mut labels: Value = serde_json::from_str(&coco("nine.png", &DISCS)).unwrap();
+        labels["images"].as_array_mut().unwrap().push(json!({"id": id, "file_name": name}));
+        write(&dir, file, labels.to_string());
+    }
+    write(&dir, "export.zip", "PK");
     for (line, named) in [
+        ("eval ids.json", "the same id"),
+        ("eval names.json", "the same file"),
+        ("eval export.zip", "unpack it"),
         ("eval nowhere", "nowhere"),
         ("eval set/images", "cannot open"),
         ("eval .", "choose with --split"),

@@ -13,7 +13,7 @@ use codi::{Boxes, Exemplars, Model, ModelInfo, Picture};
 use indicatif::ProgressBar;
 
 use crate::{args, output, printer};
-use metrics::{Figures, Outcome};
+use metrics::{Figures, IOU, Outcome, UNDEFINED};
 use rows::Rows;
 use sets::{Sample, Split};
 use trial::Trial;
@@ -40,6 +40,7 @@ impl Run<'_> {
 
     fn line(&self) -> String {
         let figures = Figures::names().into_iter().zip(Figures::summary(&self.figures));
+        let figures = figures.filter(|(name, value)| *name != IOU || value != UNDEFINED);
         let figures: String = figures.map(|(name, value)| format!(", {name} {value}")).collect();
         format!("{}: {} images{figures}", self.title(), self.outcomes.len())
     }

@@ -1,20 +1,22 @@
 //! COCO-format sets: a box on each object.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use codi::Rect;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Polygon, Sample, SplitReader, covers_a_pixel, entries, read_json, rect};
+use super::{
+    Polygon, Sample, SplitReader, covers_a_pixel,
+    exports::{self, Pictures},
+    read_json, rect,
+};
 use crate::printer::print_error;
 
-/// The second is Roboflow's.
-const FILE_NAMES: [&str; 2] = ["annotations.json", "_annotations.coco.json"];
 /// Where an image names no exemplars, a kind needs this many objects to be a sample.
 const MIN_OBJECTS: usize = 3;
 
@@ -45,7 +47,7 @@ struct Annotation {
     category_id: Id,
     bbox: Bbox,
     #[serde(default)]
-    iscrowd: Value,
+    iscrowd: Id,
 }
 
 #[derive(Deserialize)]
@@ -94,37 +96,17 @@ impl Bbox {
 
 pub fn split_readers(root: &Path) -> Vec<SplitReader<'static>> {
     let reader =
-        |name: &str, file: PathBuf| -> SplitReader { (name.into(), Box::new(move || read(&file))) };
-    let file_in =
-        |folder: &Path| FILE_NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file());
-    if let Some(file) = root.is_file().then(|| root.into()).or_else(|| file_in(root)) {
-        return vec![reader("", file)];
-    }
-    let in_folders = entries(root)
-        .into_iter()
-        .filter_map(|(name, folder)| Some(reader(&name, file_in(&folder)?)));
-    let official = entries(&root.join("annotations")).into_iter();
-    in_folders
-        .chain(official.filter_map(|(name, file)| Some(reader(official_split(&name)?, file))))
-        .collect()
-}
-
-fn official_split(file_name: &str) -> Option<&str> {
-    file_name.strip_prefix("instances_")?.strip_suffix(".json")
-}
-
-/// Where a file's images may be, the likeliest first.
-fn image_folders(file: &Path) -> Vec<PathBuf> {
-    let folder = file.with_file_name("");
-    let mut folders = vec![folder.join("images"), folder.clone(), folder.join("../images")];
-    if let Some(split) = file.file_name().and_then(|name| official_split(name.to_str()?)) {
-        folders.splice(0..0, [folder.join("..").join(split), folder.join("../images").join(split)]);
-    }
-    folders
+        |(name, file): (String, PathBuf)| -> SplitReader { (name, Box::new(move || read(&file))) };
+    exports::splits(root).into_iter().map(reader).collect()
 }
 
 fn read(file: &Path) -> Result<Vec<Sample>> {
-    let (labels, folders): (Labels, _) = (read_json(file)?, image_folders(file));
+    let is_zip = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
+    ensure!(!is_zip, "{file:?}: unpack it, and name its folder");
+    let labels: Labels = read_json(file)?;
+    let ids: HashSet<_> = labels.images.iter().map(|image| &image.id).collect();
+    ensure!(ids.len() == labels.images.len(), "{file:?}: two of its images have the same id");
+    let mut pictures = Pictures::of(file);
     let mut of_image: HashMap<_, Vec<_>> = HashMap::new();
     for annotation in &labels.annotations {
         of_image.entry(&annotation.image_id).or_default().push(annotation);
@@ -134,12 +116,10 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
 
     let (mut samples, mut left_out) = (Vec::new(), 0);
     for image in &labels.images {
-        let file_name = image.file_name.trim().replace('\\', "/");
-        let found =
-            folders.iter().map(|folder| folder.join(&file_name)).find(|path| path.is_file());
+        let (file_name, path) = pictures.find(&image.file_name)?;
         let sample = |name, exemplars, objects| Sample {
             name,
-            image: found.clone().unwrap_or_else(|| folders[0].join(&file_name)),
+            image: path.clone(),
             size: image
                 .width
                 .zip(image.height)
@@ -173,8 +153,9 @@ fn read(file: &Path) -> Result<Vec<Sample>> {
         for (kind, annotations) in kinds {
             let objects: Vec<_> = annotations.iter().map(|label| label.bbox.rect()).collect();
             // A crowd is an unknown number of objects.
-            let has_crowd =
-                annotations.iter().any(|label| label.iscrowd == 1 || label.iscrowd == true);
+            let has_crowd = annotations
+                .iter()
+                .any(|label| matches!(&*label.iscrowd.0.to_lowercase(), "1" | "true"));
             if let Some(exemplars) = at_quartiles(&objects).filter(|_| !has_crowd) {
                 let kind = kind_names.get(kind).copied().unwrap_or(&kind.0);
                 samples.push(sample(format!("{file_name} ({kind})"), exemplars, objects));

@@ -1,6 +1,7 @@
 //! Labelled sets, in the layouts that they are published in.
 
 mod coco;
+mod exports;
 mod fsc147;
 mod lvis;
 mod mcac;
@@ -10,9 +11,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use codi::{Picture, Rect};
 use serde::de::DeserializeOwned;
+
+use crate::printer::print_error;
 
 /// COCO's largest annotation file is 448 MiB.
 const MAX_JSON_BYTES: u64 = 1 << 30;
@@ -41,6 +44,8 @@ pub struct Sample {
     /// Whether missing exemplars are padded with all-zero boxes.
     pub pads_exemplars: bool,
     pub objects: Vec<Rect>,
+    /// Whether the labels are points, so that the sizes of `objects` are guesses.
+    pub labels_points: bool,
     /// Objects outside these are unlabelled.
     pub region: Option<Vec<Polygon>>,
 }
@@ -61,7 +66,7 @@ impl Sample {
         let object =
             |&[x, y]: &[f64; 2]| Rect { x: x - width / 2.0, y: y - height / 2.0, width, height };
         let objects = points.iter().map(object).collect();
-        Self { name, image, objects, exemplars, ..Self::default() }
+        Self { name, image, objects, exemplars, labels_points: true, ..Self::default() }
     }
 
     pub fn picture(&self) -> Result<Picture> {
@@ -110,41 +115,37 @@ pub fn read(root: &Path, wanted: &[String]) -> Result<Vec<Split>> {
         ensure!(!samples.is_empty(), "{name} has no labelled image");
         Ok(Split { name, samples })
     };
-    choose(&split_readers, wanted)
-        .with_context(|| format!("{root:?}"))?
-        .into_iter()
-        .map(split)
-        .collect()
+    let names: Vec<_> = split_readers.iter().map(|(name, _)| name.as_str()).collect();
+    let chosen = choose(&names, wanted).with_context(|| format!("{root:?}"))?;
+    let others: Vec<_> = names.iter().copied().filter(|name| !chosen.contains(name)).collect();
+    if wanted.is_empty() && !others.is_empty() {
+        print_error(&anyhow!("{set}: not scored, unless --split asks: {}", others.join(", ")));
+    }
+    let readers = |chosen| split_readers.iter().filter(move |(name, _)| name == chosen);
+    chosen.into_iter().flat_map(readers).map(split).collect()
 }
 
-fn choose<'a, 'b>(
-    split_readers: &'a [SplitReader<'b>],
-    wanted: &[String],
-) -> Result<Vec<&'a SplitReader<'b>>> {
-    // "val" also stands for Roboflow's "valid" and COCO's "val2017".
-    let family =
-        |name: &str| name.to_lowercase().trim_end_matches(char::is_numeric).replace("valid", "val");
-    let named = |wanted: &str| {
-        let exact = split_readers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        exact.or_else(|| {
-            split_readers.iter().find(|(name, _)| family(name) == wanted.to_lowercase())
-        })
+fn choose<'a>(names: &[&'a str], wanted: &[String]) -> Result<Vec<&'a str>> {
+    let named = |wanted: &str| -> Vec<_> {
+        match names.iter().find(|name| name.eq_ignore_ascii_case(wanted)) {
+            Some(&exact) => vec![exact],
+            None => {
+                let is_alike = |name: &&str| exports::purpose(name) == exports::synonym(wanted);
+                names.iter().copied().filter(is_alike).collect()
+            }
+        }
     };
-    let names =
-        || split_readers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-    match (split_readers, wanted) {
-        ([only], []) => Ok(vec![only]),
-        ([(name, _)], _) if name.is_empty() => bail!("it has no splits: leave --split out"),
-        (_, []) => match ["val", "test"].into_iter().filter_map(named).collect::<Vec<_>>() {
-            usual if usual.is_empty() => bail!("choose with --split among {}", names()),
+    match (names, wanted) {
+        (&[only], []) => Ok(vec![only]),
+        ([""], _) => bail!("it has no splits: leave --split out"),
+        (_, []) => match ["val", "test"].map(named).concat() {
+            usual if usual.is_empty() => bail!("choose with --split among {}", names.join(", ")),
             usual => Ok(usual),
         },
-        _ => {
-            let find = |name: &String| {
-                named(name).with_context(|| format!("it has no split {name:?}, only {}", names()))
-            };
-            wanted.iter().map(find).collect()
-        }
+        _ => match wanted.iter().find(|name| named(name).is_empty()) {
+            Some(name) => bail!("it has no split {name:?}, only {}", names.join(", ")),
+            None => Ok(wanted.iter().flat_map(|name| named(name)).collect()),
+        },
     }
 }
 
