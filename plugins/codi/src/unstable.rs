@@ -2,9 +2,9 @@
 
 use codi::{CountOptions, ModelOptions};
 
-pub use crate::properties::Meaning;
 pub use crate::publish::{OutputStatus, outputs_of};
 use crate::{count, properties::Properties, publish};
+pub use crate::{overlay::colours, properties::Meaning};
 
 /// Sets the properties of a new `codicount` that stand for these options. The options must have
 /// passed [`codi::Scene::check`]: GLib panics on a value that is out of range.

@@ -74,10 +74,12 @@ fn is(pixel: &Rgb<u8>, colour: [u8; 3]) -> bool {
     pixel.0.iter().zip(colour).all(|(actual, expected)| actual.abs_diff(expected) <= 40)
 }
 
+/// Of the bounds of the pixels that are `wanted`.
 fn centre(image: &RgbImage, wanted: impl Fn(u32, u32) -> bool) -> Option<kurbo::Vec2> {
     let pixels = image.enumerate_pixels().filter(|&(x, y, _)| wanted(x, y));
-    let places: Vec<_> = pixels.map(|(x, y, _)| kurbo::Vec2::new(x.into(), y.into())).collect();
-    (!places.is_empty()).then(|| places.iter().copied().sum::<kurbo::Vec2>() / places.len() as f64)
+    let places =
+        pixels.map(|(x, y, _)| kurbo::Rect::ZERO.with_origin((f64::from(x), f64::from(y))));
+    places.reduce(|all, place| all.union(place)).map(|bounds| bounds.center().to_vec2())
 }
 
 #[test]
@@ -111,10 +113,10 @@ fn dots_and_zones_follow_flips_crops_and_borders() {
     let mut with_zone = one(false).unwrap();
     let corners = [[-20., -20.], [20., -20.], [20., 20.], [-20., 20.]];
     let outline = corners.map(|[x, y]| [OBJECT[0] as f32 + 0.5 + x, OBJECT[1] as f32 + 0.5 + y]);
-    with_zone.zones = vec![ZoneCount::new("space".into(), Some(1), outline.into())];
+    with_zone.zones = vec![ZoneCount::new("1".into(), Some(1), outline.into())];
     with_zone.zones[0].steady = Some(0);
     for elements in flips.chain(tags).chain(others) {
-        let mut chain = Chain::new(&format!("{elements} ! codioverlay"));
+        let mut chain = Chain::new(&format!("{elements} ! codioverlay show-totals=false"));
         let [plain, count, dot, zone] = [None, one(false), one(true), Some(with_zone.clone())]
             .map(|report| chain.pass(marked(report)));
         let object = centre(&plain, |x, y| is(&plain[(x, y)], RED)).unwrap();

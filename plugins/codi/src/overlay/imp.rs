@@ -51,7 +51,7 @@ impl ElementImpl for CodiOverlay {
             gst::subclass::ElementMetadata::new(
                 "Count overlay",
                 "Filter/Editor/Video",
-                "Draws the points, zones and counts from codicount",
+                "Draws the objects, zones, lines and totals from codicount",
                 crate::AUTHOR,
             )
         });

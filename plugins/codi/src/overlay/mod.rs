@@ -1,4 +1,4 @@
-//! `codioverlay` draws a dot on each counted object, and the count in the top left corner.
+//! `codioverlay` marks each counted object, and draws the zones, the lines and the totals.
 //! Frames without a count pass unchanged.
 //!
 //! ```sh
@@ -10,16 +10,25 @@ use std::sync::LazyLock;
 
 use gst::{glib, prelude::*};
 
-mod composition;
+mod clutter;
+pub mod colours;
 mod draw;
 mod imp;
+mod label;
+mod labels;
 mod mapping;
 mod negotiation;
+mod objects;
+mod outlines;
 mod placement;
+mod places;
+mod render;
 mod settings;
 mod state;
 mod text;
+mod trails;
 mod upstream;
+mod view;
 
 static CAT: LazyLock<gst::DebugCategory> =
     LazyLock::new(|| crate::debug_category("codioverlay", "Count overlay"));

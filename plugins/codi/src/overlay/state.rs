@@ -1,11 +1,13 @@
-//! Caches the rendered overlay for as long as it would look the same.
+//! What the overlay keeps for frames of one set of caps.
 
-use std::error::Error;
-
-use gst_video::{VideoFrameRef, VideoInfo, VideoOverlayComposition, VideoOverlayCompositionMeta};
+use gst_video::VideoInfo;
 
 use super::{
-    CAT, CodiOverlay, composition, draw::Content, placement::Placement, settings::Settings,
+    CAT, CodiOverlay,
+    draw::Painter,
+    placement::Placement,
+    render::{Canvas, Result},
+    settings::Settings,
     upstream::Route,
 };
 use crate::meta::Count;
@@ -15,7 +17,9 @@ pub(super) struct State {
     /// Whether downstream draws the composition.
     attaches: bool,
     placement: Placement,
-    rendered: Option<(Content, VideoOverlayComposition)>,
+    painter: Painter,
+    /// With the font that it is for.
+    canvas: Option<(String, Canvas)>,
     has_warned: bool,
 }
 
@@ -26,14 +30,12 @@ impl State {
             info,
             attaches,
             placement: Placement::new(earlier.is_some()),
-            rendered: None,
+            painter: Painter::default(),
+            canvas: None,
             has_warned: earlier.is_some_and(|earlier| earlier.has_warned),
         }
     }
 
-    /// Renders again only if the content has changed. The serial plays no part: a new result may
-    /// look the same, and an element upstream may move the points of an old one.
-    ///
     /// Returns a warning the first time that dots and zones cannot be placed.
     pub(super) fn overlay(
         &mut self,
@@ -42,29 +44,29 @@ impl State {
         route: &Route,
         count: &Count,
         settings: Settings,
-    ) -> Result<Option<String>, Box<dyn Error>> {
+    ) -> Result<Option<String>> {
         let (mapping, warning) = match self.placement.place(route, buffer, &self.info, count) {
             Ok(mapping) => (Some(mapping), None),
             Err(unplaced) => (None, unplaced.warning.filter(|_| !self.has_warned)),
         };
         self.has_warned |= warning.is_some();
-        let content = Content::new(&count.report, mapping, settings);
-        let composition = match self.rendered.take() {
-            Some((rendered, composition)) if rendered == content => {
-                gst::trace!(CAT, obj = element, "Reusing the overlay for result {}", count.serial);
-                composition
-            }
+        let mut canvas = match self.canvas.take() {
+            Some((font, canvas)) if font == settings.font => canvas,
             _ => {
-                gst::debug!(CAT, obj = element, "Rendering result {} at {mapping:?}", count.serial);
-                composition::render(&content, &self.info, !self.attaches)?
+                gst::debug!(CAT, obj = element, "Rendering anew, in {:?}", settings.font);
+                Canvas::new(&self.info, self.attaches, &settings.font)?
             }
         };
-        let (_, composition) = self.rendered.insert((content, composition));
-        if self.attaches {
-            let _ = VideoOverlayCompositionMeta::add(buffer, composition);
-        } else {
-            composition.blend(&mut VideoFrameRef::from_buffer_ref_writable(buffer, &self.info)?)?;
-        }
+        gst::trace!(CAT, obj = element, "Drawing result {} at {mapping:?}", count.serial);
+        self.painter.draw(
+            &mut canvas,
+            &count.report,
+            mapping,
+            &settings,
+            buffer.pts().map(Into::into),
+        )?;
+        canvas.finish(buffer)?;
+        self.canvas = Some((settings.font, canvas));
         Ok(warning)
     }
 }
