@@ -7,22 +7,26 @@ use gstcodi::meta::Count;
 use image::RgbImage;
 
 use crate::{
+    args::Overlay,
     pipeline::Pipeline,
     still::{SINK, SQUARE_RGB, picture_in, to_image, video_frame},
 };
 
-pub fn picture(picture: &Picture, report: Report) -> Result<RgbImage> {
+pub fn picture(picture: &Picture, mut report: Report, overlay: &Overlay) -> Result<RgbImage> {
+    // Nothing has passed in a single picture.
+    report.total = None;
     let (caps, mut buffer) = video_frame(picture)?;
     Count::new(report, (1, 1).into()).attach(buffer.make_mut())?;
     let sample = gst::Sample::builder().buffer(&buffer).caps(&caps).build();
-    frame(&sample, picture.width())
+    frame(&sample, picture.width(), overlay)
 }
 
 /// A frame that carries a count, at this width and with the count drawn on it.
-pub fn frame(frame: &gst::Sample, width: u32) -> Result<RgbImage> {
+pub fn frame(frame: &gst::Sample, width: u32, overlay: &Overlay) -> Result<RgbImage> {
     let pipeline = Pipeline::new(&format!(
         "appsrc name=source format=time ! videoscale ! videoconvert ! {SQUARE_RGB},width={width} \
-         ! codioverlay ! {SINK}"
+         ! {} ! {SINK}",
+        overlay.element()
     ))?;
     pipeline.play()?;
     let source: AppSrc = pipeline.element("source")?;

@@ -40,7 +40,13 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
         .any(Input::is_picture)
         .then(|| crate::model::load(&args.inference.model_options()))
         .transpose()?;
-    let mut pictures = model.map(|model| Pictures { options, model, scene, counter: None });
+    let mut pictures = model.map(|model| Pictures {
+        options,
+        model,
+        scene,
+        counter: None,
+        overlay: args.overlay.clone(),
+    });
     // The first Ctrl-C lets a video's copy be finished; the second does not wait.
     ctrlc::set_handler(|| {
         if INTERRUPTED.swap(true, Ordering::Relaxed) {
@@ -86,6 +92,7 @@ struct Pictures {
     model: Model,
     scene: Scene,
     counter: Option<SceneCounter>,
+    overlay: args::Overlay,
 }
 
 impl Pictures {
@@ -111,7 +118,9 @@ impl Pictures {
         (report.source, report.time) = (source.into(), Some(SystemTime::now()));
         printer.result(&report)?;
         match copy {
-            Some(path) => output::save_picture(&annotate::picture(&picture, report)?, path),
+            Some(path) => {
+                output::save_picture(&annotate::picture(&picture, report, &self.overlay)?, path)
+            }
             None => Ok(()),
         }
     }

@@ -31,7 +31,8 @@ pub fn count(
 ) -> Result<()> {
     let ending = match copy {
         Some(path) => format!(
-            "codioverlay ! videoconvert ! {} ! filesink name=file",
+            "{} ! videoconvert ! {} ! filesink name=file",
+            args.overlay.element(),
             copies::video_encoder(path)?
         ),
         None => "fakesink sync=false".into(),

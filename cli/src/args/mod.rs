@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 mod counting;
+mod overlay;
 
 use std::{
     ffi::{OsStr, OsString},
@@ -13,6 +14,7 @@ use codi::{Device, ModelOptions};
 
 pub use counting::{Inference, Subject};
 use counting::{ModelFiles, Schedule};
+pub use overlay::Overlay;
 
 use crate::{input::Input, shard::Shard};
 
@@ -48,6 +50,8 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[command(mut_arg("show", |flag| flag.requires("output")))]
+#[command(mut_arg("hide", |flag| flag.requires("output")))]
 pub struct Count {
     /// Images, videos and URIs
     #[arg(required = true, value_name = "INPUT")]
@@ -60,6 +64,8 @@ pub struct Count {
     /// Save an annotated copy to this file, or one of each input in this folder
     #[arg(long, short, value_name = "PATH")]
     pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub overlay: Overlay,
     #[command(flatten)]
     pub schedule: Schedule,
     /// The name in results [default: the input]
@@ -135,6 +141,8 @@ pub struct Serve {
     /// Check the list and its scene files, print the names of this shard's cameras, and exit
     #[arg(long)]
     pub check: bool,
+    #[command(flatten)]
+    pub overlay: Overlay,
 }
 
 #[derive(Args)]
@@ -188,7 +196,7 @@ pub struct Eval {
     /// Write one row for each image
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
-    /// Write a report with plots and the worst images
+    /// Write a report with plots and every image, the worst first
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
     #[command(flatten)]

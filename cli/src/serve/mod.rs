@@ -54,7 +54,10 @@ pub fn run(args: &args::Serve) -> Result<()> {
         let (mut stop, mut reload) = (Box::pin(web::stop_signal()?), signal(SignalKind::hangup())?);
         let statuses = status::Statuses::default();
         let publisher = Arc::new(Publisher::default());
-        let address = web::start(args.listen, routes::all(statuses.clone(), args.shard))?;
+        let address = web::start(
+            args.listen,
+            routes::all(statuses.clone(), args.shard, args.overlay.clone()),
+        )?;
         let (mut site, cameras) = (Site::new(statuses, publisher)?, list.cameras.len());
         site.apply(list).await?;
         log(&format!("serving {cameras} cameras at http://{address}/"));

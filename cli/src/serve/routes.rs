@@ -16,20 +16,22 @@ use super::{
     status::{Status, Statuses},
 };
 use crate::{
-    annotate, lock, output,
+    annotate,
+    args::Overlay,
+    lock, output,
     shard::Shard,
     web::{self, ErrorResponse},
 };
 
 const SNAPSHOT_WIDTH: u32 = 640;
 
-pub fn all(statuses: Statuses, shard: Shard) -> Router {
+pub fn all(statuses: Statuses, shard: Shard, overlay: Overlay) -> Router {
     let page = async move |State(statuses)| Html(page::render(&cameras_of(&statuses), shard));
     Router::new()
         .route("/", get(page))
         .route("/health", get(health))
         .route("/cameras", get(cameras))
-        .route("/snapshots/{file}", get(snapshot))
+        .route("/snapshots/{file}", get(move |state, file| snapshot(state, file, overlay)))
         .with_state(statuses)
 }
 
@@ -56,6 +58,7 @@ async fn cameras(State(statuses): State<Statuses>) -> Json<Value> {
 async fn snapshot(
     State(statuses): State<Statuses>,
     Path(file): Path<String>,
+    overlay: Overlay,
 ) -> Result<Response, ErrorResponse> {
     let is_requested = |camera: &Arc<Status>| file.strip_suffix(".jpg") == Some(&camera.name);
     let Some(frame) =
@@ -67,7 +70,10 @@ async fn snapshot(
         // One at a time, so that viewers cannot take every core from the counts.
         static DRAWING: Mutex<()> = Mutex::new(());
         let _guard = lock(&DRAWING);
-        output::encoded(&annotate::frame(&frame, SNAPSHOT_WIDTH)?, image::ImageFormat::Jpeg)
+        output::encoded(
+            &annotate::frame(&frame, SNAPSHOT_WIDTH, &overlay)?,
+            image::ImageFormat::Jpeg,
+        )
     };
     web::run_blocking(draw).await.map(web::jpeg)
 }
