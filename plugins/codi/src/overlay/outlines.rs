@@ -12,10 +12,6 @@ use super::{
     view::{View, bounds_of},
 };
 
-/// Of a line's arrows, relative to [`View::side`].
-const ARROW_LENGTH: f64 = 1.0 / 32.0;
-const MIN_ARROW_LENGTH: f64 = 10.0;
-
 /// Each has its index in the report, and its points on the canvas.
 #[derive(Default)]
 pub(super) struct Outlines<'a> {
@@ -57,7 +53,7 @@ impl<'a> Outlines<'a> {
             Outline::Zone { corners: corners.clone(), width: view.stroke(), colour, fill }
         };
         let mut outlines: Vec<_> = zones.into_iter().map(zone).collect();
-        let length = (ARROW_LENGTH * view.side).max(MIN_ARROW_LENGTH);
+        let length = view.arrow_length();
         for (_, _, points) in &self.lines {
             for (rank, edge) in segments(view, points).into_iter().enumerate() {
                 if rank > 0 && edge.p0.distance(edge.p1) < 4.0 * length {

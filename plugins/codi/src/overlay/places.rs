@@ -65,7 +65,7 @@ pub(super) fn of_space(view: &View, corners: &[Point], size: Size) -> Vec<Place>
     places
 }
 
-/// Past its ends, where nothing crosses it, and then to either side of it.
+/// Past its ends, where nothing crosses it, then to either side of it, and then past its arrows.
 pub(super) fn of_line(view: &View, points: &[Point], size: Size) -> Vec<Place> {
     let mut places = Vec::new();
     if let ([start, second, ..], [.., before, end]) = (points, points) {
@@ -76,13 +76,12 @@ pub(super) fn of_line(view: &View, points: &[Point], size: Size) -> Vec<Place> {
         }
     }
     let edges = longest(view, points.iter().zip(points.iter().skip(1)));
-    for share in SHARES {
+    let (near, far) = (2.0 * gap(view), 1.5 * view.arrow_length());
+    for (share, gap) in [(0.0, near), (1.0, near), (0.0, far), (1.0, far), (0.5, far)] {
         for &edge in &edges {
             let (at, normal) = (along(edge, share, size), direction(edge).turn_90());
             let upwards = if normal.y > 0.0 { -normal } else { normal };
-            places.extend(
-                [upwards, -upwards].map(|side| beside(view, at, side, size, 2.0 * gap(view))),
-            );
+            places.extend([upwards, -upwards].map(|side| beside(view, at, side, size, gap)));
         }
     }
     places.into_iter().map(Place::from).collect()

@@ -60,6 +60,11 @@ impl View {
         (self.side / 480.0).round().max(1.0)
     }
 
+    /// Of those on a line.
+    pub(super) fn arrow_length(&self) -> f64 {
+        (self.side / 32.0).max(10.0)
+    }
+
     /// In a crowd, dots shrink so that they hide neither each other nor the objects.
     pub(super) fn dot_radius(&self, objects: usize) -> f64 {
         (self.side / 140.0).min(self.spacing(objects) / 8.0).max(2.5)

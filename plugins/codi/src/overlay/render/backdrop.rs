@@ -121,7 +121,7 @@ impl Outline {
             Self::Zone { corners, .. } => (bounds_of(corners), 0.0),
             Self::Line { points, width, .. } => (bounds_of(points), *width + 1.0),
             Self::Arrow { tail, reach, .. } => {
-                (Rect::from_points(*tail, *tail + *reach), reach.hypot() / 2.0)
+                (Rect::from_points(*tail, *tail + *reach), 0.4 * reach.hypot())
             }
         };
         bounds.inflate(margin, margin)
