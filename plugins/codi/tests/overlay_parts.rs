@@ -10,7 +10,7 @@ use common::{
 use gst::prelude::*;
 use gst_video::{VideoFormat, VideoFrameRef, VideoInfo, VideoOverlayCompositionMeta};
 use gstcodi::{meta::Count, unstable::colours};
-use image::{Rgb, RgbImage};
+use image::{Pixel, Rgb, RgbImage};
 use kurbo::Rect;
 
 const GREY: Rgb<u8> = Rgb([128; 3]);
@@ -24,7 +24,11 @@ struct Screen {
 
 impl Screen {
     fn showing(parts: &[&str]) -> Self {
-        let info = info(VideoFormat::Rgb);
+        Self::in_format(VideoFormat::Rgb, parts)
+    }
+
+    fn in_format(format: VideoFormat, parts: &[&str]) -> Self {
+        let info = info(format);
         let rig = Rig::new("codioverlay", &info);
         PARTS.iter().for_each(|part| {
             rig.element.set_property(&format!("show-{part}"), parts.contains(part))
@@ -203,6 +207,30 @@ fn tiles_that_are_kept_look_as_if_drawn_anew() {
         report.zones.push(zone("1", 1, 0, [10.0, 10.0, 300.0, 230.0]));
         report.zones.push(zone("2", 1, count, [180.0 + shift, 100.0, 270.0 + shift, 160.0]));
         assert!(screen.draw(report.clone()) == Screen::showing(&["zones"]).draw(report));
+    }
+}
+
+#[test]
+fn every_format_looks_like_rgb() {
+    let mut report = busy(201.0);
+    report.points.extend(objects(&[(1.0, 1.0), (WIDTH as f32, HEIGHT as f32)]).points);
+    let mut screen = Screen::showing(&PARTS);
+    let expected = screen.draw(report.clone());
+    let caps = screen.rig.element.static_pad("sink").unwrap().pad_template_caps();
+    for name in caps.structure(0).unwrap().get::<gst::List>("format").unwrap().iter() {
+        let mut screen = Screen::in_format(name.get::<&str>().unwrap().parse().unwrap(), &PARTS);
+        let image = screen.draw(report.clone());
+        // Subsampled chroma changes the edges of marks, but hardly their brightness.
+        let errors = image
+            .pixels()
+            .zip(expected.pixels())
+            .map(|(one, other)| one.to_luma()[0].abs_diff(other.to_luma()[0]));
+        assert!(errors.filter(|&error| error > 24).count() < 50, "{name:?}");
+        let is_alike = |at| {
+            image[at].0.iter().zip(expected[at].0).all(|(one, other)| one.abs_diff(other) <= 6)
+        };
+        assert!(is_alike((250, 30)), "{name:?} is spoilt");
+        assert!(screen.info.is_gray() || is_alike((60, 220)), "{name:?} has the wrong tint");
     }
 }
 
