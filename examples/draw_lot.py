@@ -74,18 +74,23 @@ def arrival(progress: float) -> tuple[float, float, float]:
     return x, y, np.degrees(np.arctan2(-dx, -dy))
 
 
+def encode(frames: list[Image.Image], rate: int, path: Path) -> None:
+    width, height = frames[0].size
+    pipeline = (
+        f"fdsrc ! rawvideoparse format=rgb width={width} height={height} framerate={rate}/1"
+        f" ! videoconvert ! vp8enc target-bitrate=300000 ! webmmux ! filesink location={path.name}"
+    )
+    pixels = b"".join(frame.tobytes() for frame in frames)
+    subprocess.run(["gst-launch-1.0", "-q", *pipeline.split()], input=pixels, cwd=path.parent, check=True)
+
+
 def main() -> None:
     folder, lot, frames = Path(__file__).parent, parked_lot(), []
     for index in range(FRAMES):
         frame = lot.copy()
         place(frame, PAINTS[0], *arrival(min(index / (FRAMES - 5), 1)))
-        frames.append(frame.reduce(OVERSAMPLING).tobytes())
-    pipeline = (
-        f"fdsrc ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT} framerate={RATE}/1"
-        " ! videoconvert ! vp8enc target-bitrate=300000 ! webmmux ! filesink location=lot.webm"
-    )
-    command = ["gst-launch-1.0", "-q", *pipeline.split()]
-    subprocess.run(command, input=b"".join(frames), cwd=folder, check=True)
+        frames.append(frame.reduce(OVERSAMPLING))
+    encode(frames, RATE, folder / "lot.webm")
 
     centres = [(FIRST_BAY + PARKED[row][n] * BAY_WIDTH, ROWS[row]) for row, n in ((0, 1), (0, 4), (1, 5))]
     boxes = (f"{x - CAR_WIDTH // 2},{y - CAR_LENGTH // 2},{CAR_WIDTH},{CAR_LENGTH}" for x, y in centres)

@@ -90,6 +90,6 @@ pub mod unstable {
     pub use crate::{
         report::fields::{FieldReader, FieldWriter, Record, Scalar, Scale},
         scene::{ClassScale, Generation, SceneDetections, SceneDetector, SceneTracker},
-        track::{Detection, FrameTime},
+        track::{Detection, FrameTime, LumaFrame, NextFrame},
     };
 }

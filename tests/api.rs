@@ -57,6 +57,8 @@ const _: fn(&SceneCounter, &CountOptions) -> Result<SceneCounter> = SceneCounter
 const _: fn(&SceneCounter, Scene, &CountOptions) -> Result<SceneCounter> = SceneCounter::with_scene;
 const _: fn(&SceneCounter) -> &Scene = SceneCounter::scene;
 const _: fn(&mut SceneCounter, &Picture, Duration) -> Result<Report> = SceneCounter::count;
+const _: fn(&mut SceneCounter, &Picture, Duration) -> Report = SceneCounter::follow;
+const _: fn(&mut SceneCounter) = SceneCounter::reset_totals;
 const _: fn(&SceneCounter, &Point) -> Option<[f64; 2]> = SceneCounter::size_of;
 const _: [fn(&mut SceneCounter); 4] =
     [SceneCounter::choose_again, SceneCounter::resume, SceneCounter::forget, SceneCounter::restart];

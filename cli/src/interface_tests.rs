@@ -116,7 +116,7 @@ fn full_count() -> Count {
     [report.lingering, report.arrivals, report.departures] = [(); 3].map(|()| vec![point.clone()]);
     (report.classes, report.zones) = (vec![class], vec![zone]);
     (report.lines, report.crossings) = (vec![line], vec![crossing]);
-    [report.total, report.gaps, report.downtime] = [Some(1); 3];
+    [report.total, report.gaps, report.downtime, report.resets] = [Some(1); 4];
     (report.pts, report.time) = (Some(1), Some(SystemTime::now()));
     (report.unknown, report.estimate) = (Some(Unknown::Stale), Some(0.5));
     [report.capacity, report.free] = [Some(1); 2];

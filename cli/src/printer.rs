@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use codi::{Report, Unknown, ZoneCount};
+use codi::{LineCount, Report, Unknown, ZoneCount};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 /// The bar's steps for each input.
@@ -75,21 +75,37 @@ impl Printer {
     }
 }
 
-/// The count, then the steady count, classes, zones and free spaces where they add anything.
+/// The count, then the steady count, classes, zones and free spaces and totals where they add anything.
 fn summary(report: &Report) -> String {
     let total = match report.count {
         Some(count) => count.to_string(),
         None => format!("unknown ({})", report.unknown.map_or("", Unknown::name)),
     };
     if !report.has_counts() {
-        return total;
+        return [total].into_iter().chain(totals(report)).collect::<Vec<_>>().join(", ");
     }
     let steady = report.steady.filter(|_| report.steady != report.count);
     let steady = steady.map(|steady| format!("steady {steady}"));
     let classes = report.classes.iter().filter(|_| report.classes.len() > 1);
     let classes = classes.filter_map(|class| Some(format!("{} {}", class.name, class.steady?)));
     let parts = [total].into_iter().chain(steady).chain(classes).chain(zone_summaries(report));
-    parts.chain(report.free.map(|free| format!("{free} free"))).collect::<Vec<_>>().join(", ")
+    let parts = parts.chain(report.free.map(|free| format!("{free} free")));
+    parts.chain(totals(report)).collect::<Vec<_>>().join(", ")
+}
+
+/// The lines' totals, and the distinct objects. Without lines, nothing until an object has left.
+fn totals(report: &Report) -> Vec<String> {
+    let has_left = |&total: &u64| report.steady.is_some_and(|steady| total > u64::from(steady));
+    let Some(total) = report.total.filter(|total| has_left(total) || !report.lines.is_empty())
+    else {
+        return Vec::new();
+    };
+    let line = |line: &LineCount| format!("{} {} in, {} out", line.name, line.r#in, line.out);
+    let gaps = report.gaps.map(|gaps| {
+        let seconds = report.downtime.unwrap_or(0) as f64 / 1e9;
+        format!("{gaps} {} of {seconds:.1} s", if gaps == 1 { "gap" } else { "gaps" })
+    });
+    report.lines.iter().map(line).chain([format!("total {total}")]).chain(gaps).collect()
 }
 
 /// Single spaces are too many to list. They appear in the total of free ones, unless some are unknown.
@@ -157,5 +173,18 @@ pub mod tests {
         assert_eq!(summary(&report), line);
         report.zones.retain(|zone| zone.unknown.is_some());
         assert_eq!(summary(&report), "unknown (blind)");
+    }
+
+    #[test]
+    fn totals_are_given_with_lines_or_once_an_object_has_left() {
+        let mut report = Report::new("", 9, 9, vec![codi::Point::default(); 2]);
+        report.total = Some(2);
+        assert_eq!(summary(&report), "2");
+        report.total = Some(5);
+        assert_eq!(summary(&report), "2, total 5");
+        report.lines = vec![LineCount::new("gate".into(), Vec::new())];
+        (report.lines[0].r#in, report.gaps, report.downtime) = (3, Some(1), Some(2_500_000_000));
+        (report.count, report.steady, report.unknown) = (None, None, Some(Unknown::Blind));
+        assert_eq!(summary(&report), "unknown (blind), gate 3 in, 0 out, total 5, 1 gap of 2.5 s");
     }
 }

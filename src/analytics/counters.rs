@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use crate::Report;
+use crate::{Direction, Report};
 
 /// Lines and classes go by name, so that their totals outlast an edit of the scene.
 #[derive(Clone, Default)]
@@ -12,6 +12,7 @@ pub(crate) struct Counters {
     lines: HashMap<String, ByClass<[u64; 2]>>,
     gaps: u64,
     downtime: Duration,
+    resets: u64,
 }
 
 #[derive(Clone, Default)]
@@ -23,6 +24,13 @@ struct ByClass<T> {
 impl<T: Copy + Default> ByClass<T> {
     fn of(&self, class: &str) -> T {
         self.classes.get(class).copied().unwrap_or_default()
+    }
+
+    fn update(&mut self, class: Option<&str>, change: impl Fn(&mut T)) {
+        change(&mut self.all);
+        if let Some(class) = class {
+            change(self.classes.entry(class.into()).or_default());
+        }
     }
 }
 
@@ -41,7 +49,23 @@ impl Counters {
             lines: lines.collect(),
             gaps: report.gaps.unwrap_or(0),
             downtime: Duration::from_nanos(report.downtime.unwrap_or(0)),
+            resets: report.resets.unwrap_or(0),
         }
+    }
+
+    pub(crate) fn reset(&mut self) {
+        *self = Self { resets: self.resets.saturating_add(1), ..Self::default() };
+    }
+
+    pub(super) fn add_object(&mut self, class: Option<&str>) {
+        self.objects.update(class, |total| *total = total.saturating_add(1));
+    }
+
+    pub(super) fn add_crossing(&mut self, line: &str, class: Option<&str>, direction: Direction) {
+        self.lines.entry(line.into()).or_default().update(class, |totals| {
+            let total = &mut totals[usize::from(direction == Direction::Out)];
+            *total = total.saturating_add(1);
+        });
     }
 
     pub(crate) fn add_gap(&mut self) {
@@ -66,6 +90,7 @@ impl Counters {
                 [class.r#in, class.out] = crossings.of(&class.name);
             }
         }
+        report.resets = Some(self.resets).filter(|&resets| resets > 0);
         report.gaps = Some(self.gaps).filter(|&gaps| gaps > 0);
         let nanoseconds = self.downtime.as_nanos().try_into().unwrap_or(u64::MAX);
         report.downtime = report.gaps.map(|_| nanoseconds);

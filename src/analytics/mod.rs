@@ -6,8 +6,11 @@ mod faults;
 mod layout;
 mod line;
 mod occupancy;
+mod passage;
 pub(crate) mod polygon;
+mod recent;
 mod totals;
+mod traffic;
 pub(crate) mod zones;
 
 use std::time::Duration;
@@ -18,6 +21,7 @@ pub(crate) use layout::Layout;
 pub(crate) use line::Line;
 use occupancy::{Occupancy, Occupant};
 use totals::{Table, Totals};
+pub(crate) use traffic::{Site, Traffic};
 use zones::Areas;
 
 use crate::{Point, Report, track::Track};
@@ -48,6 +52,12 @@ impl Analytics {
         self.occupancy.zone_of(track)
     }
 
+    /// The ids of the tracks that were in a zone at the last update.
+    pub(crate) fn ids_in_zones(&self) -> impl Iterator<Item = u64> {
+        let occupants = self.occupancy.occupants().iter();
+        occupants.filter(|occupant| occupant.zone.is_some()).map(|occupant| occupant.track.id)
+    }
+
     /// Call this after each correction. It fills in `report`, which has the classes and zones.
     pub(crate) fn update(&mut self, tracks: &[Track], context: &Context, report: &mut Report) {
         let Context { layout, points_per_object, to_frame, .. } = *context;
@@ -75,7 +85,9 @@ impl Analytics {
                 raw[zone][track.detected_class] += 1;
                 report.points.push(point(occupant, track.detected_class, Some(zone)));
             }
-            if let Some(zone) = occupant.zone.filter(|_| track.is_detected()) {
+            if let Some(zone) =
+                occupant.zone.filter(|_| track.is_detected() && !track.awaits_review())
+            {
                 detected[zone][track.class] += 1;
             }
             if let Some(zone) = occupant.counted_in().filter(|_| !track.frozen) {

@@ -263,6 +263,9 @@ pub struct Report {
     /// How long those gaps have lasted in all, in nanoseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub downtime: Option<u64>,
+    /// How many times the totals have been reset, if ever.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resets: Option<u64>,
     /// In the scene file's order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub classes: Vec<ClassCount>,
@@ -290,7 +293,7 @@ pub struct Report {
 
 record!(
     Report as "report": source, frame, pts, time, width, height, count, steady, unknown, estimate,
-    capacity, free, total, gaps, downtime, classes, zones, lines, points, lingering, arrivals,
+    capacity, free, total, gaps, downtime, resets, classes, zones, lines, points, lingering, arrivals,
     departures, crossings
 );
 

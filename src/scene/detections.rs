@@ -1,7 +1,11 @@
 //! What the slow half of a count hands to the fast half.
 
 use super::Scene;
-use crate::{Point, Unknown, detect::Detections, track::Detection};
+use crate::{
+    Unknown,
+    detect::Detections,
+    track::{Detection, Grid},
+};
 
 /// Detections of two classes that are closer than this, in sizes of the smaller, are one object.
 const MIN_CLASS_DISTANCE: f64 = 0.4;
@@ -87,16 +91,6 @@ impl SceneDetections {
         merged
     }
 
-    /// A reported point's own box, or else the [`ClassScale::size`] of its class. It is in fractions
-    /// of the frame's sides.
-    pub fn size_of(&self, point: &Point) -> Option<[f64; 2]> {
-        if let Some((width, height)) = point.width.zip(point.height) {
-            let frame = self.frame_size.map(f64::from);
-            return Some([f64::from(width) / frame[0], f64::from(height) / frame[1]]);
-        }
-        Some(self.classes.get(self.scene.class_index(point.class.as_deref())?)?.size)
-    }
-
     /// Each confident detection's centre and area, in fractions of the scene's picture.
     pub(super) fn footprints(&self) -> Vec<(kurbo::Point, f64)> {
         let [width, height] = self.scene.size().unwrap_or(self.frame_size).map(f64::from);
@@ -125,16 +119,20 @@ impl SceneDetections {
 /// Non-maximum suppression between classes. The result is in order of falling confidence.
 fn suppress_across_classes(mut detections: Vec<Detection>, sizes: &[f64]) -> Vec<Detection> {
     detections.sort_by(|a, b| b.confident.cmp(&a.confident).then(b.score.total_cmp(&a.score)));
-    let mut kept: Vec<Detection> = Vec::new();
-    for detection in detections {
+    if sizes.len() == 1 {
+        return detections;
+    }
+    let reach = MIN_CLASS_DISTANCE * sizes.iter().copied().fold(f64::INFINITY, f64::min);
+    let grid = Grid::new(detections.iter().map(|detection| detection.position), reach);
+    let mut is_kept = vec![false; detections.len()];
+    for (index, detection) in detections.iter().enumerate() {
         let suppresses = |other: &Detection| {
             other.class != detection.class
                 && other.position.distance(detection.position)
                     < MIN_CLASS_DISTANCE * sizes[other.class].min(sizes[detection.class])
         };
-        if sizes.len() == 1 || !kept.iter().any(suppresses) {
-            kept.push(detection);
-        }
+        let mut near = grid.near(detection.position, MIN_CLASS_DISTANCE * sizes[detection.class]);
+        is_kept[index] = !near.any(|other| is_kept[other] && suppresses(&detections[other]));
     }
-    kept
+    detections.into_iter().zip(is_kept).filter_map(|(found, kept)| kept.then_some(found)).collect()
 }

@@ -28,6 +28,7 @@ use crate::{
     },
     detect::Kind,
     health::Homography,
+    track::Projection,
 };
 
 /// What to count in one view, and where.
@@ -154,16 +155,18 @@ impl Scene {
 
     /// From pixels of the scene's picture to pixels of a frame of this size.
     fn to_frame(&self, frame: [u32; 2], position: kurbo::Point) -> [f32; 2] {
-        let [width, height] = self.size().unwrap_or(frame).map(|side| f64::from(side.max(1)));
-        let aligned = self.alignment.apply((position.x / width, position.y / height).into());
+        let aligned = self.projection(frame).point_in_frame(position);
         [(aligned.x * f64::from(frame[0])) as f32, (aligned.y * f64::from(frame[1])) as f32]
     }
 
     /// The same for the sides of a box.
     fn size_in_frame(&self, frame: [u32; 2], size: kurbo::Size) -> [f32; 2] {
-        let [width, height] = self.size().unwrap_or(frame).map(|side| f64::from(side.max(1)));
-        [size.width / width * f64::from(frame[0]), size.height / height * f64::from(frame[1])]
-            .map(|side| side as f32)
+        let size = self.projection(frame).size_in_frame(size);
+        [(size.width * f64::from(frame[0])) as f32, (size.height * f64::from(frame[1])) as f32]
+    }
+
+    fn projection(&self, frame: [u32; 2]) -> Projection {
+        Projection::new(self.size().unwrap_or(frame), self.alignment)
     }
 
     /// The one that it was drawn on, once there is one.

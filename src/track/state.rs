@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use kurbo::{Point, Size};
 
-use super::{Detection, MAX_AGREEING_COUNTS, pace::Pace};
+use super::{
+    Detection, MAX_AGREEING_COUNTS,
+    motion::{Motion, Presence},
+    pace::Pace,
+};
 
 /// A low-confidence detection below this share of a track's mean score does not match it. It is
 /// usually the mark that the object has left behind.
@@ -21,8 +25,16 @@ const SCORE_SMOOTHING: f32 = 0.2;
 const SCORE_MEMORY: Duration = Duration::from_secs(20);
 /// A point that is farther than this from where its track has settled has moved, in object sizes.
 const MAX_JITTER: f64 = 0.25;
+/// A review deletes a track whose object looks unchanged once it has been missed for this long.
+const MAX_UNCHANGED_TIME: Duration = Duration::from_secs(3);
+/// How long the pixels alone keep a track whose object moves.
+const MAX_FOLLOWED_TIME: Duration = Duration::from_secs(2);
+/// An object has moved once the pixels have taken it this many of its sizes.
+const MIN_TRAVEL: f64 = 0.25;
+/// One that has gone this far and left the view may have had no time for a second detection.
+const MIN_FLEETING_TRAVEL: f64 = 1.5;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Track {
     pub id: u64,
     pub class: usize,
@@ -39,10 +51,22 @@ pub(crate) struct Track {
     pub confirmed: bool,
     /// Its part of the view is spoilt.
     pub frozen: bool,
+    pub motion: Motion,
+    /// The timestamp of the frame of its first detection.
+    pub first_pts: Option<u64>,
+    /// Its place looked the same before it was detected, so only a review confirms it.
+    pub(super) was_there: bool,
     mean_score: f32,
     last_confident_score: f32,
     /// Since its last confident detection.
     weak_for: Duration,
+    /// Since its last detection of any kind.
+    missed_for: Duration,
+    /// Its confident detections, and the counts that have missed it.
+    hits: u32,
+    misses: u32,
+    /// As of the last count.
+    hits_required_in_motion: u32,
     /// It began as a score that crept over the threshold, or as a weaker second point on an
     /// object, so one count never confirms it.
     is_doubtful: bool,
@@ -75,6 +99,7 @@ impl Track {
     pub(super) fn new(
         id: u64,
         &Detection { class, position, size, score, .. }: &Detection,
+        motion: Motion,
         [score_before, best_score]: [Option<f32>; 2],
         pace: Pace,
         at_once: bool,
@@ -95,6 +120,13 @@ impl Track {
             mean_score: hovered_at.unwrap_or(score),
             last_confident_score: score,
             weak_for: Duration::ZERO,
+            first_pts: motion.at_detection.time.pts,
+            motion,
+            was_there: false,
+            missed_for: Duration::ZERO,
+            hits: 1,
+            misses: 0,
+            hits_required_in_motion: pace.required_in_motion,
             is_doubtful,
             streaks: Streaks { confident: 1, ..Streaks::default() },
             pending: Pending::default(),
@@ -110,6 +142,44 @@ impl Track {
     /// Whether the latest count found nothing at its place.
     pub(crate) fn is_missed(&self) -> bool {
         self.streaks.missed > 0
+    }
+
+    /// Whether it is kept out of the steady count until the next review.
+    pub(crate) fn awaits_review(&self) -> bool {
+        self.was_there && !self.confirmed
+    }
+
+    /// Whether it is surely an object, for the total.
+    pub(crate) fn is_distinct(&self) -> bool {
+        let follower = &self.motion.follower;
+        let was_fleeting =
+            follower.reach >= MIN_FLEETING_TRAVEL && !follower.now().pose.is_in_view();
+        self.confirmed
+            || (self.may_cross() && self.hits >= self.misses && (self.hits > 1 || was_fleeting))
+    }
+
+    /// Whether it is an object that has moved, and not a detection that jitters or flickers.
+    pub(crate) fn may_cross(&self) -> bool {
+        let is_believed = self.confirmed
+            || (self.hits >= self.hits_required_in_motion && (self.hits > 1 || self.misses == 0));
+        is_believed && self.motion.follower.reach >= MIN_TRAVEL
+    }
+
+    pub(super) fn is_counted(&self) -> bool {
+        self.confirmed && !self.is_lost
+    }
+
+    /// Whether the next count alone decides on it.
+    pub(super) fn follows_gap(&self) -> bool {
+        self.pending.gap || self.pending.fault
+    }
+
+    /// Undoes the arrival or the departure that the last update has made. The next makes it again.
+    pub(super) fn postpone_change(&mut self) {
+        match self.is_lost {
+            true => self.is_lost = false,
+            false => self.confirmed = false,
+        }
     }
 
     pub(super) fn is_lost(&self) -> bool {
@@ -141,10 +211,19 @@ impl Track {
         confident || (is_alike && !self.pending.new_settings)
     }
 
-    /// `size` is the side of an object of its class.
-    pub(super) fn update(&mut self, detection: Option<&Detection>, pace: Pace, size: f64) {
-        if self.frozen {
+    /// `size` is the side of its object. A detection revives a lost track.
+    pub(super) fn update(
+        &mut self,
+        detection: Option<&Detection>,
+        presence: Presence,
+        pace: Pace,
+        size: f64,
+    ) {
+        if self.frozen || (self.is_lost && detection.is_none()) {
             return;
+        }
+        if let Some(detection) = detection.filter(|_| self.is_lost) {
+            (self.confirmed, self.settled) = (false, detection.position);
         }
         let Pending { gap, fault, .. } = std::mem::take(&mut self.pending);
         // A view that has just returned is trusted for what it shows, but not for what it lacks.
@@ -168,6 +247,15 @@ impl Track {
             (self.last_confident_score, self.weak_for) = (self.score, Duration::ZERO);
         }
 
+        self.missed_for = match detection {
+            Some(_) => Duration::ZERO,
+            None => self.missed_for.saturating_add(pace.interval),
+        };
+        self.hits = self.hits.saturating_add(confident.into());
+        self.misses =
+            self.misses.saturating_add((detection.is_none() && presence != Presence::Gone).into());
+        self.hits_required_in_motion = pace.required_in_motion;
+
         let streaks = &mut self.streaks;
         extend(&mut streaks.confident, confident);
         extend(&mut streaks.not_confident, !confident);
@@ -176,9 +264,20 @@ impl Track {
         if streaks.other_class >= required {
             (self.class, streaks.other_class) = (self.detected_class, 0);
         }
-        self.confirmed |=
-            streaks.confident >= (required + u32::from(self.is_doubtful)).min(MAX_AGREEING_COUNTS);
-        self.is_lost = streaks.missed >= misses_required;
+        self.was_there &= !(gap || fault || self.motion.at_detection.is_moving());
+        self.confirmed |= (pace.is_review || !self.was_there)
+            && streaks.confident
+                >= (required + u32::from(self.is_doubtful)).min(MAX_AGREEING_COUNTS);
+        let kept_for = match presence {
+            Presence::Unchanged if self.confirmed && !gap => match pace.is_review {
+                true => MAX_UNCHANGED_TIME,
+                false => Duration::MAX,
+            },
+            Presence::Moving if !gap => MAX_FOLLOWED_TIME,
+            _ => Duration::ZERO,
+        };
+        self.is_lost = presence == Presence::Gone
+            || (streaks.missed >= misses_required && self.missed_for >= kept_for);
     }
 
     fn score_weight(&self, pace: Pace, after_fault: bool) -> f32 {

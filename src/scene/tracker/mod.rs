@@ -1,35 +1,79 @@
 //! The fast half of a count: from a scene's detections to a report.
 
+mod gaps;
 mod hold;
+mod totals;
 
-use std::{sync::Arc, time::Duration};
-
+use gaps::Gaps;
 use hold::{Admitted, Hold, View};
 
-use super::{Generation, SceneDetections};
+use super::{Generation, Scene, SceneDetections};
 use crate::{
-    Report, Unknown,
-    analytics::{Analytics, Context, Counters, Layout, ZoneFaults, zones::Areas},
-    track::{Detection, FrameTime, Observation, Track, Tracker, Visibility},
+    Exemplars, Point, Report, Unknown,
+    analytics::{Analytics, Context, Layout, Traffic, ZoneFaults},
+    track::{Detection, FrameTime, NextFrame, Observation, Track, Tracker, Visibility},
 };
 
 /// Owns everything that accumulates over a stream: the tracks, and the analytics on them.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct SceneTracker {
     tracker: Tracker,
     analytics: Analytics,
-    counters: Counters,
+    traffic: Traffic,
+    gaps: Gaps,
     hold: Hold,
-    /// Both are from the last detections.
+    /// These three are from the last detections.
     generation: Generation,
-    areas: Arc<Areas>,
+    scene: Scene,
+    frame_size: [u32; 2],
+}
+
+impl Default for SceneTracker {
+    fn default() -> Self {
+        Self::new(&Exemplars::none().into())
+    }
 }
 
 impl SceneTracker {
-    /// Call this on every frame, with the time since the last. Returns the frame's time, for
-    /// [`Self::correct`].
-    pub fn predict(&mut self, elapsed: Duration) -> FrameTime {
-        self.tracker.predict(elapsed)
+    /// `scene` stands until detections bring another.
+    pub fn new(scene: &Scene) -> Self {
+        let mut tracker = Tracker::default();
+        tracker.traces_back = !scene.lines.is_empty();
+        let (analytics, traffic, gaps, hold, generation, frame_size) = Default::default();
+        let scene = scene.clone();
+        Self { tracker, analytics, traffic, gaps, hold, generation, scene, frame_size }
+    }
+
+    /// Call this on every frame. It follows the objects into it, and counts those that cross a
+    /// line. Returns the frame's time, for [`Self::correct`].
+    pub fn predict<'a>(&mut self, frame: impl Into<NextFrame<'a>>) -> FrameTime {
+        let time = self.tracker.predict(&frame.into());
+        self.count_crossings();
+        time
+    }
+
+    /// The last count's `report` with its points where they are in the latest frame, if any has
+    /// moved. Those that have left the frame are dropped.
+    pub fn carry_forward(&self, report: &Report) -> Option<Report> {
+        let moved_to = |point: &Point| self.tracker.find(point.id?)?.motion.moved_to();
+        report.points.iter().chain(&report.lingering).find_map(moved_to)?;
+        let [width, height] = [report.width, report.height].map(f64::from);
+        let carry = |point: &mut Point| {
+            let Some(pose) = moved_to(point) else { return true };
+            (point.x, point.y) = ((pose.centre.x * width) as f32, (pose.centre.y * height) as f32);
+            point.width = point.width.map(|_| (pose.size.width * width) as f32);
+            point.height = point.height.map(|_| (pose.size.height * height) as f32);
+            pose.is_in_view()
+        };
+        let mut report = report.clone();
+        report.points.retain_mut(carry);
+        report.lingering.retain_mut(carry);
+        Some(report)
+    }
+
+    /// The timestamp of the frame in which a reported point's object was first detected.
+    pub fn first_pts(&self, point: &Point) -> Option<u64> {
+        self.tracker.find(point.id?)?.first_pts
     }
 
     /// Applies the detections of the frame at `time`, however late they are, and reports on that
@@ -38,13 +82,17 @@ impl SceneTracker {
     pub fn correct(&mut self, time: FrameTime, detections: &SceneDetections) -> Option<Report> {
         let SceneDetections { scene, generation, frame_size, classes, objects, .. } = detections;
         if generation.classes != self.generation.classes {
-            self.reset();
+            self.delete_tracks();
         } else if generation.settings != self.generation.settings {
-            self.analytics.change_zones(&self.areas, &scene.areas);
+            self.analytics.change_zones(&self.scene.areas, &scene.areas);
             self.tracker.mark_new_settings();
             self.hold.withdraw();
         }
-        (self.generation, self.areas) = (*generation, scene.areas.clone());
+        if *generation != self.generation {
+            self.traffic.change_lines(&self.scene.lines, &scene.lines);
+        }
+        self.tracker.traces_back = !scene.lines.is_empty();
+        (self.generation, self.scene, self.frame_size) = (*generation, scene.clone(), *frame_size);
 
         let objects = match objects {
             Ok(objects) => objects,
@@ -54,7 +102,7 @@ impl SceneTracker {
             }
         };
         let faults = ZoneFaults::new(&scene.areas, &detections.zone_faults);
-        let Admitted { interval, earlier } = self.hold.admit(time, &View::Zones(faults.clone()))?;
+        let Admitted { interval, earlier } = self.admit(time, &View::Zones(faults.clone()))?;
         let sizes = detections.object_sizes();
         let layout = Layout::new(&scene.areas, &sizes);
 
@@ -62,8 +110,13 @@ impl SceneTracker {
         self.tracker.freeze(|track| is_spoilt(self.analytics.zone_of(track)));
         let visibility = |detection: &Detection| visibility(detection, &layout, &faults, &earlier);
         self.tracker.correct(&Observation {
+            time,
             detections: objects,
-            sizes: &sizes,
+            sizes: &classes
+                .iter()
+                .map(|class| <(f64, f64)>::from(class.size).into())
+                .collect::<Vec<_>>(),
+            projection: scene.projection(*frame_size),
             interval,
             visibility: &visibility,
         });
@@ -74,18 +127,40 @@ impl SceneTracker {
             layout: &layout,
             faults: &faults,
             points_per_object: &ratios,
-            to_frame: &|position| scene.to_frame(*frame_size, position),
+            // An object may have left the frame.
+            to_frame: &|position| {
+                let at = scene.to_frame(*frame_size, position);
+                [0, 1].map(|axis| at[axis].clamp(0.0, frame_size[axis] as f32))
+            },
             size_in_frame: &|size| scene.size_in_frame(*frame_size, size),
         };
         let mut report = scene.blank_report(*frame_size);
         self.analytics.update(self.tracker.tracks(), &context, &mut report);
+        let in_zones: Vec<_> = self.analytics.ids_in_zones().collect();
+        self.with_traffic(|traffic, tracker, site| {
+            traffic.add_new_objects(tracker, &in_zones, site)
+        });
+        self.count_crossings();
         Some(report)
+    }
+
+    /// As [`Hold::admit`], and it notes any gap in the totals.
+    fn admit(&mut self, time: FrameTime, view: &View) -> Option<Admitted> {
+        let (admitted, counters) = (self.hold.admit(time, view), &mut self.traffic.counters);
+        match view {
+            _ if admitted.is_none() => self.gaps.hold(time, counters),
+            View::Zones(faults) if faults.is_empty() => self.gaps.observe(time, counters),
+            // Counting has not begun, as before a camera's first keyframe.
+            View::Nothing(_) if !self.gaps.has_begun() => {}
+            _ => self.gaps.miss(time, counters),
+        }
+        admitted
     }
 
     /// In place of [`Self::correct`], for a frame that cannot be counted. Returns whether the
     /// result is now unknown; if not, the last report stands.
     pub fn miss(&mut self, time: FrameTime, reason: Unknown) -> bool {
-        if self.hold.admit(time, &View::Nothing(reason)).is_none() {
+        if self.admit(time, &View::Nothing(reason)).is_none() {
             return false;
         }
         match reason.is_fault() {
@@ -109,27 +184,19 @@ impl SceneTracker {
         self.tracker.mark_gap();
         self.analytics.mark_gap();
         self.hold.withdraw();
+        self.gaps.interrupt();
     }
 
-    /// Writes the totals into `report`, which has the scene's classes and lines.
-    pub fn fill_in_totals(&self, report: &mut Report) {
-        self.counters.fill_in(report);
-    }
-
-    /// Sets every total to 0.
-    pub fn reset_totals(&mut self) {
-        self.counters = Counters::default();
-    }
-
-    /// Goes on from the totals of `earlier`, after a gap of `downtime`.
-    pub fn restore_totals(&mut self, earlier: &Report, downtime: Duration) {
-        self.counters = Counters::of(earlier);
-        self.counters.add_gap();
-        self.counters.add_downtime(downtime);
-    }
-
-    /// Deletes every track, with no departures. Ids are not reused.
+    /// What follows is unrelated to what came before. This deletes every track, with no
+    /// departures. Ids are not reused, and the totals go on after a gap.
     pub fn reset(&mut self) {
+        self.delete_tracks();
+        self.tracker.forget_frames();
+        self.gaps.interrupt();
+    }
+
+    fn delete_tracks(&mut self) {
+        self.with_traffic(|traffic, tracker, site| traffic.credit_tracks(tracker.tracks(), site));
         self.tracker.clear();
         self.analytics = Analytics::default();
         self.hold.withdraw();

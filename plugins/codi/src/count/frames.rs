@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use codi::{Picture, Plane, Yuv};
+use codi::{Picture, Plane, Yuv, unstable::LumaFrame};
 use gst::glib;
 use gst_video::{
     VideoColorRange, VideoConverter, VideoFormat, VideoFrameExt, VideoFrameRef, VideoInfo,
@@ -77,6 +77,26 @@ impl Converter {
             }
         };
         Ok(picture.with_pixel_aspect(video::ratio(self.input.par()))?)
+    }
+}
+
+/// The brightness of a frame in any supported format, with no copy unless it has over 8 bits. Then
+/// `copy` holds it.
+pub(super) fn luma<'a>(
+    frame: &'a VideoFrameRef<&gst::BufferRef>,
+    copy: &'a mut Vec<u8>,
+) -> Option<LumaFrame<'a>> {
+    let (size, plane) = ([frame.width(), frame.height()], |component| plane(frame, component).ok());
+    if let Some(levels) = video::luma_in_8_bits(frame) {
+        *copy = levels;
+        return LumaFrame::from_luma(
+            size,
+            Plane { bytes: copy, stride: size[0] as usize, step: 1 },
+        );
+    }
+    match frame.format_info().is_rgb() {
+        true => LumaFrame::from_rgb(size, [plane(0)?, plane(1)?, plane(2)?]),
+        false => LumaFrame::from_luma(size, plane(0)?),
     }
 }
 

@@ -1,6 +1,9 @@
 //! Objects as boxes, for elements that know only GStreamer's standard metas.
 
-use codi::{Report, unstable::SceneDetections};
+use codi::{
+    Point, Report,
+    unstable::{ClassScale, SceneTracker},
+};
 use gst::glib;
 use gst_video::VideoRegionOfInterestMeta;
 
@@ -14,16 +17,30 @@ pub(super) struct Region {
     edges: [f64; 4],
     score: f32,
     id: u64,
+    /// The timestamp of the frame of its first detection.
+    #[cfg_attr(not(feature = "analytics"), expect(dead_code))]
+    first_seen: Option<gst::ClockTime>,
 }
 
 impl Region {
     /// Each object's own box, or else one of the exemplars' size around its point.
     pub(super) fn of_points(
         report: &Report,
-        detections: &SceneDetections,
+        classes: &[ClassScale],
+        tracker: &SceneTracker,
     ) -> impl Iterator<Item = Self> {
-        report.points.iter().filter_map(|point| {
-            let [width, height] = detections.size_of(point)?;
+        let size_of = |point: &Point| match point.width.zip(point.height) {
+            Some((width, height)) => {
+                Some([width / report.width as f32, height / report.height as f32].map(f64::from))
+            }
+            None => {
+                let mut names = report.classes.iter().map(|class| &class.name);
+                let index = names.position(|name| point.class.as_ref() == Some(name));
+                Some(classes.get(index.unwrap_or(0))?.size)
+            }
+        };
+        report.points.iter().filter_map(move |point| {
+            let [width, height] = size_of(point)?;
             let (x, y) = (
                 f64::from(point.x / report.width as f32),
                 f64::from(point.y / report.height as f32),
@@ -34,6 +51,7 @@ impl Region {
                 edges: edges.map(|edge| edge.clamp(0.0, 1.0)),
                 score: point.score,
                 id: point.id?,
+                first_seen: tracker.first_pts(point).map(gst::ClockTime::from_nseconds),
             })
         })
     }
@@ -70,15 +88,23 @@ pub(super) fn attach_analytics(
     frame: [u32; 2],
     buffer: &mut gst::BufferRef,
 ) -> Result<(), glib::BoolError> {
-    use gst_analytics::{AnalyticsRelationMeta, prelude::*};
+    use gst_analytics::{AnalyticsRelationMeta, AnalyticsTrackingMtd, RelTypes, prelude::*};
 
     if buffer.meta::<AnalyticsRelationMeta>().is_none() {
         let _ = AnalyticsRelationMeta::add(buffer);
     }
-    let Some(mut meta) = buffer.meta_mut::<AnalyticsRelationMeta>() else { return Ok(()) };
+    let now = buffer.pts().unwrap_or_default();
     for region in regions {
+        // `mtd_mut` borrows it for good, so it is fetched anew.
+        let Some(mut meta) = buffer.meta_mut::<AnalyticsRelationMeta>() else { break };
         let [x, y, width, height] = region.in_pixels(frame).map(|value| value as i32);
-        meta.add_od_mtd(glib::Quark::from_str(&region.label), x, y, width, height, region.score)?;
+        let label = glib::Quark::from_str(&region.label);
+        let detection = meta.add_od_mtd(label, x, y, width, height, region.score)?.id();
+        let track = meta.add_tracking_mtd(region.id, region.first_seen.unwrap_or(now))?.id();
+        meta.set_relation(RelTypes::RELATE_TO, detection, track)?;
+        if let Some(mut track) = meta.mtd_mut::<AnalyticsTrackingMtd>(track) {
+            track.update_last_seen(now)?;
+        }
     }
     Ok(())
 }

@@ -4,6 +4,8 @@ mod faults;
 mod steadiness;
 mod zones;
 
+use std::time::Duration;
+
 use super::*;
 use crate::{
     Exemplars, Point, Scene, Unknown,

@@ -1,18 +1,16 @@
 //! The result cache: what frames carry now, and when it expires.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use codi::Unknown;
+use codi::{Unknown, unstable::ClassScale};
 
 use super::schedule::Frame;
-use crate::{count::regions::Region, meta::Count};
+use crate::meta::Count;
 
 pub(super) struct CachedResult {
     pub count: Count,
-    pub regions: Arc<[Region]>,
+    /// Empty if the result has no points.
+    pub classes: Vec<ClassScale>,
     /// The frame that was analysed, whether or not its count is known. `None` after an expiry.
     pub analysed: Option<Frame>,
     /// When the last frame came that gave this result. A fault gives the same one many times.

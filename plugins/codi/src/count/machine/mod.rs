@@ -18,13 +18,16 @@ mod tests;
 use std::time::{Duration, Instant, SystemTime};
 
 use cache::ResultCache;
-use codi::{Device, ExemplarMode, Exemplars, Scene, unstable::SceneTracker};
+use codi::{
+    Device, ExemplarMode, Exemplars, Scene,
+    unstable::{FrameTime, NextFrame, SceneTracker},
+};
 use gst::{FlowError, prelude::*};
-use gst_video::VideoInfo;
+use gst_video::{VideoFrameRef, VideoInfo};
 pub(super) use protocol::{Action, Attachment, Event, Message};
 use schedule::{Frame, Scheduler, Timing};
 
-use super::{enums::Mode, settings::Settings, worker::Reply};
+use super::{enums::Mode, frames, settings::Settings, worker::Reply};
 
 /// For a file with neither timestamps nor a frame rate.
 const DEFAULT_FRAME_TIME: Duration = Duration::from_millis(40);
@@ -147,10 +150,14 @@ impl Machine {
             Event::NewStream => self.reset_stream(false),
             Event::SourceLost => self.on_source_lost(now),
             Event::ChooseAgain => self.scheduler.choose_again = true,
-            Event::ResetTotals => self.tracker.reset_totals(),
+            Event::ResetTotals => {
+                self.tracker.reset_totals();
+                self.on_totals_changed();
+            }
             Event::RestoreTotals(earlier) => {
                 let downtime = earlier.time.and_then(|time| time.elapsed().ok());
                 self.tracker.restore_totals(earlier, downtime.unwrap_or_default());
+                self.on_totals_changed();
             }
             // Only a live source plays before its first frame, so `live` may still be `None`.
             Event::Tick if self.phase == Phase::Playing && self.live != Some(false) => {
@@ -166,7 +173,8 @@ impl Machine {
     fn start(&mut self, scene: Scene, name: String) {
         let settings = std::mem::take(&mut self.settings);
         let live = (settings.mode != Mode::Auto).then_some(settings.mode == Mode::Live);
-        *self = Self { settings, name, phase: Phase::Prerolling, live, scene, ..Self::default() };
+        let (phase, tracker) = (Phase::Prerolling, SceneTracker::new(&scene));
+        *self = Self { settings, name, phase, live, scene, tracker, ..Self::default() };
         log!(debug, self, "Starting with {:?}", self.settings);
     }
 
@@ -194,14 +202,14 @@ impl Machine {
             Ok(info) => info,
             Err(error) => return self.actions.push(Action::Release(Err(error))),
         };
-        let elapsed = self.stream.last_frame.map(|last| self.time_between(last.timing, timing));
+        let wall_time = SystemTime::now();
         let frame = Frame {
             number: self.stats.frames,
             pts: buffer.pts(),
             pixel_aspect: info.par(),
             timing,
-            wall_time: SystemTime::now(),
-            tracker_time: self.tracker.predict(elapsed.unwrap_or_default()),
+            wall_time,
+            tracker_time: self.follow_objects(buffer, &info, timing, wall_time),
         };
         self.stats.frames += 1;
         self.stream.last_frame = Some(frame);
@@ -229,6 +237,28 @@ impl Machine {
             self.expire(timing.arrival);
         }
         self.release(frame);
+    }
+
+    fn follow_objects(
+        &mut self,
+        buffer: &gst::BufferRef,
+        info: &VideoInfo,
+        timing: Timing,
+        wall_time: SystemTime,
+    ) -> FrameTime {
+        let elapsed = self.stream.last_frame.map(|last| self.time_between(last.timing, timing));
+        // The worker reports a buffer that cannot be read.
+        let pixels = Some(buffer)
+            .filter(|buffer| !buffer.flags().contains(gst::BufferFlags::CORRUPTED))
+            .and_then(|buffer| VideoFrameRef::from_buffer_ref_readable(buffer, info).ok());
+        let mut copy = Vec::new();
+        self.tracker.predict(NextFrame {
+            elapsed: elapsed.unwrap_or_default(),
+            luma: pixels.as_ref().and_then(|pixels| frames::luma(pixels, &mut copy)),
+            awaited: self.scheduler.awaited().map(|frame| frame.tracker_time),
+            pts: buffer.pts().map(gst::ClockTime::nseconds),
+            wall_time: Some(wall_time),
+        })
     }
 
     /// A file without timestamps may be read far faster than it was filmed.

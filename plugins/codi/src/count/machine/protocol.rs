@@ -1,7 +1,5 @@
 //! What goes into the state machine, and what comes out.
 
-use std::sync::Arc;
-
 use codi::{Report, Scene};
 use gst_video::VideoInfo;
 
@@ -76,7 +74,8 @@ impl Message {
 #[derive(Debug)]
 pub(in crate::count) struct Attachment {
     pub count: Count,
-    pub regions: Arc<[Region]>,
+    /// Empty if no meta needs them.
+    pub regions: Vec<Region>,
     /// The frame's width and height.
     pub frame_size: [u32; 2],
     pub region_meta: bool,

@@ -1,9 +1,6 @@
-//! The transitions that make results: from an analysis, and from an expiry.
+//! The transitions that make results: from an analysis, an event, or an expiry.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant, SystemTime},
-};
+use std::time::{Duration, Instant, SystemTime};
 
 use codi::{Report, Unknown};
 use gst::{ClockTime, FlowError};
@@ -57,14 +54,14 @@ impl Machine {
             return;
         }
         report.time = Some(frame.wall_time);
-        let regions = Region::of_points(&report, detections).collect();
+        let classes = detections.classes.clone();
         let mut count = self.count_of(report, Some(frame), frame.pixel_aspect);
         count.count_time = (*count_time).try_into().ok();
         if live && count.report.has_counts() {
             count.age = age.try_into().ok();
         }
         let valid_at = (!is_late).then_some(frame.timing.arrival);
-        self.replace_result(CachedResult { count, regions, analysed: Some(frame), valid_at });
+        self.replace_result(CachedResult { count, classes, analysed: Some(frame), valid_at });
     }
 
     /// A frame that the decoder has flagged is damaged, with no need to analyse it. It does not
@@ -72,7 +69,7 @@ impl Machine {
     pub(super) fn on_corrupted_frame(&mut self, frame: Frame) {
         log!(trace, self, "Frame {} is flagged as corrupted", frame.number);
         // The tracker takes frames in order, and a good one is on its way.
-        if self.scheduler.has_work() {
+        if self.scheduler.awaited().is_some() {
             return;
         }
         self.mark_any_gap();
@@ -118,26 +115,62 @@ impl Machine {
         report.time = Some(SystemTime::now());
         let pixel_aspect = self.stream.info.as_ref().map_or((1, 1).into(), VideoInfo::par);
         let count = self.count_of(report, self.stream.last_frame, pixel_aspect);
-        let (regions, valid_at) = (Arc::default(), cause.map(|frame| frame.timing.arrival));
-        self.replace_result(CachedResult { count, regions, analysed: cause, valid_at });
+        let (classes, valid_at) = (Vec::new(), cause.map(|frame| frame.timing.arrival));
+        self.replace_result(CachedResult { count, classes, analysed: cause, valid_at });
     }
 
-    /// Lets `frame` go on with the current result.
+    /// Lets `frame` go on with the current result, whose points have moved with their objects.
     pub(super) fn release(&mut self, frame: Frame) {
+        if self.tracker.has_crossings() {
+            log!(debug, self, "Reporting a crossing in frame {}", frame.number);
+            self.repeat_result(frame);
+        }
         let attachment = |result: &CachedResult| {
-            let mut count = result.count.clone();
-            count.held = result.analysed.is_some_and(|analysed| analysed.number != frame.number);
-            let age = |analysed: Frame| match self.live {
-                Some(true) => frame.timing.arrival - analysed.timing.arrival,
-                _ => frame.timing.since(analysed.timing),
+            let (count, region_meta) = (self.carried_by(frame, result), self.settings.region_meta);
+            let regions = match region_meta || cfg!(feature = "analytics") {
+                true => Region::of_points(&count.report, &result.classes, &self.tracker).collect(),
+                false => Vec::new(),
             };
-            let counted = result.analysed.filter(|_| count.report.has_counts());
-            count.age = counted.and_then(|counted| age(counted).try_into().ok());
-            let (frame_size, region_meta) = (self.frame_size(), self.settings.region_meta);
-            Attachment { count, regions: result.regions.clone(), frame_size, region_meta }
+            Attachment { count, regions, frame_size: self.frame_size(), region_meta }
         };
         let outcome = self.cache.current.as_ref().map(attachment).ok_or(FlowError::Error);
         self.actions.push(Action::Release(outcome));
+    }
+
+    /// `result`, as of `frame`, which is the latest.
+    fn carried_by(&self, frame: Frame, result: &CachedResult) -> Count {
+        let mut count = result.count.clone();
+        count.held = result.analysed.is_some_and(|analysed| analysed.number != frame.number);
+        let age = |analysed: Frame| match self.live {
+            Some(true) => frame.timing.arrival - analysed.timing.arrival,
+            _ => frame.timing.since(analysed.timing),
+        };
+        let counted = result.analysed.filter(|_| count.report.has_counts());
+        count.age = counted.and_then(|counted| age(counted).try_into().ok());
+        if let Some(moved) = self.tracker.carry_forward(&count.report) {
+            count.report = moved.into();
+        }
+        count
+    }
+
+    /// A frame that waits is about to get a result with the new totals.
+    pub(super) fn on_totals_changed(&mut self) {
+        log!(debug, self, "The totals have been reset or restored");
+        if let Some(frame) = self.stream.last_frame.filter(|_| self.blocked.is_none()) {
+            self.repeat_result(frame);
+        }
+    }
+
+    /// Posts the current result anew as of `frame`, for the sake of its totals and crossings.
+    fn repeat_result(&mut self, frame: Frame) {
+        let Some(result) = self.cache.current.take() else { return };
+        let carried = self.carried_by(frame, &result);
+        let mut report = Report::clone(&carried.report);
+        (report.arrivals, report.departures) = Default::default();
+        report.time = report.time.max(Some(frame.wall_time));
+        let Count { report, serial, .. } = self.count_of(report, Some(frame), frame.pixel_aspect);
+        let count = Count { report, serial, count_time: None, ..carried };
+        self.replace_result(CachedResult { count, ..result });
     }
 
     fn replace_result(&mut self, result: CachedResult) {
@@ -145,7 +178,12 @@ impl Machine {
         self.cache.current = Some(result);
     }
 
-    fn count_of(&self, mut report: Report, frame: Option<Frame>, aspect: gst::Fraction) -> Count {
+    fn count_of(
+        &mut self,
+        mut report: Report,
+        frame: Option<Frame>,
+        aspect: gst::Fraction,
+    ) -> Count {
         let source = self.settings.source_id.as_ref().or(self.stream.name.as_ref());
         report.source.clone_from(source.unwrap_or(&self.name));
         self.tracker.fill_in_totals(&mut report);

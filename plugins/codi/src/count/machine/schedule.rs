@@ -83,9 +83,12 @@ impl Scheduler {
             })
     }
 
-    /// Whether a frame is queued or being analysed.
-    pub(super) fn has_work(&self) -> bool {
-        self.queued.is_some() || matches!(self.worker, WorkerState::Busy(_))
+    /// The earliest frame that is queued or being analysed.
+    pub(super) fn awaited(&self) -> Option<Frame> {
+        match self.worker {
+            WorkerState::Busy(frame) => Some(frame),
+            _ => self.queued.as_ref().map(|&(frame, ..)| frame),
+        }
     }
 
     /// Replaces any frame that is still queued.
