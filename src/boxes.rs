@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Deref, str::FromStr};
 
-use crate::{Error, Result};
+use crate::{Error, Point, Result};
 
 /// A box in pixels, from its top left corner.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,6 +71,17 @@ impl Rect {
     pub(crate) fn offset_in(self, outer: Self) -> f64 {
         let (centre, other) = (self.zoomed(0.0), outer.zoomed(0.0));
         ((centre.x - other.x) / outer.width).abs().max(((centre.y - other.y) / outer.height).abs())
+    }
+
+    /// A point's own box, if the model has given it one.
+    pub(crate) fn around(point: &Point) -> Option<Self> {
+        let [x, y, width, height] = [point.x, point.y, point.width?, point.height?].map(f64::from);
+        Some(Self { x: x - width / 2.0, y: y - height / 2.0, width, height })
+    }
+
+    /// The geometric mean of its width and height.
+    pub(crate) fn side(self) -> f64 {
+        self.area().sqrt()
     }
 
     pub(crate) fn covers_a_pixel(self) -> bool {

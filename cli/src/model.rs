@@ -39,6 +39,8 @@ fn info(options: &ModelOptions) -> Result<()> {
         (false, false) => "not needed (reference-less)",
     };
     writeln!(out, "{}\n  exemplars: {exemplars}", info.name)?;
+    let kinds = if info.kinds.is_empty() { "none built in".into() } else { info.kinds.join(", ") };
+    writeln!(out, "  kinds:     {kinds}")?;
     writeln!(out, "  steps:     {}\n  threshold: {}", info.steps, info.threshold)?;
     for part in info.parts {
         writeln!(

@@ -48,7 +48,8 @@ impl Checker {
         let size = kinds.iter().find_map(|kind| kind.exemplars.picture_size());
         let size = size.unwrap_or(frame.size());
         let mut trials = Vec::new();
-        for (index, kind) in kinds.iter().enumerate() {
+        for (index, kind) in kinds.iter().enumerate().filter(|(_, kind)| !kind.exemplars.is_empty())
+        {
             let (picture, is_retry) = match (mode, &kind.choice) {
                 (ExemplarMode::EveryFrame, _) => (frame.clone(), false),
                 (_, Choice::Settled(_)) => continue,

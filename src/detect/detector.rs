@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     CountOptions, ExemplarMode,
+    built_in::BuiltInKinds,
     check::Checker,
     choice::Chooser,
     kind::{Choice, Kind},
@@ -12,15 +13,19 @@ use super::{
 };
 use crate::{
     Error, Model, Picture, Rect, Result,
-    models::{ExemplarUse, Sampling},
+    models::{Cue, ExemplarUse, Sampling},
 };
 
 pub(crate) struct Detector {
+    /// Dropped before the model.
+    built_in: Option<BuiltInKinds>,
     pinning: Pinning,
     /// Whether the passes are those of the exemplars in use.
     is_pinned: bool,
     pub kinds: Vec<Kind>,
     mode: ExemplarMode,
+    /// The options', which replaces a built-in kind's own.
+    threshold: Option<f32>,
     /// `None` if nothing is reused.
     refresh_period: Option<Duration>,
     source: Source,
@@ -40,10 +45,10 @@ enum Source {
 impl Detector {
     pub(crate) fn new(model: &Model, kinds: Vec<Kind>, options: &CountOptions) -> Result<Self> {
         let spec = model.spec();
-        options.check_for(spec, &kinds)?;
+        options.check_for(model.description(), &kinds)?;
         let source = match spec.exemplars {
             ExemplarUse::Ignored => Source::Ignored,
-            _ if kinds.iter().any(|kind| kind.exemplars.is_empty()) => {
+            _ if kinds.iter().any(|kind| kind.exemplars.leave_the_choice()) => {
                 Source::Chosen(Chooser::default())
             }
             _ => Source::Given(Checker::new(kinds.len())),
@@ -52,6 +57,8 @@ impl Detector {
         let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
             pinning: Pinning::new(model, sampling, options.threshold.unwrap_or(spec.threshold)),
+            built_in: None,
+            threshold: options.threshold,
             is_pinned: false,
             kinds,
             mode: options.exemplar_mode,
@@ -80,7 +87,12 @@ impl Detector {
             return Ok(None);
         }
         if !self.is_pinned {
-            self.pinning.pin(self.targets(picture)?)?;
+            let (built_in, boxed): (Vec<_>, _) = self
+                .targets(picture)?
+                .into_iter()
+                .partition(|target| matches!(target.cue, Cue::BuiltIn(_)));
+            self.pinning.pin(boxed)?;
+            self.built_in = BuiltInKinds::pin(&self.pinning, &built_in)?;
             self.is_pinned = true;
         }
         let (window, reuse) = match self.mode {
@@ -90,6 +102,12 @@ impl Detector {
         let mut found = Vec::new();
         for pass in &mut self.pinning.passes {
             found.extend(pass.detect(picture, window, reuse)?);
+        }
+        if let Some(kinds) = &mut self.built_in {
+            if elapsed.is_none() {
+                kinds.restart();
+            }
+            found.extend(kinds.detect(picture, window, reuse)?);
         }
         found.sort_by_key(|&(kind, _)| kind);
         Ok(Some(found.into_iter().map(|(_, found)| found).collect()))
@@ -105,13 +123,16 @@ impl Detector {
 
     /// The boxes of the objects in `picture`, in fractions of its sides, if pinning has found them.
     pub(crate) fn objects_in(&self, picture: &Picture) -> Vec<Rect> {
-        let passes = self.pinning.passes.iter().filter(|pass| pass.objects.0.is_same_as(picture));
-        passes.flat_map(|pass| &pass.objects.1).copied().collect()
+        let built_in = self.built_in.iter().flat_map(|kinds| [&kinds.fine, &kinds.coarse]);
+        let passes = self.pinning.passes.iter().chain(built_in);
+        let passes = passes.filter(|pass| pass.objects.0.is_same_as(picture));
+        passes.flat_map(|pass| &pass.objects.1).flat_map(Detections::footprints).collect()
     }
 
     /// The next picture is counted whole.
     pub(crate) fn clear_cache(&mut self) {
         self.pinning.passes.iter_mut().for_each(Pass::clear_cache);
+        self.built_in.iter_mut().for_each(BuiltInKinds::restart);
     }
 
     /// Whether there was a choice to drop. The next one is made on the next picture.
@@ -144,15 +165,20 @@ impl Detector {
             }
             Source::Ignored => {}
         }
-        if !matches!(self.source, Source::Given(_)) {
-            // The first picture is still the one that zones are drawn on.
+        let has_exemplars =
+            |kind: &Kind| kind.exemplars.built_in().is_some() || kind.choice.exemplars().is_some();
+        let is_ready =
+            matches!(self.source, Source::Ignored) || self.kinds.iter().all(has_exemplars);
+        if is_ready || !matches!(self.source, Source::Given(_)) {
+            // A kind without boxes needs a picture too, for the zones to be drawn on.
+            let pinned = self.kinds.iter().find_map(|kind| kind.exemplars.picture());
+            let picture = pinned.unwrap_or(picture).clone();
             for kind in self.kinds.iter_mut().filter(|kind| kind.exemplars.picture().is_none()) {
                 kind.exemplars.relative_to(picture.size())?;
-                kind.exemplars.settle_on(picture);
+                kind.exemplars.settle_on(&picture);
             }
         }
-        let has_exemplars = |kind: &Kind| kind.choice.exemplars().is_some();
-        Ok(matches!(self.source, Source::Ignored) || self.kinds.iter().all(has_exemplars))
+        Ok(is_ready)
     }
 
     fn targets(&self, frame: &Picture) -> Result<Vec<Target>> {
@@ -160,8 +186,20 @@ impl Detector {
             let exemplars = kind.exemplars_in_use();
             let drawn_on = exemplars.picture().unwrap_or(frame);
             let picture = if self.mode == ExemplarMode::Pinned { drawn_on } else { frame };
-            let boxes = exemplars.relative_to(drawn_on.size())?;
-            Ok(Target { kind: index, picture: picture.clone(), boxes, threshold: kind.threshold })
+            let model = self.pinning.model.description();
+            let (cue, threshold) =
+                match exemplars.built_in().map(|name| model.kind_named(name)).transpose()? {
+                    Some(place) => {
+                        (Cue::BuiltIn(place), self.threshold.or(Some(model.kind_thresholds[place])))
+                    }
+                    None => (Cue::Boxes(exemplars.relative_to(drawn_on.size())?), None),
+                };
+            Ok(Target {
+                kind: index,
+                picture: picture.clone(),
+                cue,
+                threshold: kind.threshold.or(threshold),
+            })
         };
         self.kinds.iter().enumerate().map(target).collect()
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    Rect,
+    Point, Rect,
     models::{Scale, ScoreMap, Survey, cells_under},
 };
 
@@ -28,6 +28,8 @@ pub(super) struct Evidence {
     pub survey: Arc<Survey>,
     /// The pinned kind's.
     pub scores: ScoreMap,
+    /// Its confident detections.
+    pub objects: Vec<Point>,
     pub scale: Scale,
 }
 

@@ -36,6 +36,8 @@ impl FromStr for ExemplarMode {
 pub struct Exemplars {
     boxes: Boxes,
     negatives: Boxes,
+    /// The name of a built-in kind, which stands in for the boxes.
+    built_in: Option<String>,
     picture: Option<Picture>,
     /// Whether the user chose the picture, so that no other can take its place.
     is_given: bool,
@@ -51,12 +53,29 @@ impl Exemplars {
 
     /// Boxes on the first counted picture in which they hold objects.
     pub fn on_first_picture(boxes: Boxes) -> Self {
-        Self { boxes, negatives: Boxes::default(), picture: None, is_given: false, padded_to: 0 }
+        let (negatives, built_in, picture) = Default::default();
+        Self { boxes, negatives, built_in, picture, is_given: false, padded_to: 0 }
     }
 
     /// No boxes, for a model that chooses by itself what to count.
     pub fn none() -> Self {
         Self::on_first_picture(Boxes::default())
+    }
+
+    /// One of the model's [built-in kinds](crate::ModelInfo::kinds), such as `car`, with no boxes.
+    pub fn of_kind(name: &str) -> Self {
+        Self { built_in: Some(crate::text::normalised(name)), ..Self::none() }
+    }
+
+    /// Names a built-in kind, unless `name` is blank. Fails if there are boxes too.
+    pub(crate) fn or_kind(self, name: &str) -> Result<Self> {
+        match (name.trim(), self.is_empty()) {
+            ("", _) => Ok(self),
+            (_, true) => Ok(Self { built_in: Self::of_kind(name).built_in, ..self }),
+            (_, false) => {
+                Err(Error::invalid("kind", name, "it takes the place of exemplars: give only one"))
+            }
+        }
     }
 
     /// Adds boxes, on the same picture, round things that are not to be counted. Fails if one lies
@@ -85,6 +104,15 @@ impl Exemplars {
     /// Whether there are no boxes.
     pub fn is_empty(&self) -> bool {
         self.boxes.is_empty()
+    }
+
+    pub(crate) fn built_in(&self) -> Option<&str> {
+        self.built_in.as_deref()
+    }
+
+    /// Whether the model has to choose what to count.
+    pub(crate) fn leave_the_choice(&self) -> bool {
+        self.is_empty() && self.built_in.is_none()
     }
 
     pub(crate) fn boxes(&self) -> &[Rect] {

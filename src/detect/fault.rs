@@ -12,6 +12,7 @@ pub(super) enum Cause {
     Tiny,
     /// On a small part of an object.
     Part,
+    Tight,
     Loose,
     PerhapsLoose,
     Corners,
@@ -55,6 +56,9 @@ impl Fault {
                 "a few pixels are too few to learn from. Draw around a whole object".into()
             }
             Cause::Part => format!("too tiny, on a small part of an object. Using {meant} instead"),
+            Cause::Tight => {
+                format!("too tight, far smaller than the object. Using {meant} instead")
+            }
             Cause::Loose => format!("too loose, far larger than the object. Using {meant} instead"),
             Cause::PerhapsLoose => format!("perhaps too loose. If so, use {meant}"),
             Cause::Corners => {

@@ -1,5 +1,6 @@
 //! A picture and a region in, detections out: exemplars, canvas and reuse.
 
+mod built_in;
 mod changes;
 mod check;
 mod choice;
@@ -14,6 +15,8 @@ mod options;
 mod pass;
 mod pinning;
 mod proposals;
+mod scaling;
+mod snapping;
 mod swatch;
 mod trial;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{ExemplarMode, Kind};
 use crate::{
     Error, Result, Sampler,
-    models::{ExemplarUse, MAX_STEPS, ModelSpec, Setting},
+    models::{ExemplarUse, MAX_STEPS, ModelInfo, Setting},
 };
 
 /// How to count. What is `None` takes the model's default.
@@ -64,8 +64,12 @@ impl CountOptions {
         Ok(())
     }
 
-    pub(crate) fn check_for(&self, spec: &ModelSpec, kinds: &[Kind]) -> Result<()> {
-        let lacks_exemplars = kinds.iter().any(|kind| kind.exemplars.is_empty());
+    pub(crate) fn check_for(&self, model: &ModelInfo, kinds: &[Kind]) -> Result<()> {
+        for name in kinds.iter().filter_map(|kind| kind.exemplars.built_in()) {
+            model.kind_named(name)?;
+        }
+        let spec = &model.spec;
+        let lacks_exemplars = kinds.iter().any(|kind| kind.exemplars.leave_the_choice());
         if lacks_exemplars && spec.exemplars == ExemplarUse::Needed {
             let cause = "this model needs one or more boxes round examples of what to count, as x,y,w,h;x,y,w,h";
             return Err(Error::invalid("exemplars", "", cause));

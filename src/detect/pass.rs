@@ -2,13 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use candle_core::Context;
+
 use super::{
     changes::{ChangeDetector, ChangedRegion, thumbnail},
     evidence::Evidence,
 };
 use crate::{
     Model, Picture, Point, Rect, Result,
-    models::{Cropping, Peaks, Sampling, Scale, ScoreMap, Survey, View},
+    models::{Cropping, Cue, Maps, Peaks, Sampling, Scale, Survey, View},
     runtime::Scorers,
 };
 
@@ -19,8 +21,8 @@ const UNKNOWN_SIZE: f64 = 0.05;
 pub(super) struct Target {
     pub kind: usize,
     pub picture: Picture,
-    /// Its exemplars and its negatives, in fractions of the picture's sides.
-    pub boxes: [Vec<Rect>; 2],
+    /// Its boxes are in fractions of the picture's sides.
+    pub cue: Cue,
     pub threshold: Option<f32>,
 }
 
@@ -41,23 +43,40 @@ pub(crate) struct Detections {
     pub low_confidence: Vec<Point>,
     /// How many points make one object, if the count is not the number of points.
     pub points_per_object: Option<f64>,
-    /// The exemplars' mean width and height.
+    /// The exemplars' mean width and height, or for a built-in kind those of its objects.
     pub size: [f64; 2],
+}
+
+impl Detections {
+    /// Of the confident ones, if the model predicts boxes.
+    pub(super) fn boxes(&self) -> Vec<Rect> {
+        self.points.iter().filter_map(Rect::around).collect()
+    }
+
+    /// Of all, each at least of the usual size.
+    pub(super) fn footprints(&self) -> impl Iterator<Item = Rect> {
+        self.points.iter().chain(&self.low_confidence).filter_map(|point| {
+            let [width, height] = [(point.width, self.size[0]), (point.height, self.size[1])]
+                .map(|(side, usual)| Some(side.unwrap_or(0.0).max(usual as f32)));
+            Rect::around(&Point { width, height, ..Point::new(point.x, point.y, 0.0) })
+        })
+    }
 }
 
 pub(super) struct Pass {
     /// Dropped before the model, which then returns all GPU memory.
     scorers: Scorers,
     model: Model,
-    scale: Scale,
+    /// The scorers work at any, so it may be changed between counts.
+    pub scale: Scale,
     members: Vec<Member>,
     /// Pinning scores the exemplars' picture on the way, and that is often the first to be counted.
-    pinned: Option<(Picture, Vec<ScoreMap>)>,
+    pinned: Option<(Picture, View, Vec<Maps>)>,
     /// Of the exemplars' picture, until the first count.
     survey: Option<Arc<Survey>>,
     cache: Option<ScoreCache>,
-    /// The exemplars' picture, and a box of their size round each detection in it.
-    pub objects: (Picture, Vec<Rect>),
+    /// The exemplars' picture, and each member's objects in it.
+    pub objects: (Picture, Vec<Detections>),
 }
 
 struct Member {
@@ -65,6 +84,8 @@ struct Member {
     threshold: f32,
     points_per_object: Option<f64>,
     size: [f64; 2],
+    /// Whether `size` follows the objects, for want of exemplars.
+    is_built_in: bool,
 }
 
 struct ScoreCache {
@@ -73,7 +94,7 @@ struct ScoreCache {
     /// The age of its oldest scores.
     age: Duration,
     /// One for each member, as are the peaks.
-    scores: Vec<ScoreMap>,
+    scores: Vec<Maps>,
     peaks: Vec<Peaks>,
 }
 
@@ -83,49 +104,58 @@ impl Pass {
         sampling: Sampling,
         threshold: f32,
         scale: Scale,
-        picture: &Picture,
         targets: &[&Target],
         surveys: bool,
     ) -> Result<Self> {
+        let picture = &targets.first().context("there is nothing to count")?.picture;
         let view = scale.view(picture, Rect::WHOLE);
         let [height, width] = view.spans.each_ref().map(|span| span.whole as f64);
         let on_canvas =
-            |boxes: &Vec<Rect>| boxes.iter().map(|rect| rect.scaled(width, height)).collect();
-        let boxes: Vec<[Vec<Rect>; 2]> =
-            targets.iter().map(|target| target.boxes.each_ref().map(on_canvas)).collect();
-        let (scorers, scores, survey) = model.pin(picture, &view, &boxes, sampling, surveys)?;
-        let members =
-            targets.iter().zip(&scores).zip(&boxes).map(|((target, scores), [boxes, _])| Member {
+            |target: &&Target| target.cue.filter_map(|rect| Some(rect.scaled(width, height)));
+        let cues: Vec<_> = targets.iter().map(on_canvas).collect();
+        let (scorers, maps, survey) = model.pin(picture, &view, &cues, sampling, surveys)?;
+        let members = targets.iter().zip(&maps).zip(&cues).map(|((target, maps), cue)| {
+            let threshold = target.threshold.unwrap_or(threshold);
+            Member {
                 kind: target.kind,
-                threshold: target.threshold.unwrap_or(threshold),
+                threshold,
                 points_per_object: model.network().points_per_object(
-                    scores,
-                    target.threshold.unwrap_or(threshold),
-                    boxes,
+                    &maps.scores,
+                    threshold,
+                    cue.exemplars(),
                 ),
-                size: mean_size(&target.boxes[0]),
-            });
-        let members: Vec<_> = members.collect();
-        let objects = (picture.clone(), object_boxes(model, &members, &scores));
-        let pinned = Some((picture.clone(), scores));
-        let survey = survey.map(Arc::new);
-        Ok(Self {
+                size: mean_size(target.cue.exemplars()).unwrap_or([UNKNOWN_SIZE; 2]),
+                is_built_in: matches!(cue, Cue::BuiltIn(_)),
+            }
+        });
+        let mut pass = Self {
             model: model.clone(),
             scale,
             scorers,
-            members,
-            pinned,
-            survey,
+            members: members.collect(),
+            pinned: None,
+            survey: survey.map(Arc::new),
             cache: None,
-            objects,
-        })
+            objects: (picture.clone(), Vec::new()),
+        };
+        let found = pass.detections(&pass.peaks(&maps), &view);
+        pass.objects.1 = found.into_iter().map(|(_, found)| found).collect();
+        Ok(Self { pinned: Some((picture.clone(), view, maps)), ..pass })
+    }
+
+    pub(super) fn kinds(&self) -> impl Iterator<Item = usize> {
+        self.members.iter().map(|member| member.kind)
     }
 
     /// What a pinning with a survey has shown, if `kind` is a member and nothing has been counted.
     pub(super) fn evidence(&self, kind: usize) -> Option<Evidence> {
-        let member = self.members.iter().position(|member| member.kind == kind)?;
-        let scores = self.pinned.as_ref()?.1.get(member)?.clone();
-        Some(Evidence { survey: self.survey.clone()?, scores, scale: self.scale })
+        let member = self.kinds().position(|member| member == kind)?;
+        Some(Evidence {
+            survey: self.survey.clone()?,
+            scores: self.pinned.as_ref()?.2.get(member)?.scores.clone(),
+            objects: self.objects.1.get(member)?.points.clone(),
+            scale: self.scale,
+        })
     }
 
     /// The next picture is counted whole.
@@ -145,13 +175,14 @@ impl Pass {
         let pinned = self
             .pinned
             .take()
-            .filter(|(pinned, _)| view.area() == Rect::WHOLE && pinned.is_same_as(picture));
+            .filter(|(pinned, seen, _)| *seen == view && pinned.is_same_as(picture));
         let score_whole = || match pinned {
-            Some((_, scores)) => Ok(scores),
+            Some((.., maps)) => Ok(maps),
             None => self.model.score(&self.scorers, picture, &view),
         };
         let Some(Reuse { elapsed, max_age }) = reuse else {
-            return Ok(self.detections(&self.peaks(&score_whole()?), &view));
+            let peaks = self.peaks(&score_whole()?);
+            return Ok(self.detections(&peaks, &view));
         };
         // Taken, so that a count that fails leaves nothing half updated.
         let (now, cache) = (thumbnail(picture, &view)?, self.cache.take());
@@ -199,14 +230,16 @@ impl Pass {
         let tile_rows = cache.view.spans[0].part.len() / cache.view.tile;
         for region in regions {
             let fresh = match &whole {
-                Some(maps) => maps.iter().map(|map| region.cut_from(map, tile_rows)).collect(),
+                Some(whole) => {
+                    let cut = |maps: &Maps| maps.map(|map| region.cut_from(map, tile_rows));
+                    whole.iter().map(cut).collect()
+                }
                 None => score(&cache.view.crop(&region.crop))?,
             };
-            cache
-                .scores
-                .iter_mut()
-                .zip(&fresh)
-                .for_each(|(scores, fresh)| region.blend(fresh, scores));
+            let old = cache.scores.iter_mut().flat_map(Maps::iter_mut);
+            for (old, fresh) in old.zip(fresh.iter().flat_map(Maps::iter)) {
+                region.blend(fresh, old);
+            }
         }
         Ok(())
     }
@@ -217,55 +250,40 @@ impl Pass {
         sides.fold(2, usize::max)
     }
 
-    fn peaks(&self, scores: &[ScoreMap]) -> Vec<Peaks> {
+    fn peaks(&self, scores: &[Maps]) -> Vec<Peaks> {
         let members = self.members.iter().zip(scores);
         members
             .map(|(member, scores)| self.model.network().peaks(scores, member.threshold))
             .collect()
     }
 
-    fn detections(&self, peaks: &[Peaks], view: &View) -> Vec<(usize, Detections)> {
+    fn detections(&mut self, peaks: &[Peaks], view: &View) -> Vec<(usize, Detections)> {
         let area = view.area();
-        let on_picture = |at: &Point| {
-            let [x, y] =
-                [area.x + f64::from(at.x) * area.width, area.y + f64::from(at.y) * area.height];
-            Point::new(x as f32, y as f32, at.score)
+        let [left, top, across, down] =
+            [area.x, area.y, area.width, area.height].map(|at| at as f32);
+        let on_picture = |at: &Point| Point {
+            width: at.width.map(|width| width * across),
+            height: at.height.map(|height| height * down),
+            ..Point::new(left + at.x * across, top + at.y * down, at.score)
         };
-        let detections = |(member, peaks): (&Member, &Peaks)| {
+        let detections = |(member, peaks): (&mut Member, &Peaks)| {
             let [points, low_confidence] = [&peaks.points, &peaks.low_confidence]
                 .map(|points| points.iter().map(on_picture).collect());
             let points_per_object = member.points_per_object.or(peaks.points_per_object);
-            (
-                member.kind,
-                Detections { points, low_confidence, points_per_object, size: member.size },
-            )
+            let mut found =
+                Detections { points, low_confidence, points_per_object, size: member.size };
+            if member.is_built_in {
+                member.size = mean_size(&found.boxes()).unwrap_or(member.size);
+                found.size = member.size;
+            }
+            (member.kind, found)
         };
-        self.members.iter().zip(peaks).map(detections).collect()
+        self.members.iter_mut().zip(peaks).map(detections).collect()
     }
 }
 
-/// Low-confidence detections included, in fractions of the sides.
-fn object_boxes(model: &Model, members: &[Member], scores: &[ScoreMap]) -> Vec<Rect> {
-    let boxes = |(member, scores): (&Member, &ScoreMap)| {
-        let (peaks, [width, height]) =
-            (model.network().peaks(scores, member.threshold), member.size);
-        peaks.points.into_iter().chain(peaks.low_confidence).map(move |at| Rect {
-            x: f64::from(at.x) - width / 2.0,
-            y: f64::from(at.y) - height / 2.0,
-            width,
-            height,
-        })
-    };
-    members.iter().zip(scores).flat_map(boxes).collect()
-}
-
-fn mean_size(boxes: &[Rect]) -> [f64; 2] {
+fn mean_size(boxes: &[Rect]) -> Option<[f64; 2]> {
     let real = || boxes.iter().filter(|rect| rect.width > 0.0);
-    match real().count() as f64 {
-        0.0 => [UNKNOWN_SIZE; 2],
-        count => [
-            real().map(|rect| rect.width).sum::<f64>() / count,
-            real().map(|rect| rect.height).sum::<f64>() / count,
-        ],
-    }
+    let mean = |side: fn(&Rect) -> f64| real().map(side).sum::<f64>() / real().count() as f64;
+    real().next().map(|_| [mean(|rect| rect.width), mean(|rect| rect.height)])
 }

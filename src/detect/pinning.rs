@@ -4,6 +4,7 @@ use super::{
     evidence::Evidence,
     grouping,
     pass::{Pass, Target},
+    scaling,
 };
 use crate::{
     Model, Rect, Result,
@@ -26,21 +27,40 @@ impl Pinning {
         Self { passes: Vec::new(), targets: Vec::new(), model: model.clone(), sampling, threshold }
     }
 
-    /// Costs nothing if the last examination was of the same targets.
+    /// Reuses the passes of the last examination, if that was of the same targets.
     pub(super) fn pin(&mut self, targets: Vec<Target>) -> Result<()> {
         // Boxes that only pad a list mean nothing to a model that is examined.
         let is_same = |(a, b): (&Target, &Target)| {
-            let real = |target: &Target| {
-                target.boxes.clone().map(|boxes| {
-                    boxes.into_iter().filter(|rect| rect.width > 0.0).collect::<Vec<_>>()
-                })
-            };
+            let real =
+                |target: &Target| target.cue.filter_map(|rect| (rect.width > 0.0).then_some(rect));
             (a.kind, real(a)) == (b.kind, real(b)) && a.picture.is_same_as(&b.picture)
         };
-        if targets.len() == self.targets.len() && targets.iter().zip(&self.targets).all(is_same) {
-            return Ok(());
+        if targets.len() != self.targets.len() || !targets.iter().zip(&self.targets).all(is_same) {
+            self.replace(targets, false)?;
         }
-        self.replace(targets, false)
+        for index in 0..self.passes.len() {
+            if let Some(finer) = self.for_perspective(&self.passes[index])? {
+                self.passes[index] = finer;
+            }
+        }
+        Ok(())
+    }
+
+    /// The same pass on a finer canvas, if the far objects of the exemplars' picture need one.
+    fn for_perspective(&self, pass: &Pass) -> Result<Option<Pass>> {
+        let (picture, found) = &pass.objects;
+        let scales = found.iter().filter_map(|found| {
+            scaling::for_perspective(&self.model, picture, pass.scale, &found.boxes())
+        });
+        let target = |kind| self.targets.iter().find(|target| target.kind == kind);
+        let members: Vec<_> = pass.kinds().filter_map(target).collect();
+        let finest = scales.max_by(|a, b| a.area().total_cmp(&b.area()));
+        finest.map(|scale| self.pass(scale, &members, false)).transpose()
+    }
+
+    /// Of targets that share a picture.
+    pub(super) fn pass(&self, scale: Scale, targets: &[&Target], surveys: bool) -> Result<Pass> {
+        Pass::pin(&self.model, self.sampling, self.threshold, scale, targets, surveys)
     }
 
     /// Pins the targets, and gives the evidence on each. The model must be able to survey.
@@ -58,15 +78,11 @@ impl Pinning {
             let on_picture: Vec<_>;
             (on_picture, left) = left.iter().partition(|other| other.picture.is_same_as(picture));
             let boxes: Vec<_> =
-                on_picture.iter().map(|target: &&Target| &target.boxes[0][..]).collect();
-            let scale =
-                |boxes: &[Rect]| -> Scale { self.model.network().scale(boxes, picture.area()) };
+                on_picture.iter().map(|target: &&Target| target.cue.exemplars()).collect();
+            let scale = |boxes: &[Rect]| scaling::scale_for(&self.model, picture, boxes);
             for (scale, members) in grouping::by_scale(&boxes, scale) {
                 let members: Vec<_> = members.into_iter().map(|index| on_picture[index]).collect();
-                let Self { model, sampling, threshold, .. } = &*self;
-                passes.push(Pass::pin(
-                    model, *sampling, *threshold, scale, picture, &members, surveys,
-                )?);
+                passes.push(self.pass(scale, &members, surveys)?);
             }
         }
         (self.passes, self.targets) = (passes, targets);

@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 
+use super::scaling::{scale_for, scale_for_side};
 use crate::{
     Model, Picture, Rect, Result,
-    models::{Proposal, Sampler, Sampling, Scale, Survey, View, cells_under},
+    models::{Cue, Proposal, Sampler, Sampling, Scale, Survey, View, cells_under},
     runtime::encode_exemplars,
 };
 
@@ -128,14 +129,6 @@ fn within(rect: Rect, area: Rect) -> Rect {
     Rect { x: area.x + rect.x, y: area.y + rect.y, ..rect }
 }
 
-fn scale_for(model: &Model, picture: &Picture, boxes: &[Rect]) -> Scale {
-    model.network().scale(boxes, picture.area())
-}
-
-fn scale_for_side(model: &Model, picture: &Picture, side: f64) -> Scale {
-    scale_for(model, picture, &[Rect::WHOLE.scaled(side, side)])
-}
-
 /// Takes the clearest proposals as an exemplar in turn, and sees which others each one finds.
 fn best_group(model: &Model, picture: &Picture, view: &View) -> Result<(Option<Group>, Survey)> {
     // A single step uses no noise.
@@ -154,8 +147,10 @@ fn best_group(model: &Model, picture: &Picture, view: &View) -> Result<(Option<G
             let is_beaten =
                 best.as_ref().is_some_and(|best| !best.is_scenery && best.weight > left);
             let Some(seed) = unmatched.first().filter(|_| !is_beaten) else { break };
-            let (seed, exemplar) = (seed.cell, [vec![seed.rect.scaled(width, height)], Vec::new()]);
-            let scores = encode_exemplars(network, features, &[exemplar], sampling)?.1.concat();
+            let exemplar = Cue::Boxes([vec![seed.rect.scaled(width, height)], Vec::new()]);
+            let (seed, maps) =
+                (seed.cell, encode_exemplars(network, features, &[exemplar], sampling)?.1);
+            let scores: Vec<_> = maps.into_iter().flat_map(|maps| maps.scores).collect();
             let similarity = |proposal: &Proposal| highest_near(&scores, proposal.cell);
             let members = survey.proposals.iter().map(|proposal| (proposal, similarity(proposal)));
             let members = members.filter(|&(_, similarity)| similarity >= MIN_SIMILARITY);

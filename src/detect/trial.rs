@@ -8,9 +8,10 @@ use super::{
     pass::Target,
     pinning::Pinning,
     proposals,
+    snapping::Snapped,
     swatch::Swatch,
 };
-use crate::{Picture, Rect, Result};
+use crate::{Picture, Rect, Result, models::Cue};
 
 /// A box is tiny if neither side exceeds so many pixels, nor this share of the picture's.
 const MAX_TINY_SIDE: f64 = 4.0;
@@ -176,7 +177,7 @@ impl Trial {
         let Some(evidence) = evidence else { return self.enlarge(&self.given, pinning) };
         let fit = misreading::mean_fit(&evidence.survey, pinned, self.size);
         if fit >= misreading::MIN_FIT {
-            return Ok(None);
+            return self.snap(pinned, evidence, pinning);
         }
         for (reading, meant) in misreading::candidates(&evidence.survey, pinned, self.size) {
             let read = |&rect: &Rect| reading.apply(rect, self.size).unwrap_or(rect);
@@ -193,6 +194,9 @@ impl Trial {
                 // Any zones are as far off as the boxes, so a count would be of the wrong places.
                 verdict.boxes[0].clear();
             }
+            return Ok(Some(verdict));
+        }
+        if let Some(verdict) = self.snap(pinned, evidence, pinning)? {
             return Ok(Some(verdict));
         }
         let relative: Vec<_> = pinned.iter().map(|rect| self.relative(rect)).collect();
@@ -217,6 +221,28 @@ impl Trial {
         if may_be_parts { self.enlarge(pinned, pinning) } else { Ok(None) }
     }
 
+    /// The verdict if the boxes are on objects of another size.
+    fn snap(
+        &self,
+        pinned: &[Rect],
+        evidence: &Evidence,
+        pinning: &mut Pinning,
+    ) -> Result<Option<Verdict>> {
+        let relative: Vec<_> = pinned.iter().map(|rect| self.relative(rect)).collect();
+        let Some(first) = Snapped::of(&relative, &evidence.objects).filter(Snapped::is_misfit)
+        else {
+            return Ok(None);
+        };
+        // The model's boxes lean towards the exemplars' size, so those of a second look are nearer.
+        let closer =
+            pinning.examine(vec![self.target(&self.in_pixels(&first.objects), &self.negatives)])?;
+        let second = closer.first().and_then(|closer| Snapped::of(&relative, &closer.objects));
+        Ok(second.filter(Snapped::is_misfit).map(|Snapped { objects, ratio }| {
+            let cause = if ratio > 1.0 { Cause::Tight } else { Cause::Loose };
+            self.replace(pinned, cause, self.in_pixels(&objects))
+        }))
+    }
+
     fn enlarge(&self, boxes: &[Rect], pinning: &Pinning) -> Result<Option<Verdict>> {
         let view =
             proposals::first_scale(&pinning.model, &self.picture).view(&self.picture, Rect::WHOLE);
@@ -239,7 +265,8 @@ impl Trial {
     fn target(&self, boxes: &[Rect], negatives: &[Rect]) -> Target {
         let boxes =
             [boxes, negatives].map(|boxes| boxes.iter().map(|rect| self.relative(rect)).collect());
-        Target { kind: self.kind, picture: self.picture.clone(), boxes, threshold: self.threshold }
+        let (picture, cue) = (self.picture.clone(), Cue::Boxes(boxes));
+        Target { kind: self.kind, picture, cue, threshold: self.threshold }
     }
 
     fn is_tiny(&self, rect: &Rect) -> bool {

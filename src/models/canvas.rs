@@ -63,6 +63,19 @@ impl Scale {
         }
     }
 
+    /// A square canvas keeps its size.
+    pub(crate) fn with_area(self, tiles: f64) -> Self {
+        match self.size {
+            CanvasSize::Tiles(_) => Self { size: CanvasSize::Tiles(tiles), ..self },
+            CanvasSize::Square(_) => self,
+        }
+    }
+
+    /// The geometric mean of the canvas's sides, in pixels.
+    pub(crate) fn side(self) -> f64 {
+        self.area().sqrt() * f64::from(self.tile)
+    }
+
     /// The whole tiles of the canvas that cover `window`, which is in fractions of its sides.
     pub(crate) fn view(self, picture: &Picture, window: Rect) -> View {
         let [width, height] = match self.size {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{ExemplarUse, ModelSpec};
-use crate::files::HubFile;
+use crate::{Error, Result, files::HubFile};
 
 /// From [`Model::info`](crate::Model::info).
 #[derive(Clone, Debug)]
@@ -19,9 +19,13 @@ pub struct ModelInfo {
     pub steps: u32,
     /// Its default threshold.
     pub threshold: f32,
+    /// The kinds that it can count by name, with no exemplars.
+    pub kinds: Vec<String>,
     /// The networks that it is made of.
     pub parts: Vec<Part>,
     pub(crate) spec: ModelSpec,
+    /// The default for each of `kinds`.
+    pub(crate) kind_thresholds: Vec<f32>,
     /// Whether its backbone is known to lose no accuracy with the CPU's 8-bit products.
     pub(crate) tolerates_i8: bool,
 }
@@ -61,9 +65,31 @@ impl Part {
 impl ModelInfo {
     pub(super) fn new(name: String, spec: &ModelSpec, parts: Vec<Part>) -> Self {
         let &ModelSpec { exemplars, steps, threshold, .. } = spec;
-        let needs_exemplars = exemplars == ExemplarUse::Needed;
-        let takes_exemplars = exemplars != ExemplarUse::Ignored;
-        let (spec, tolerates_i8) = (*spec, false);
-        Self { name, needs_exemplars, takes_exemplars, steps, threshold, parts, spec, tolerates_i8 }
+        Self {
+            name,
+            needs_exemplars: exemplars == ExemplarUse::Needed,
+            takes_exemplars: exemplars != ExemplarUse::Ignored,
+            steps,
+            threshold,
+            kinds: Vec::new(),
+            parts,
+            spec: *spec,
+            kind_thresholds: Vec::new(),
+            tolerates_i8: false,
+        }
+    }
+
+    /// The place of a built-in kind in `kinds`.
+    pub(crate) fn kind_named(&self, name: &str) -> Result<usize> {
+        self.kinds.iter().position(|kind| kind == name).ok_or_else(|| {
+            let cause = match self.kinds.is_empty() {
+                true => "this model has no built-in kinds, so give exemplars".into(),
+                false => format!(
+                    "the built-in kinds are {}; for any other, give exemplars",
+                    self.kinds.join(", ")
+                ),
+            };
+            Error::invalid("kind", name, cause)
+        })
     }
 }

@@ -21,11 +21,11 @@ mod vit_blocks;
 
 pub(crate) use canvas::{Canvas, CanvasSize, Cropping, MIN_TILES, Scale, Tiles, View, widened};
 pub use info::{ModelInfo, Part};
-pub(crate) use network::{ExemplarUse, Features, ModelSpec, Network, Scorer, Setting};
+pub(crate) use network::{Cue, ExemplarUse, Features, ModelSpec, Network, Scorer, Setting};
 pub use options::{ModelOptions, Precision};
 pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};
-pub(crate) use scores::{Peaks, ScoreMap, check_scores};
+pub(crate) use scores::{Maps, Peaks, ScoreMap, check_scores};
 pub(crate) use source::Source;
 pub(crate) use survey::{Proposal, Survey, cells_under};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use candle_core::{Device, Result, Tensor};
 
-use super::{Canvas, Peaks, Sampling, Scale, ScoreMap, Survey, View};
+use super::{Canvas, Maps, Peaks, Sampling, Scale, ScoreMap, Survey, View};
 use crate::{Rect, frame::Frame};
 
 /// `preprocess`, `features` and [`Scorer::forward`] may be captured as a CUDA graph. So on a second
@@ -27,7 +27,17 @@ pub(crate) trait Network: Send + Sync {
         sampling: Sampling,
     ) -> Result<(Box<dyn Scorer>, Vec<Tensor>)>;
 
-    fn peaks(&self, scores: &ScoreMap, threshold: f32) -> Peaks;
+    /// The same for a built-in kind, by its place in [`ModelInfo::kinds`](super::ModelInfo::kinds).
+    fn kind_scorer(
+        self: Arc<Self>,
+        _: &Features,
+        _kind: usize,
+        _: Sampling,
+    ) -> Result<(Box<dyn Scorer>, Vec<Tensor>)> {
+        candle_core::bail!("this model has no built-in kinds")
+    }
+
+    fn peaks(&self, maps: &Maps, threshold: f32) -> Peaks;
 
     /// How many points make one object, if the exemplars' picture tells. `boxes` are in canvas pixels.
     fn points_per_object(
@@ -51,8 +61,37 @@ pub(crate) trait Scorer: Send + Sync {
     fn forward(&self, features: &Features) -> Result<Vec<Tensor>>;
 
     /// The work on the host, with the scores and the other outputs.
-    fn postprocess(&self, scores: ScoreMap, _others: &[ScoreMap]) -> ScoreMap {
-        scores
+    fn postprocess(&self, scores: ScoreMap, _others: &[ScoreMap]) -> Maps {
+        Maps { scores, boxes: Vec::new() }
+    }
+}
+
+/// What tells a model which kind to count.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cue {
+    /// Exemplars and negatives.
+    Boxes([Vec<Rect>; 2]),
+    /// See [`Network::kind_scorer`].
+    BuiltIn(usize),
+}
+
+impl Cue {
+    /// With those that only pad the list.
+    pub(crate) fn exemplars(&self) -> &[Rect] {
+        match self {
+            Self::Boxes([exemplars, _]) => exemplars,
+            Self::BuiltIn(_) => &[],
+        }
+    }
+
+    /// With each box changed, or left out.
+    pub(crate) fn filter_map(&self, each: impl Fn(Rect) -> Option<Rect>) -> Self {
+        match self {
+            Self::Boxes(lists) => Self::Boxes(
+                lists.each_ref().map(|boxes| boxes.iter().copied().filter_map(&each).collect()),
+            ),
+            Self::BuiltIn(kind) => Self::BuiltIn(*kind),
+        }
     }
 }
 
@@ -60,7 +99,7 @@ pub(crate) struct Features {
     /// What the rest of the model reads: for a UNet, (rows, columns, channels) beside the latent.
     pub(super) map: Tensor,
     /// The backbone's, if the model compares them with the exemplars'.
-    pub(super) taps: Vec<Tensor>,
+    pub(crate) taps: Vec<Tensor>,
 }
 
 /// A model's defaults and limits, which are known without loading it.

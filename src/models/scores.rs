@@ -10,6 +10,28 @@ pub(super) const LOW_CONFIDENCE: f32 = 0.5;
 /// Rows of finite numbers.
 pub(crate) type ScoreMap = Vec<Vec<f32>>;
 
+/// What a model makes of a view, for one kind.
+#[derive(Clone)]
+pub(crate) struct Maps {
+    pub scores: ScoreMap,
+    /// Maps of the same size that describe the box at each cell, if the model predicts boxes.
+    pub boxes: Vec<ScoreMap>,
+}
+
+impl Maps {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &ScoreMap> {
+        [&self.scores].into_iter().chain(&self.boxes)
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut ScoreMap> {
+        [&mut self.scores].into_iter().chain(&mut self.boxes)
+    }
+
+    pub(crate) fn map(&self, each: impl Fn(&ScoreMap) -> ScoreMap) -> Self {
+        Self { scores: each(&self.scores), boxes: self.boxes.iter().map(each).collect() }
+    }
+}
+
 /// A map of NaN would pass for an empty picture.
 pub(crate) fn check_scores<'a>(values: impl IntoIterator<Item = &'a f32>) -> Result<()> {
     let sum: f64 = values.into_iter().copied().map(f64::from).sum();

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Device, Result,
     kernels::Backend,
-    models::{ModelInfo, ModelOptions, Network, Precision, ScoreMap, Source},
+    models::{Maps, ModelInfo, ModelOptions, Network, Precision, Source},
 };
 
 pub(super) struct Loaded {
@@ -27,7 +27,7 @@ pub(super) struct Loaded {
     pub info: ModelInfo,
     pub processor: Arc<Processor>,
     pub backend: Backend,
-    pub batcher: Option<Batcher<Request, Vec<ScoreMap>>>,
+    pub batcher: Option<Batcher<Request, Vec<Maps>>>,
     pub uses_graphs: bool,
 }
 

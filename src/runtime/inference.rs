@@ -6,9 +6,10 @@ use candle_core::Context;
 
 use super::{Model, outputs::Outputs, processor::Resident};
 use crate::{
-    Picture, Rect, Result,
+    Picture, Result,
     frame::Frame,
-    models::{Canvas, Features, Network, Sampling, ScoreMap, Scorer, Survey, View},
+    kernels::concat,
+    models::{Canvas, Cue, Features, Maps, Network, Sampling, Scorer, Survey, View},
 };
 
 /// The scorers of the kinds that share a canvas.
@@ -36,17 +37,20 @@ pub(super) struct Request {
     view: View,
 }
 
-type Encoded = (Vec<Box<dyn Scorer>>, Vec<ScoreMap>);
+type Encoded = (Vec<Box<dyn Scorer>>, Vec<Maps>);
 
-/// A scorer for each kind's exemplars and negatives, in canvas pixels, and its map for `features`.
+/// A scorer for each kind's cue, whose boxes are in canvas pixels, and its maps for `features`.
 pub(crate) fn encode_exemplars(
     network: &Arc<dyn Network>,
     features: &Features,
-    kinds: &[[Vec<Rect>; 2]],
+    kinds: &[Cue],
     sampling: Sampling,
 ) -> Result<Encoded> {
-    let encode = |[boxes, negatives]: &[Vec<Rect>; 2]| {
-        network.clone().scorer(features, [boxes, negatives], sampling)
+    let encode = |cue: &Cue| match cue {
+        Cue::Boxes([boxes, negatives]) => {
+            network.clone().scorer(features, [boxes, negatives], sampling)
+        }
+        &Cue::BuiltIn(kind) => network.clone().kind_scorer(features, kind, sampling),
     };
     let (scorers, outputs): (Vec<_>, Vec<_>) =
         kinds.iter().map(encode).collect::<candle_core::Result<_>>()?;
@@ -69,15 +73,24 @@ impl Model {
         })
     }
 
+    /// For training: codi-small's standardised taps side by side, for each patch of `canvas`.
+    #[doc(hidden)]
+    pub fn backbone_features(&self, canvas: &Picture) -> Result<Vec<f32>> {
+        let spans = [canvas.height(), canvas.width()].map(|side| (side as usize).into());
+        self.with_features(canvas, &View { tile: 1, spans }, |_, features| {
+            Ok(concat(&features.taps, 1)?.flatten_all()?.to_vec1()?)
+        })
+    }
+
     /// [`encode_exemplars`], for exemplars on `picture`, with a survey of the same features if asked.
     pub(crate) fn pin(
         &self,
         picture: &Picture,
         view: &View,
-        kinds: &[[Vec<Rect>; 2]],
+        kinds: &[Cue],
         sampling: Sampling,
         surveys: bool,
-    ) -> Result<(Scorers, Vec<ScoreMap>, Option<Survey>)> {
+    ) -> Result<(Scorers, Vec<Maps>, Option<Survey>)> {
         self.with_features(picture, view, |network, features| {
             let survey = surveys.then(|| network.survey(features)).transpose()?;
             let (scorers, maps) = encode_exemplars(network, features, kinds, sampling)?;
@@ -90,13 +103,13 @@ impl Model {
         })
     }
 
-    /// One map for each scorer.
+    /// The maps of each scorer.
     pub(crate) fn score(
         &self,
         scorers: &Scorers,
         picture: &Picture,
         view: &View,
-    ) -> Result<Vec<ScoreMap>> {
+    ) -> Result<Vec<Maps>> {
         #[cfg(feature = "cuda")]
         if self.loaded.uses_graphs {
             return self.score_with_graph(&scorers.0, picture, view);
@@ -131,7 +144,7 @@ impl Model {
     }
 
     /// The backbone takes all canvases at once. What fails after it fails one request only.
-    fn score_batch(&self, requests: &[Request]) -> Result<Vec<Result<Vec<ScoreMap>>>> {
+    fn score_batch(&self, requests: &[Request]) -> Result<Vec<Result<Vec<Maps>>>> {
         let processor = &self.loaded.processor;
         processor.run(self.threads, || {
             let canvas = |Request { picture, view, .. }: &Request| {
@@ -157,7 +170,7 @@ impl Model {
         set: &ScorerSet,
         picture: &Picture,
         view: &View,
-    ) -> Result<Vec<ScoreMap>> {
+    ) -> Result<Vec<Maps>> {
         let processor = &self.loaded.processor;
         processor.run(self.threads, || {
             let mut slot = set.graph.lock().unwrap_or_else(std::sync::PoisonError::into_inner);

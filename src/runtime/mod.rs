@@ -77,6 +77,10 @@ impl Model {
         self.loaded.backend.arithmetic()
     }
 
+    pub(crate) fn description(&self) -> &ModelInfo {
+        &self.loaded.info
+    }
+
     pub(crate) fn spec(&self) -> &ModelSpec {
         &self.loaded.info.spec
     }

@@ -5,7 +5,7 @@ use candle_core::{Context, Tensor};
 use crate::{
     Result,
     kernels::concat,
-    models::{ScoreMap, Scorer, check_scores},
+    models::{Maps, ScoreMap, Scorer, check_scores},
 };
 
 pub(super) struct Outputs {
@@ -30,8 +30,8 @@ impl Outputs {
         Ok(self.values.slice_set(&other.values, 0, 0)?)
     }
 
-    /// Downloads them, and gives each scorer's map.
-    pub(super) fn score_maps(&self, scorers: &[Box<dyn Scorer>]) -> Result<Vec<ScoreMap>> {
+    /// Downloads them, and gives each scorer's maps.
+    pub(super) fn score_maps(&self, scorers: &[Box<dyn Scorer>]) -> Result<Vec<Maps>> {
         let values = self.values.to_vec1::<f32>()?;
         check_scores(&values)?;
         let mut values = values.into_iter();

@@ -41,6 +41,7 @@ struct Contents {
 #[serde(deny_unknown_fields)]
 struct ClassEntry {
     name: Spanned<String>,
+    kind: Option<Spanned<String>>,
     exemplars: Option<Spanned<Value>>,
     #[serde(rename = "negative-exemplars")]
     negatives: Option<Spanned<Value>>,
@@ -91,9 +92,11 @@ pub(super) fn parse(text: &str, path: &Path, picture: Option<Picture>) -> Result
     }
     let scene = Reader { path, document: Document(text), picture }.scene();
     match scene.map_err(|Mistake { line, cause }| scene_error(path, Some(line), cause))? {
-        scene if scene.classes.is_empty() => {
-            Err(scene_error(path, None, "it has no [[class]], with a name and exemplars".into()))
-        }
+        scene if scene.classes.is_empty() => Err(scene_error(
+            path,
+            None,
+            "it has no [[class]], with a name, and a kind or exemplars".into(),
+        )),
         mut scene => match scene.size() {
             Some(size) => {
                 let warnings =
@@ -135,10 +138,9 @@ impl Reader<'_> {
         let class = |(index, entry)| self.class(index, entry, &mut names);
         let classes: Vec<_> =
             contents.class.iter().enumerate().map(class).collect::<Result<_, _>>()?;
-        let lacking = classes.iter().position(|class| class.kind.exemplars.is_empty());
+        let lacking = classes.iter().position(|class| class.kind.exemplars.leave_the_choice());
         if let Some(index) = lacking.filter(|_| classes.len() > 1) {
-            let cause =
-                "a class without exemplars is the most numerous kind, so it must be the only class";
+            let cause = "a class without a kind or exemplars is the most numerous kind, so it must be the only class";
             return Err(document.mistake(contents.class[index].name.span().start, cause));
         }
         let mut warnings = Vec::new();
@@ -157,6 +159,10 @@ impl Reader<'_> {
         let exemplars = match &entry.exemplars {
             Some(value) => document.check(value, |value| on_picture(boxes(value)?))?,
             None => document.check(&entry.name, |_| on_picture(Boxes::default()))?,
+        };
+        let exemplars = match &entry.kind {
+            Some(name) => document.check(name, |name| exemplars.or_kind(name))?,
+            None => exemplars,
         };
         let exemplars = match &entry.negatives {
             Some(value) => document.check(value, |value| {

@@ -86,10 +86,20 @@ impl Scene {
         Ok(Self { exemplar_image: image.map(Into::into), ..exemplars.but_not(negatives)?.into() })
     }
 
+    /// For a scene [from no boxes](Self::from_boxes): counts the built-in kind of this name, unless
+    /// that is blank.
+    pub fn with_kind(mut self, name: &str) -> Result<Self> {
+        for class in &mut self.classes {
+            class.kind =
+                Kind::new(class.kind.exemplars.clone().or_kind(name)?, class.kind.threshold);
+        }
+        Ok(self)
+    }
+
     /// Checks the scene and the options against the model, without loading or downloading it.
     pub fn check(&self, model: &ModelOptions, options: &CountOptions) -> Result<()> {
         model.check()?;
-        options.check_for(&Model::info(model)?.spec, &self.kinds())
+        options.check_for(&Model::info(model)?, &self.kinds())
     }
 
     /// The path of the exemplar image.
@@ -186,7 +196,8 @@ impl Scene {
     fn inherit_choice(&mut self, earlier: &Self) {
         if let ([new], [old]) = (&mut self.classes[..], &earlier.classes[..])
             && old.name.is_some()
-            && new.kind.exemplars.is_empty()
+            && new.kind.exemplars.leave_the_choice()
+            && old.kind.exemplars.leave_the_choice()
             && new.kind.exemplars.has_picture_of(&old.kind.exemplars)
         {
             new.kind.choice = old.kind.choice.clone();
@@ -218,8 +229,8 @@ impl Scene {
         let is_same = |(new, old): (&Class, &Class)| {
             let (exemplars, before) = (&new.kind.exemplars, &old.kind.exemplars);
             new.name.is_some()
-                && (exemplars.boxes(), exemplars.negatives())
-                    == (before.boxes(), before.negatives())
+                && (exemplars.boxes(), exemplars.negatives(), exemplars.built_in())
+                    == (before.boxes(), before.negatives(), before.built_in())
         };
         (self.size(), self.classes.len()) == (earlier.size(), earlier.classes.len())
             && self.classes.iter().zip(&earlier.classes).all(is_same)

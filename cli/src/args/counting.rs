@@ -10,6 +10,9 @@ use gstcodi::unstable::set_options;
 /// What to count, and what is reused from frame to frame.
 #[derive(Args)]
 pub struct Subject {
+    /// A built-in kind to count, such as car or person, in place of --exemplars
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["exemplars", "negative_exemplars"])]
+    pub kind: Option<String>,
     /// Up to 16 boxes around examples of what to count, in pixels: "x,y,w,h;x,y,w,h"
     /// [default: count the most numerous kind]
     #[arg(long, value_name = "BOXES", allow_hyphen_values = true)]
@@ -21,7 +24,7 @@ pub struct Subject {
     #[arg(long, value_name = "FILE")]
     pub exemplar_image: Option<String>,
     /// A TOML file of classes and zones, in place of --exemplars
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["exemplars", "negative_exemplars", "exemplar_image"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["kind", "exemplars", "negative_exemplars", "exemplar_image"])]
     pub scene_file: Option<String>,
     /// pinned: learn the exemplars once; every-frame: learn the contents of the boxes in every frame
     #[arg(long, value_name = "MODE", default_value = "pinned")]
@@ -44,7 +47,8 @@ impl Subject {
                 exemplars,
                 negatives,
                 self.exemplar_image.as_deref().map(Path::new),
-            ),
+            )?
+            .with_kind(self.kind.as_deref().unwrap_or_default()),
         }
     }
 
@@ -59,6 +63,7 @@ impl Subject {
     /// Configures a new `codicount`. The flags must have passed [`Scene::check`].
     pub fn apply(&self, inference: &Inference, counter: &gst::Element) {
         set_options(counter, &inference.model_options(), &self.count_options(inference));
+        counter.set_property("kind", &self.kind);
         counter.set_property("exemplars", &self.exemplars);
         counter.set_property("negative-exemplars", &self.negative_exemplars);
         counter.set_property("exemplar-image", &self.exemplar_image);

@@ -23,8 +23,8 @@ use candle_core::{Result, Tensor};
 pub(super) use files::Files;
 
 use super::{
-    Canvas, ExemplarUse, Features, ModelSpec, Network, Peaks, Sampling, Scale, ScoreMap, Scorer,
-    Setting, View,
+    Canvas, ExemplarUse, Features, Maps, ModelSpec, Network, Peaks, Sampling, Scale, ScoreMap,
+    Scorer, Setting, View,
     network::{self, NO_NEGATIVES},
     sampler::{Estimate, Noise, Spread, Step},
     unet::Unet,
@@ -113,7 +113,7 @@ impl Network for Paper {
         Ok((Box::new(PaperScorer { model: self, noise, activations }), outputs))
     }
 
-    fn peaks(&self, scores: &ScoreMap, threshold: f32) -> Peaks {
+    fn peaks(&self, Maps { scores, .. }: &Maps, threshold: f32) -> Peaks {
         peaks::find(scores, threshold)
     }
 

@@ -2,14 +2,14 @@
 
 use std::{borrow::Cow, fs, io::Read, path::PathBuf};
 
-use candle_core::{DType, Device};
+use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use safetensors::SafeTensors;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{CanvasLimits, Head, Small, backbone_file::Backbone};
+use super::{BOX, CanvasLimits, Head, LATENT, Small, backbone_file::Backbone};
 use crate::{
     Boxes, Error, Result,
     error::without_backtrace,
@@ -21,12 +21,16 @@ use crate::{
         signature::{self, Signature},
         unet,
     },
+    text,
 };
 
 const BUNDLED: &[u8] = include_bytes!("../../../weights/codi-small.safetensors");
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_PATCHES: u32 = 16_384;
+const MAX_KINDS: usize = 1000;
+/// The first version whose head gives each cell a box.
+const BOXES_SINCE: u32 = 3;
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Description {
@@ -37,7 +41,16 @@ pub(super) struct Description {
     pub canvas: CanvasLimits,
     pub threshold: f32,
     pub steps: u32,
+    #[serde(default)]
+    pub kinds: Vec<BuiltInKind>,
     sha256: String,
+    version: u32,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct BuiltInKind {
+    name: String,
+    threshold: f32,
 }
 
 pub(in crate::models) fn is_bundled(model: &str) -> bool {
@@ -85,7 +98,7 @@ impl HeadFile {
     }
 
     pub(in crate::models) fn info(&self) -> ModelInfo {
-        let Description { backbone, unet, finder, threshold, steps, .. } = &self.description;
+        let Description { backbone, unet, finder, threshold, steps, kinds, .. } = &self.description;
         let name = format!("UNet of widths {:?}", unet.widths);
         let head = match &self.path {
             Some(path) => Part::local(name, path, "its publisher's"),
@@ -111,13 +124,17 @@ impl HeadFile {
             refuses: |_| None,
         };
         let info = ModelInfo::new(DEFAULT_MODEL.into(), &spec, vec![head, backbone]);
-        ModelInfo { tolerates_i8: self.description.backbone.tolerates_i8(), ..info }
+        let (kinds, kind_thresholds) =
+            kinds.iter().map(|kind| (kind.name.clone(), kind.threshold)).unzip();
+        let tolerates_i8 = self.description.backbone.tolerates_i8();
+        ModelInfo { kinds, kind_thresholds, tolerates_i8, ..info }
     }
 
     pub(in crate::models) fn load(&self, device: &Device, backend: Backend) -> Result<Small> {
         // The head comes first: its errors need not wait for a download.
         let path = self.path.as_deref().unwrap_or(DEFAULT_MODEL.as_ref());
-        let head = VarBuilder::from_slice_safetensors(&self.bytes, DType::F32, device)
+        let head = self
+            .tensors(device)
             .and_then(|tensors| Head::new(&Weights { tensors, backend }, &self.description))
             .map_err(|error| Error::weights(path, without_backtrace(error)))?;
         let local = self.local_backbone.as_deref();
@@ -126,10 +143,34 @@ impl HeadFile {
             head,
         })
     }
+
+    fn tensors(&self, device: &Device) -> candle_core::Result<VarBuilder<'static>> {
+        let mut tensors = candle_core::safetensors::load_buffer(&self.bytes, &Device::Cpu)?;
+        if self.description.version < BOXES_SINCE {
+            let outputs = tensors.iter_mut().filter(|(name, _)| name.starts_with("unet.out.2."));
+            for (_, tensor) in outputs {
+                *tensor = with_boxes(tensor)?;
+            }
+        }
+        Ok(VarBuilder::from_tensors(tensors, DType::F32, device))
+    }
+}
+
+/// In earlier versions the cells of a patch share one size, and each is its object's centre.
+fn with_boxes(outputs: &Tensor) -> candle_core::Result<Tensor> {
+    let [height, width] = [0, 1].map(|side| outputs.narrow(0, 2 * LATENT + side, 1));
+    let sizes = Tensor::cat(&[vec![height?; LATENT], vec![width?; LATENT]].concat(), 0)?;
+    Tensor::cat(&[&outputs.narrow(0, 0, 2 * LATENT)?, &sizes, &sizes.zeros_like()?], 0)
 }
 
 /// Brings the description of an earlier version up to date.
 fn migrate(description: &mut Value, version: u32) {
+    if let Some(outputs) = description.pointer_mut("/unet/out_channels")
+        && version < BOXES_SINCE
+        && *outputs == 2 * LATENT + 2
+    {
+        *outputs = ((2 + BOX) * LATENT).into();
+    }
     if let (1, Some(keys)) = (version, description.as_object_mut()) {
         // Version 1 names no backbone: all its files are for this one.
         let backbone = json!({
@@ -181,7 +222,11 @@ impl Description {
                 && finder.exemplars.queries > 0
                 && finder.widths.len() <= unet.widths.len()
         };
+        let is_kind = |BuiltInKind { name, threshold }: &BuiltInKind| {
+            !name.is_empty() && *name == text::normalised(name) && (0.0..=1.0).contains(threshold)
+        };
         let checks = [
+            ("kinds", self.kinds.len() <= MAX_KINDS && self.kinds.iter().all(is_kind)),
             ("backbone", self.backbone.is_in_range()),
             ("unet", unet.is_in_range()),
             ("finder", self.finder.as_ref().is_none_or(is_finder)),

@@ -5,6 +5,7 @@ mod backbone_file;
 mod finder;
 mod ground;
 mod head_file;
+mod kinds;
 mod negatives;
 #[cfg(test)]
 mod parity_tests;
@@ -20,12 +21,13 @@ use candle_core::{Context, Result, Tensor};
 use finder::Finder;
 use head_file::Description;
 pub(super) use head_file::{HeadFile, is_bundled};
+use kinds::LearntExemplars;
 use scale::CanvasLimits;
 use scorer::SmallScorer;
 use similarity::MAPS_PER_TAP;
 
 use super::{
-    Canvas, Features, Network, Peaks, Sampling, Scale, ScoreMap, Scorer, Survey, View,
+    Canvas, Features, Maps, Network, Peaks, Sampling, Scale, Scorer, Survey, View,
     sampler::Noise,
     unet::Unet,
     vit::{self, Vit},
@@ -39,6 +41,9 @@ use crate::{
 
 const TAPS: usize = 3;
 const LATENT: usize = 4;
+/// For each cell, its object's box: the logarithms of its height and width, then the way to its
+/// centre, down and across, in those.
+const BOX: usize = 4;
 const PROJECTED: usize = 64;
 const FEATURE_LIMIT: f32 = 6.35;
 /// Exemplar sizes are given as logarithms, relative to this many canvas pixels.
@@ -59,6 +64,7 @@ struct Head {
     projection: Linear,
     shape: ShapeTokens,
     unet: Unet,
+    kinds: Vec<LearntExemplars>,
     finder: Option<Finder>,
 }
 
@@ -66,7 +72,7 @@ impl Head {
     fn new(weights: &Weights, description: &Description) -> Result<Self> {
         let (config, channels) = (&description.unet, TAPS * description.backbone.width);
         if (config.in_channels, config.out_channels)
-            != (LATENT + PROJECTED + TAPS * MAPS_PER_TAP + 2, 2 * LATENT + 2)
+            != (LATENT + PROJECTED + TAPS * MAPS_PER_TAP + 2, (2 + BOX) * LATENT)
         {
             candle_core::bail!("its UNet has the wrong number of inputs or outputs");
         }
@@ -90,6 +96,7 @@ impl Head {
             projection: weights.at("projection").linear(channels, PROJECTED)?,
             shape: ShapeTokens::new(&weights.at("shape"), [config.exemplars.context_width; 3])?,
             unet: Unet::new(&weights.at("unet"), config)?,
+            kinds: LearntExemplars::all(weights, description)?,
             finder: description.finder.as_ref().map(finder).transpose()?,
         })
     }
@@ -133,8 +140,18 @@ impl Network for Small {
         Ok((Box::new(scorer), outputs))
     }
 
-    fn peaks(&self, scores: &ScoreMap, threshold: f32) -> Peaks {
-        peaks::find(scores, threshold)
+    fn kind_scorer(
+        self: Arc<Self>,
+        features: &Features,
+        kind: usize,
+        sampling: Sampling,
+    ) -> Result<(Box<dyn Scorer>, Vec<Tensor>)> {
+        let (scorer, outputs) = SmallScorer::of_kind(self, features, kind, Noise::new(sampling))?;
+        Ok((Box::new(scorer), outputs))
+    }
+
+    fn peaks(&self, maps: &Maps, threshold: f32) -> Peaks {
+        peaks::find(maps, threshold)
     }
 
     fn survey(&self, features: &Features) -> Result<Survey> {

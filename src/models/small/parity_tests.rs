@@ -12,7 +12,7 @@ use crate::{
     frame::Frame,
     kernels::Backend,
     models::{
-        Canvas, ModelOptions, Network, Sampler, Sampling, Scorer, sampler::Noise,
+        Canvas, Maps, ModelInfo, ModelOptions, Network, Sampler, Sampling, Scorer, sampler::Noise,
         token_layout::Neighbourhood,
     },
     testing::{assert_close, path_from, reduced_targets, targets},
@@ -65,7 +65,7 @@ fn every_stage_on_every_device() -> Result<()> {
         let stages = Stages(safetensors::load(&path, &device)?, allowed);
         let mut model = Arc::new(file.load(&device, backend).unwrap());
         check_canvas(&model, &stages, &device)?;
-        check_network(&model, &stages, file.info().threshold)?;
+        check_network(&model, &stages, &file.info())?;
 
         let windows = Neighbourhood { whole_up_to: 0, block: 5, window: 3 };
         Arc::get_mut(&mut model).unwrap().backbone.neighbourhood = windows;
@@ -111,7 +111,7 @@ fn check_canvas(model: &Small, stages: &Stages, device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn check_network(model: &Arc<Small>, stages: &Stages, threshold: f32) -> Result<()> {
+fn check_network(model: &Arc<Small>, stages: &Stages, info: &ModelInfo) -> Result<()> {
     // As one batch.
     let names = ["pinned", "other"];
     let canvases =
@@ -126,6 +126,10 @@ fn check_network(model: &Arc<Small>, stages: &Stages, threshold: f32) -> Result<
             Noise::given(Sampling { steps, sampler: Sampler::Ddpm, seed: 0 }, &stages.0["noise"])?;
         let (scorer, outputs) = SmallScorer::new(model.clone(), &batch[0], [&boxes, &[]], noise)?;
         stages.check(&format!("pinned.scores.{steps}"), &outputs[0])?;
+        let [scores, boxes] = [0, 1].map(|output| outputs[output].to_vec2());
+        let boxes = scorer.postprocess(scores?, &[boxes?]).boxes;
+        stages
+            .check(&format!("pinned.boxes.{steps}"), &Tensor::new(boxes, outputs[0].device())?)?;
         for (picture, features) in names.into_iter().zip(&batch) {
             stages.check(&format!("{picture}.features"), &Tensor::cat(&features.taps, 1)?)?;
             stages.check(&format!("{picture}.condition"), &scorer.condition(features)?)?;
@@ -133,14 +137,30 @@ fn check_network(model: &Arc<Small>, stages: &Stages, threshold: f32) -> Result<
         }
     }
 
+    for (index, kind) in info.kinds.iter().enumerate() {
+        let sampling = Sampling { steps: 1, sampler: Sampler::Ddpm, seed: 0 };
+        let (scorer, _) = model.clone().kind_scorer(&batch[0], index, sampling)?;
+        stages.check(&format!("other.scores.{kind}"), &scorer.forward(&batch[1])?[0])?;
+    }
+
     // From PyTorch's scores, so that rounding cannot reorder near ties.
     let (scores, canvas) = (&stages.0["other.scores.1"], stages.image("other.canvas")?);
+    let maps = Maps { scores: scores.to_vec2()?, boxes: stages.0["other.boxes.1"].to_vec3()? };
     let (points, (width, height)) =
-        (model.peaks(&scores.to_vec2()?, threshold).points, canvas.dimensions());
+        (model.peaks(&maps, info.threshold).points, canvas.dimensions());
     assert!(points.len() > 5, "the picture must have objects for this to test anything");
-    let in_pixels = |at: &Point| [at.x * width as f32, at.y * height as f32, at.score];
+    let in_pixels = |at: &Point| {
+        let [across, down] = [width, height].map(|side| side as f32);
+        [
+            at.x * across,
+            at.y * down,
+            at.score,
+            at.width.unwrap() * across,
+            at.height.unwrap() * down,
+        ]
+    };
     let values = points.iter().flat_map(in_pixels).collect();
-    let points = Tensor::from_vec(values, (points.len(), 3), &Device::Cpu)?;
+    let points = Tensor::from_vec(values, (points.len(), 5), &Device::Cpu)?;
     assert_close("points", &points, &stages.0["other.points"], 1e-5)
 }
 

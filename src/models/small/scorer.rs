@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use candle_core::{Result, Tensor};
+use candle_core::{Context, DType, Result, Tensor};
 
 use super::{
-    LATENT, NOMINAL_SIDE, Small, TAPS, cells_to_map, each_tap,
+    BOX, LATENT, NOMINAL_SIDE, Small, TAPS, cells_to_map, each_tap,
     negatives::Negatives,
     similarity::{MAPS_PER_TAP, PROBE_ZOOMS, Probes},
 };
@@ -14,7 +14,7 @@ use crate::{
     kernels::{Reduction, by_rows, concat, contiguous, reduce},
     layers::{ExemplarTokens, Prompt, box_weights},
     models::{
-        Features, ScoreMap, Scorer, network,
+        Features, Maps, ScoreMap, Scorer, network,
         sampler::{Estimate, Noise, Spread},
     },
 };
@@ -25,6 +25,8 @@ pub(super) struct SmallScorer {
     probes: Vec<Probes>,
     /// (1, 2).
     mean_size: Tensor,
+    /// The mean logarithm of the exemplars' heights and of their widths, in canvas pixels.
+    usual_size: [f64; 2],
     negatives: Option<Negatives>,
     noise: Noise,
     /// See [`Prompt`].
@@ -57,8 +59,12 @@ impl SmallScorer {
             shapes: model.head.shape.forward(&sizes)?,
             pooling: weights.narrow(0, 0, exemplars.len())?,
         };
+        let mean_log = |side: fn(&Rect) -> f64| {
+            boxes[0].iter().map(|rect| side(rect).ln()).sum::<f64>() / boxes[0].len() as f64
+        };
         let scorer = Self {
             model,
+            usual_size: [mean_log(|rect| rect.height), mean_log(|rect| rect.width)],
             probes: features
                 .taps
                 .iter()
@@ -69,15 +75,43 @@ impl SmallScorer {
             noise,
             activations: Vec::new(),
         };
+        scorer.record(features, tokens)
+    }
+
+    /// See `Network::kind_scorer`.
+    pub(super) fn of_kind(
+        model: Arc<Small>,
+        features: &Features,
+        kind: usize,
+        noise: Noise,
+    ) -> Result<(Self, Vec<Tensor>)> {
+        let learnt = model.head.kinds.get(kind).context("the model has no such kind")?;
+        let ((rows, columns, _), device) = (features.map.dims3()?, features.map.device());
+        // Nothing is pooled from the picture.
+        let pooling = Tensor::zeros((learnt.shapes.dim(0)?, rows * columns), DType::F32, device)?;
+        let tokens = ExemplarTokens { shapes: learnt.shapes.clone(), pooling };
+        let scorer = Self {
+            probes: learnt.probes.clone(),
+            model,
+            mean_size: Tensor::zeros((1, 2), DType::F32, device)?,
+            usual_size: [NOMINAL_SIDE.ln(); 2],
+            negatives: None,
+            noise,
+            activations: Vec::new(),
+        };
+        scorer.record(features, tokens)
+    }
+
+    fn record(self, features: &Features, tokens: ExemplarTokens) -> Result<(Self, Vec<Tensor>)> {
         let mut activations = Vec::new();
-        let outputs = scorer.outputs(features, Prompt::Record(Some(tokens), &mut activations))?;
-        Ok((Self { activations, ..scorer }, outputs))
+        let outputs = self.outputs(features, Prompt::Record(Some(tokens), &mut activations))?;
+        Ok((Self { activations, ..self }, outputs))
     }
 
     fn outputs(&self, features: &Features, mut prompt: Prompt) -> Result<Vec<Tensor>> {
-        let scores = self.sample(&self.condition(features)?, &mut prompt);
+        let maps = self.sample(&self.condition(features)?, &mut prompt)?;
         let cosines = self.negatives.as_ref().map(|negatives| negatives.cosines(features));
-        [scores].into_iter().chain(cosines).collect()
+        maps.map(Ok).into_iter().chain(cosines).collect()
     }
 
     /// The channels that the UNet reads beside the latent.
@@ -91,8 +125,9 @@ impl SmallScorer {
         concat(&[features.map.flatten_to(1)?, maps, size], 1)?.reshape((rows, columns, ()))
     }
 
-    fn sample(&self, condition: &Tensor, prompt: &mut Prompt) -> Result<Tensor> {
-        let mut heats = Vec::new();
+    /// The scores, and (patches, [`BOX`] × [`LATENT`]): the boxes, with sizes relative to the usual.
+    fn sample(&self, condition: &Tensor, prompt: &mut Prompt) -> Result<[Tensor; 2]> {
+        let (mut heats, mut boxes) = (Vec::new(), Vec::new());
         self.noise.denoise(condition, LATENT, |latent, step| {
             // Zero at pure noise, so that a single step does not depend on the seed.
             let signal = (latent * step.signal_share.sqrt())?;
@@ -101,13 +136,15 @@ impl SmallScorer {
             let [heat, prior] =
                 [0, LATENT].map(|first| contiguous(&output.narrow(2, first, LATENT)?));
             heats.push(candle_nn::ops::sigmoid(&heat?)?.unsqueeze(0)?);
+            boxes.push(contiguous(&output.narrow(2, 2 * LATENT, BOX * LATENT)?)?.unsqueeze(0)?);
             // A cell is ±1. The network gives the prior log-odds, and the latent adds its evidence.
             let evidence = (signal / (1.0 - step.signal_share))?;
             let clean = ((prior? / 2.0)? + evidence)?.tanh()?;
             Ok(Estimate { spread: Spread::Variance((1.0 - clean.sqr()?)?), clean })
         })?;
         // The last step alone shows one sample, which is right less often than the mean.
-        cells_to_map(&reduce(&concat(&heats, 0)?, 0, Reduction::Mean)?)
+        let mean = |steps: &[Tensor]| reduce(&concat(steps, 0)?, 0, Reduction::Mean);
+        Ok([cells_to_map(&mean(&heats)?)?, mean(&boxes)?.flatten_to(1)?])
     }
 }
 
@@ -116,10 +153,27 @@ impl Scorer for SmallScorer {
         self.outputs(features, Prompt::Replay(&self.activations))
     }
 
-    fn postprocess(&self, scores: ScoreMap, others: &[ScoreMap]) -> ScoreMap {
+    /// The boxes' sizes become logarithms of cells.
+    fn postprocess(&self, scores: ScoreMap, others: &[ScoreMap]) -> Maps {
+        let Some((patches, others)) = others.split_first() else {
+            return Maps { scores, boxes: Vec::new() };
+        };
+        let [height, width] =
+            self.usual_size.map(|log| (log - (self.model.backbone.patch as f64 / 2.0).ln()) as f32);
+        let map = |(part, usual): (usize, f32)| {
+            let line = |(y, line): (usize, &Vec<f32>)| {
+                let patches = &patches[y / 2 * (line.len() / 2)..];
+                let cell = |x: usize| patches[x / 2][part * LATENT + y % 2 * 2 + x % 2] + usual;
+                (0..line.len()).map(cell).collect()
+            };
+            scores.iter().enumerate().map(line).collect()
+        };
+        let boxes = [height, width, 0.0, 0.0].into_iter().enumerate().map(map).collect();
         match (&self.negatives, others) {
-            (Some(negatives), [cosines]) => negatives.suppress(&scores, cosines),
-            _ => scores,
+            (Some(negatives), [cosines]) => {
+                Maps { scores: negatives.suppress(&scores, cosines), boxes }
+            }
+            _ => Maps { scores, boxes },
         }
     }
 }

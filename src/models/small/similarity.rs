@@ -16,12 +16,16 @@ pub(super) fn pool(tap: &Tensor, weights: &Tensor) -> Result<Tensor> {
 
 /// One tap's pooled exemplars, ordered by zoom first: their directions, and then those over their
 /// lengths.
+#[derive(Clone)]
 pub(super) struct Probes(Tensor);
 
 impl Probes {
     pub(super) fn new(tap: &Tensor, weights: &Tensor) -> Result<Self> {
-        let pooled = pool(tap, weights)?;
-        let lengths = row_lengths(&pooled)?;
+        Self::from_pooled(&pool(tap, weights)?)
+    }
+
+    pub(super) fn from_pooled(pooled: &Tensor) -> Result<Self> {
+        let lengths = row_lengths(pooled)?;
         let directions = (pooled.broadcast_div(&lengths)? * GAIN)?;
         Tensor::cat(&[&directions, &directions.broadcast_div(&lengths)?], 0).map(Self)
     }

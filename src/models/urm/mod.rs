@@ -17,8 +17,8 @@ pub(super) use file::File;
 use matcher::Matcher;
 
 use super::{
-    Canvas, CanvasSize, Cropping, Features, Network, Peaks, Sampling, Scale, ScoreMap, Scorer,
-    View, resnet::Resnet,
+    Canvas, CanvasSize, Cropping, Features, Maps, Network, Peaks, Sampling, Scale, Scorer, View,
+    resnet::Resnet,
 };
 use crate::{
     Rect,
@@ -73,8 +73,8 @@ impl Network for Urm {
         Ok((Box::new(scorer), outputs))
     }
 
-    fn peaks(&self, density: &ScoreMap, _: f32) -> Peaks {
-        density::peaks(density)
+    fn peaks(&self, density: &Maps, _: f32) -> Peaks {
+        density::peaks(&density.scores)
     }
 }
 

@@ -75,6 +75,7 @@ impl DetectorSettings {
 /// What to count.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Subject {
+    pub kind: String,
     pub exemplars: String,
     pub negatives: String,
     pub exemplar_image: Option<PathBuf>,
@@ -83,12 +84,13 @@ pub(super) struct Subject {
 
 impl Subject {
     pub(super) fn read_scene(&self) -> codi::Result<Scene> {
-        let Self { exemplars, negatives, exemplar_image, scene_file } = self;
+        let Self { kind, exemplars, negatives, exemplar_image, scene_file } = self;
         let Some(path) = scene_file else {
-            return Scene::from_boxes(exemplars, negatives, exemplar_image.as_deref());
+            return Scene::from_boxes(exemplars, negatives, exemplar_image.as_deref())?
+                .with_kind(kind);
         };
         if *self != (Self { scene_file: scene_file.clone(), ..Self::default() }) {
-            let cause = "it has its own exemplars, so leave exemplars, negative-exemplars and \
+            let cause = "it has its own classes, so leave kind, exemplars, negative-exemplars and \
                          exemplar-image unset";
             return Err(Error::Scene { path: path.clone(), line: None, cause: cause.into() });
         }
@@ -100,6 +102,12 @@ type Property = properties::Property<Settings>;
 
 impl Properties for Settings {
     const TABLE: &[Property] = &[
+        Property::playing(
+            "kind",
+            "Kind",
+            "A built-in kind to count, such as car or person, instead of exemplars",
+            |s| &mut s.detector.subject.kind,
+        ),
         Property::playing(
             "exemplars",
             "Exemplars",
