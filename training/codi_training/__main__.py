@@ -12,22 +12,25 @@ from pathlib import Path
 import cv2
 import torch
 
-from codi_training import export, fine_tune, ground, loop, stages, train, validate
+from codi_training import export, fine_tune, ground, loop, stages, teacher, train, validate
 from codi_training.behaviour import Checks
 from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
 from codi_training.data.batches import Batches
 from codi_training.data.frames import read_frames
-from codi_training.data.sets import read_sets
+from codi_training.data.refine import refined
+from codi_training.data.sets import BUILT_IN_KINDS, read_sets
+from codi_training.data.source import COMPOSITE_SHARE, CropSource
 from codi_training.data.unmask import unmask_backgrounds
 from codi_training.flags import positive
-from codi_training.model.backbone import DINOV2_SMALL, BackboneSpec
+from codi_training.model.backbone import DINOV2_SMALL, Backbone, BackboneSpec, Encoder
 from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import Finder
+from codi_training.model.library import LibraryBackbone
 from codi_training.model.small import Head
 
 HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
-BACKBONE_RECORD = "backbone.json"
+BACKBONE_RECORD, KINDS_RECORD, TEACHER_LABELS = "backbone.json", "kinds.json", "teacher.jsonl"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -42,6 +45,10 @@ def parser() -> argparse.ArgumentParser:
     data = argparse.ArgumentParser(add_help=False)
     data.add_argument("--data", type=Path, required=True, help="a folder of COCO-format sets")
     data.add_argument("--without", nargs="+", default=[], metavar="SET", help="sets to leave out")
+    encoder = argparse.ArgumentParser(add_help=False)
+    encoder.add_argument(
+        "--encoder", type=Path, metavar="PROGRAM", help="the built `features` example: faster"
+    )
     canvas = argparse.ArgumentParser(add_help=False)
     canvas.add_argument("--exemplar-side", type=float, default=CanvasRule.exemplar_side)
 
@@ -51,10 +58,16 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("frames", type=Path, help="a COCO-format file, or its folder")
     command.add_argument("output", type=Path, help="the .safetensors file to write")
     command.add_argument("--category", metavar="NAMES", help="what to count, such as car,truck")
+    command.add_argument(
+        "--kind", type=lambda name: name.strip().lower(), help="the built-in kind that they are"
+    )
     command.add_argument("--steps", type=positive, default=fine_tune.STEPS, help="by default %(default)s")
-    command = commands.add_parser("cache", parents=[run, data, start], help="make crops and their features")
+    commands.add_parser("label", parents=[run, data], help="box the cars of sets that label spaces")
+    command = commands.add_parser(
+        "cache", parents=[run, data, start, encoder], help="make crops and their features"
+    )
     command.add_argument("--shards", type=positive, default=32, help=f"of {cache.SHARD_CROPS} crops each")
-    command.add_argument("--composites", type=float, default=cache.COMPOSITE_SHARE, help="their share")
+    command.add_argument("--composites", type=float, default=COMPOSITE_SHARE, help="their share")
     command = commands.add_parser("train", parents=[run, start], help="train the head on the cached crops")
     command.add_argument("--finder", action="store_true", help="train the finder, after the head")
     command.add_argument("--steps", type=positive, default=12_000)
@@ -62,13 +75,16 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--real-weight", type=positive, default=1, help="of real crops against composites")
     command.add_argument("--stop-at", type=int, help="pause after this step")
     command.add_argument("--compile", action="store_true", help="faster; needs a C++ compiler")
-    command = commands.add_parser("validate", parents=[run, data, canvas], help="count held-out pictures")
+    command = commands.add_parser(
+        "validate", parents=[run, data, canvas, encoder], help="count held-out pictures"
+    )
     command.add_argument("--sampling-steps", type=int, default=1)
-    command = commands.add_parser("export", parents=[run, canvas], help="write the weights file")
+    command = commands.add_parser("export", parents=[run, canvas, start], help="write the weights file")
     command.add_argument("--threshold", type=float, required=True, help="as `validate` suggests")
+    command.add_argument("--kind-thresholds", type=float, nargs="+", default=[], help="in `validate`'s order")
     command.add_argument("output", type=Path)
     command = commands.add_parser(
-        "check", parents=[common, data], help="test that the exemplars select the kind"
+        "check", parents=[common, data, encoder], help="test that the exemplars select the kind"
     )
     command.add_argument("weights", type=Path)
     command.add_argument("--trials", type=positive, default=40, help="of each check")
@@ -105,38 +121,66 @@ def backbone_of(run: Path, start: Head | None = None) -> BackboneSpec:
 
 
 def trained_head(run: Path) -> Head:
-    return loop.trained(Head(backbone_of(run)), run / HEAD_CHECKPOINT)
+    kinds = json.loads(record.read_bytes()) if (record := run / KINDS_RECORD).exists() else []
+    return loop.trained(Head(backbone_of(run), kinds), run / HEAD_CHECKPOINT)
+
+
+def encoder_of(options: argparse.Namespace, backbone: BackboneSpec, dtype: torch.dtype) -> Encoder:
+    if not options.encoder:
+        return Backbone(backbone, dtype)
+    bundled = export.load(export.BUNDLED).head
+    if backbone != bundled.backbone:
+        raise SystemExit("--encoder runs only the bundled model's backbone")
+    return LibraryBackbone(options.encoder, bundled)
 
 
 def run_caching(options: argparse.Namespace, dtype: torch.dtype) -> None:
-    source = cache.CropSource(read_sets(options.data, frozenset(options.without)), options.composites)
+    pictures, path = read_sets(options.data, frozenset(options.without)), options.run / TEACHER_LABELS
+    if not path.exists() and any(picture.region for picture in pictures):
+        raise SystemExit(f"{path} does not exist: run the `label` command first")
+    detections = teacher.read(path) if path.exists() else {}
+    source = CropSource([refined(p, detections.get(p.name)) for p in pictures], options.composites)
     start = options.start_from and export.load(options.start_from).head
     backbone = backbone_of(options.run, start)
     options.run.mkdir(parents=True, exist_ok=True)
     (options.run / BACKBONE_RECORD).write_text(json.dumps(asdict(backbone)))
-    cache.fill(
-        options.run / "cache", source.crops, range(options.shards), options.seed, dtype, start or backbone
-    )
+    shards, encoder = range(options.shards), encoder_of(options, backbone, dtype)
+    cache.fill(options.run / "cache", source.crops, shards, options.seed, dtype, start or backbone, encoder)
 
 
 def run_training(options: argparse.Namespace, dtype: torch.dtype) -> None:
     crops = cache.Cache(options.run / "cache")
     unmask_backgrounds(crops)
-    batches, start = (
-        Batches(crops, dtype, options.real_weight),
-        options.start_from and export.load(options.start_from),
-    )
+    start, kinds = options.start_from and export.load(options.start_from), crops.built_in_kinds()
+    batches = Batches(crops, dtype, options.real_weight, [BUILT_IN_KINDS[name] for name in kinds])
     schedule = loop.Schedule(options.steps, options.rate, options.seed, options.stop_at, options.compile)
     backbone = backbone_of(options.run, start.head if start else None)
     torch.manual_seed(options.seed)
     if not options.finder:
-        train.train_head(
-            start.head if start else Head(backbone), batches, schedule, options.run / HEAD_CHECKPOINT
-        )
+        head = start.head if start else Head(backbone)
+        if head.kinds != kinds:
+            train.add_kinds(head, kinds, batches, options.seed)
+        (options.run / KINDS_RECORD).write_text(json.dumps(kinds))
+        train.train_head(head, batches, schedule, options.run / HEAD_CHECKPOINT)
         return
     head = start.head if start else trained_head(options.run)
     finder = (start and start.finder) or Finder.starting_from(head)
     train.train_finder(finder, batches, schedule, options.run / FINDER_CHECKPOINT)
+
+
+def run_validation(options: argparse.Namespace, dtype: torch.dtype) -> None:
+    head, rule, folder = (
+        trained_head(options.run),
+        CanvasRule(options.exemplar_side),
+        options.run / "validation",
+    )
+    encoder = encoder_of(options, head.backbone, dtype)
+    predictor = validate.Predictor(head, rule, options.sampling_steps, folder, dtype, encoder)
+    pictures = read_sets(options.data, frozenset(options.without))
+    print(validate.Errors(predictor, list(validate.held_out(pictures)), validate.THRESHOLDS))
+    for kind in head.kinds:
+        if showing := list(validate.held_out_of_kind(pictures, kind)):
+            print(f"\nkind {kind}\n{validate.Errors(predictor, showing, validate.THRESHOLDS, kind)}")
 
 
 def run_fine_tuning(options: argparse.Namespace, dtype: torch.dtype) -> None:
@@ -150,7 +194,7 @@ def run_fine_tuning(options: argparse.Namespace, dtype: torch.dtype) -> None:
         read_frames(options.frames, options.category),
         export.load(options.start_from or export.BUNDLED),
     )
-    print(fine_tune.fine_tune(model, frames, options.steps, options.seed, dtype))
+    print(fine_tune.fine_tune(model, frames, options.steps, options.seed, dtype, options.kind))
     export.export(model, output)
 
 
@@ -165,25 +209,31 @@ def main() -> None:
     match options.command:
         case "fine-tune":
             run_fine_tuning(options, dtype)
+        case "label":
+            teacher.label(read_sets(options.data, frozenset(options.without)), options.run / TEACHER_LABELS)
         case "cache":
             run_caching(options, dtype)
         case "train":
             run_training(options, dtype)
         case "validate":
-            head, rule = (trained_head(options.run), CanvasRule(options.exemplar_side))
-            folder = options.run / "validation"
-            predictor = validate.Predictor(head, rule, options.sampling_steps, folder, dtype)
-            pictures = validate.held_out(read_sets(options.data, frozenset(options.without)))
-            print(validate.Errors(predictor, list(pictures), validate.THRESHOLDS))
+            run_validation(options, dtype)
         case "export":
             head, path = trained_head(options.run), options.run / FINDER_CHECKPOINT
-            finder = loop.trained(Finder(head.backbone), path) if path.exists() else None
-            model = export.Model(head, finder, CanvasRule(options.exemplar_side), options.threshold)
+            earlier = export.load(options.start_from).finder if options.start_from else None
+            finder = loop.trained(Finder(head.backbone), path) if path.exists() else earlier
+            if len(options.kind_thresholds) > len(head.kinds):
+                raise SystemExit(f"--kind-thresholds has more values than the head has kinds: {head.kinds}")
+            thresholds = dict(zip(head.kinds, options.kind_thresholds, strict=False))
+            model = export.Model(
+                head, finder, CanvasRule(options.exemplar_side), options.threshold, thresholds
+            )
             export.export(model, options.output)
         case "check":
-            checks = Checks(
-                export.load(options.weights), read_sets(options.data, frozenset(options.without)), dtype
+            model, pictures = (
+                export.load(options.weights),
+                read_sets(options.data, frozenset(options.without)),
             )
+            checks = Checks(model, pictures, encoder_of(options, model.head.backbone, dtype))
             for line in checks.report(options.trials, options.seed):
                 print(line, flush=True)
         case "ground":

@@ -16,12 +16,12 @@ from codi_training.data.composites import Compositor
 from codi_training.data.crops import SIDE
 from codi_training.data.sets import VEHICLE, Picture
 from codi_training.data.stage import Stage
-from codi_training.model.backbone import Backbone
+from codi_training.model.backbone import Encoder
 from codi_training.model.counter import draw_canvas, locate
 from codi_training.validate import MIN_OBJECTS, held_out, in_region, quartiles
 
 CONDITIONS = {"dusk": at_dusk, "rain": in_rain, "infrared": in_infrared}
-ZOOMS = (1 / 3, 0.5, 1.0, 2.0, 3.0)
+ZOOMS = (1 / 3, 0.5, 1.0, 2.0, 3.0, 5.0)
 # A swap passes when each kind's exemplars find at least this share of it, and at most that of the other.
 MIN_RECALL, MAX_CONFUSION = 0.5, 0.2
 
@@ -29,8 +29,8 @@ MIN_RECALL, MAX_CONFUSION = 0.5, 0.2
 class Trials:
     """Single trials of a model, on the pictures that the caller gives."""
 
-    def __init__(self, model: export.Model, dtype: torch.dtype) -> None:
-        self.model, self.backbone = model, Backbone(model.head.backbone, dtype)
+    def __init__(self, model: export.Model, backbone: Encoder) -> None:
+        self.model, self.backbone = model, backbone
 
     def swaps(self, pixels: Array, kinds: list[Array]) -> bool:
         """Whether the exemplars of each of two kinds, given by their boxes, find that kind only."""
@@ -67,8 +67,8 @@ class Trials:
 class Checks:
     """Each yields one outcome for each trial, on pictures and cut-outs that were held out."""
 
-    def __init__(self, model: export.Model, pictures: list[Picture], dtype: torch.dtype) -> None:
-        self.model, self.trials = model, Trials(model, dtype)
+    def __init__(self, model: export.Model, pictures: list[Picture], backbone: Encoder) -> None:
+        self.model, self.trials = model, Trials(model, backbone)
         self.pictures = [picture for picture in pictures if picture.held_out]
         self.compositor = Compositor(self.pictures, held_out=True)
 
@@ -101,23 +101,33 @@ class Checks:
             if boxes is picture.boxes.get(VEHICLE):
                 yield self.trials.errors_in_conditions(picture, boxes, rng)
 
-    def sizes(self, rng: Generator) -> Iterator[list[bool]]:
+    def sizes(self, rng: Generator, exemplars: int) -> Iterator[list[bool]]:
         """Whether an object of each of ZOOMS gets exactly one point."""
-        places = [(140, 40), (40, 290), (40, 130), (90, 215), (245, 235), (40, 40), (210, 45), (290, 60)]
+        places = [
+            (140, 40),
+            (40, 290),
+            (40, 130),
+            (90, 215),
+            (245, 235),
+            (504, 168),
+            (40, 40),
+            (210, 45),
+            (290, 60),
+        ]
         while True:
             kind = replace(self.compositor.kinds(rng, 36, 1)[0], squash=0)
             if np.ptp(np.log(kind.looks[0].shape[:2])) > np.log(1.5):
                 continue
-            stage = Stage(np.full((SIDE, SIDE, 3), rng.uniform(0.3, 0.8), np.float32), 0.3, np.ones(2))
-            for zoom, place in zip([*ZOOMS, 1, 1, 1], places, strict=True):
-                stage.add_object(kind.instance(rng, zoom), np.array(place))
-            if None not in stage.boxes():
-                boxes, pixels = (
-                    np.array(stage.boxes(), np.float32),
-                    (stage.image.clip(0, 1) * 255).astype(np.uint8),
-                )
-                inside = _inside(self.trials.points(pixels, boxes[len(ZOOMS) :])[0], boxes[: len(ZOOMS)])
-                yield (inside.sum(0) == 1).tolist()
+            ground = np.full((SIDE, SIDE, 3), rng.uniform(0.3, 0.8), np.float32)
+            # The largest has a stage to itself, to the right of the others'.
+            left, right = (Stage(ground.copy(), 0.3, np.ones(2)) for _ in range(2))
+            for zoom, (x, y) in zip([*ZOOMS, 1, 1, 1], places, strict=True):
+                (right if x > SIDE else left).add_object(kind.instance(rng, zoom), np.array([x % SIDE, y]))
+            if None not in left.boxes() + right.boxes():
+                boxes = np.insert(np.array(left.boxes()), 5, np.add(right.boxes(), [SIDE, 0, SIDE, 0]), 0)
+                pixels = (np.hstack([left.image, right.image]).clip(0, 1) * 255).astype(np.uint8)
+                [points] = self.trials.points(pixels, boxes[len(ZOOMS) :][:exemplars].astype(float))
+                yield (_inside(points, boxes[: len(ZOOMS)]).sum(0) == 1).tolist()
 
     def report(self, trials: int, seed: int) -> Iterator[str]:
         rng = np.random.default_rng(seed)
@@ -125,7 +135,8 @@ class Checks:
             ("swaps in real pictures", self.real_swaps()),
             ("swaps in composites", self.composite_swaps(rng)),
             ("no point where the kind is absent", self.absences(rng)),
-            (f"one point at sizes {np.round(ZOOMS, 2)}", self.sizes(rng)),
+            (f"one point at sizes {np.round(ZOOMS, 2)}", self.sizes(rng, 3)),
+            ("the same, from one exemplar", self.sizes(rng, 1)),
         ]:
             results = np.array(list(islice(outcomes, trials)))
             yield f"{name}: {results.sum(0)} of {len(results)}"

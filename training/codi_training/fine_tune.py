@@ -46,8 +46,23 @@ def scored_frames(frames: list[Picture]) -> list[Picture]:
     ]
 
 
-def fine_tune(model: export.Model, frames: list[Picture], steps: int, seed: int, dtype: torch.dtype) -> str:
-    """Changes the model's head and threshold, and says how the error on `frames` has changed."""
+def fine_tune(
+    model: export.Model,
+    frames: list[Picture],
+    steps: int,
+    seed: int,
+    dtype: torch.dtype,
+    kind: str | None = None,
+) -> str:
+    """Changes the model's head and threshold, and says how the error on `frames` has changed.
+
+    `kind` is the built-in kind that the frames show. The others would be forgotten, so they are dropped.
+    """
+    if kind and kind not in model.head.kinds:
+        raise SystemExit(
+            f"--kind {kind}: the model's built-in kinds are {', '.join(model.head.kinds) or 'none'}"
+        )
+    model.head.keep_kinds([kind] if kind else [])
     scored = [(frame, frame.boxes[KIND]) for frame in scored_frames(frames)]
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -56,12 +71,16 @@ def fine_tune(model: export.Model, frames: list[Picture], steps: int, seed: int,
 
         crops = partial(crops_of, frames, model.rule.exemplar_side)
         cache.fill(folder, crops, range(1), seed, dtype, model.head)
-        batches, checkpoint = Batches(cache.Cache(folder), dtype), folder / "head.pt"
+        batches = Batches(cache.Cache(folder), dtype, kinds=[KIND] if kind else [])
+        checkpoint = folder / "head.pt"
         train.train_head(model.head, batches, loop.Schedule(steps, RATE, seed), checkpoint)
         loop.trained(model.head, checkpoint)
         # Ties go to the threshold nearest the model's current one.
         thresholds = sorted(validate.THRESHOLDS, key=lambda value: abs(value - model.threshold))
         after = validate.Errors(predictor, scored, thresholds)
+        if kind:
+            by_kind = validate.Errors(predictor, scored, thresholds, kind)
+            model.kind_thresholds = {kind: thresholds[by_kind.relative.argmin()]}
     best = int(after.relative.argmin())
     model.threshold = thresholds[best]
     return (

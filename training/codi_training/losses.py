@@ -12,6 +12,9 @@ from codi_training.model.small import Head, cells_to_map
 
 OCCUPANCY_WEIGHT = 0.15
 SIZE_WEIGHT = 0.1
+BOX_WEIGHT = 0.06
+# An error in the centre moves both sides of a box.
+CENTRE_WEIGHT = 2.0
 PEAK_WEIGHT = 0.3
 
 
@@ -20,9 +23,9 @@ def head_loss(head: Head, batch: Batch, noise: Tensor) -> Tensor:
     latent = add_noise(2 * targets.occupied - 1, batch.timesteps, noise)
     with torch.autocast("cpu", torch.bfloat16, enabled=batch.features.dtype == torch.bfloat16):
         condition = head.condition(batch.features, batch.exemplars)
-        heat, occupancy, size = head.denoise(condition, batch.exemplars, latent, batch.timesteps)
+        heat, occupancy, boxes = head.denoise(condition, batch.exemplars, latent, batch.timesteps)
     sampling = F.binary_cross_entropy_with_logits(occupancy, targets.occupied, reduction="none")
-    return _mean(_heat(heat, targets) + OCCUPANCY_WEIGHT * sampling + _size(size, targets), targets)
+    return _mean(_heat(heat, targets) + OCCUPANCY_WEIGHT * sampling + _boxes(boxes, targets), targets)
 
 
 def finder_loss(finder: Finder, features: Tensor, targets: Targets) -> Tensor:
@@ -58,6 +61,14 @@ def _heat(logits: Tensor, targets: Targets) -> Tensor:
 def _size(size: Tensor, targets: Targets) -> Tensor:
     error = (size[..., :1] - targets.height).abs() + (size[..., 1:] - targets.width).abs()
     return SIZE_WEIGHT * targets.heat.square() * error
+
+
+def _boxes(boxes: Tensor, targets: Targets) -> Tensor:
+    """Cells far from the centre learn the box too, so that a second peak on an object names the same."""
+    height, width, down, across = boxes.unbind(-2)
+    sizes = (height - targets.height).abs() + (width - targets.width).abs()
+    centres = (down - targets.down).abs() + (across - targets.across).abs()
+    return BOX_WEIGHT * targets.heat * (sizes + CENTRE_WEIGHT * centres)
 
 
 def _mean(cells: Tensor, targets: Targets) -> Tensor:

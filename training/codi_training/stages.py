@@ -10,7 +10,8 @@ from safetensors.torch import save_file
 from codi_training import export
 from codi_training.arrays import Array
 from codi_training.model.backbone import Backbone
-from codi_training.model.counter import draw_canvas, peaks, sample
+from codi_training.model.counter import draw_canvas, sample
+from codi_training.model.peaks import CELL, objects_in
 from codi_training.model.small import LATENT, NOMINAL_SIDE, Exemplars, cells_to_map
 from codi_training.model.windows import Neighbourhood
 
@@ -54,17 +55,26 @@ def write(weights: Path, output: Path, seed: int) -> None:
     noise = torch.from_numpy(rng.standard_normal((max(STEP_COUNTS), rows, columns, LATENT))).float()
     pairs = {"canvas": canvases.byte(), "features": features.flatten(1, 2), "condition": condition}
     for steps in STEP_COUNTS:
-        pairs[f"scores.{steps}"] = sample(head, condition, exemplars, steps, iter(noise))
+        pairs[f"scores.{steps}"], pairs[f"boxes.{steps}"] = sample(
+            head, condition, exemplars, steps, iter(noise)
+        )
+    for index, kind in enumerate(head.kinds):
+        prompt = Exemplars.of_kinds([index] * 2, rows * columns)
+        pairs[f"scores.{kind}"], _ = sample(head, head.condition(features, prompt), prompt, 1, iter(noise))
     if model.finder:
         heat, size = model.finder(features)
         pairs |= {"proposals": cells_to_map(heat).sigmoid(), "sizes": NOMINAL_SIDE * size.exp()}
 
+    objects = objects_in(pairs["scores.1"][1], pairs["boxes.1"][1], threshold)
+    for steps in STEP_COUNTS:
+        # The library measures boxes in cells.
+        pairs[f"boxes.{steps}"][:, :2] += np.log(NOMINAL_SIDE / CELL)
     stages = {
         "picture": torch.from_numpy(pinned),
         "picture.boxes": _sized(boxes),
         "canvas.boxes": _sized(canvas_boxes),
         "noise": noise,
-        "other.points": torch.from_numpy(peaks(pairs["scores.1"][1], threshold)).float(),
+        "other.points": torch.from_numpy(objects).float(),
     }
     backbone.vit.neighbourhood = WINDOWS
     pairs["windowed"] = head.standardise(backbone(canvases / 255)).flatten(1, 2)

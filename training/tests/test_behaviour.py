@@ -9,7 +9,6 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
-import torch
 from conftest import path_from
 
 from codi_training import export
@@ -19,6 +18,7 @@ from codi_training.data.crops import SIDE
 from codi_training.data.kinds import Kind
 from codi_training.data.sets import VEHICLE, read_set
 from codi_training.data.stage import Stage
+from codi_training.model.backbone import DINOV2_SMALL, Backbone
 
 
 @cache
@@ -34,7 +34,7 @@ def named(name):
 
 @pytest.fixture(scope="module")
 def trials():
-    return Trials(export.load(export.BUNDLED), torch.float32)
+    return Trials(export.load(export.BUNDLED), Backbone(DINOV2_SMALL))
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,6 @@ def test_exemplars_hold_in_other_light(trials):
 
 def test_the_check_command_reports_every_kind_of_trial(trials):
     names = ["screws-washers/0008.webp", "acpds/GOPR0025.webp"]
-    report = list(Checks(trials.model, list(map(named, names)), torch.float32).report(trials=1, seed=0))
-    assert len(report) == 5 and report[0] == "swaps in real pictures: 1 of 1"
-    assert all(line.endswith(" of 1") for line in report[:4]) and report[4].startswith("MAE on 1 pictures")
+    report = list(Checks(trials.model, list(map(named, names)), trials.backbone).report(trials=1, seed=0))
+    assert len(report) == 6 and report[0] == "swaps in real pictures: 1 of 1"
+    assert all(line.endswith(" of 1") for line in report[:5]) and report[5].startswith("MAE on 1 pictures")

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from codi_training.data.cache import CropSource
-from codi_training.data.crops import CELLS, SIDE, covered_patches, varied_crop
-from codi_training.data.sets import HELD_OUT_SETS, read_sets
+from codi_training.data.crops import CELLS, SIDE, covered_patches
+from codi_training.data.refine import refined
+from codi_training.data.sets import HELD_OUT_SETS, PERSON, VEHICLE, Picture, read_sets, rectangles
+from codi_training.data.source import CropSource
 from codi_training.data.stage import Stage
 from codi_training.data.targets import targets
 from codi_training.data.vacate import background_of, vacate
-from codi_training.model.counter import CELL
+from codi_training.model.peaks import CELL
 from codi_training.model.small import NOMINAL_SIDE
 
 
@@ -22,16 +23,29 @@ def test_sets_can_be_left_out_by_name(data):
 
 
 def test_boxes_follow_their_objects_into_a_crop(data):
-    picture, rng = read_sets(data)[0], np.random.default_rng(1)
-    checked = 0
-    for _ in range(20):
-        crop = varied_crop(picture, rng)
-        assert crop.pixels.shape == (SIDE, SIDE, 3)
-        for box in crop.labels.boxes[picture.set_name]:
-            x, y = box.reshape(2, 2).mean(0).astype(int)
-            assert np.ptp(crop.pixels[y, x]) > 150
-            checked += 1
-    assert checked > 20
+    """Mosaics too. A disc has strong colour, and the ground none."""
+    source, checked = CropSource(read_sets(data), composite_share=0), 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("codi_training.data.source.degrade", lambda pixels, *_: pixels)
+        for crop in source.crops([1], 40):
+            assert crop.pixels.shape == (SIDE, SIDE, 3) and crop.labels.known.all()
+            for box in crop.labels.boxes["discs"]:
+                x, y = box.reshape(2, 2).mean(0).astype(int)
+                assert np.ptp(crop.pixels[y, x]) > 150
+                checked += 1
+    assert checked > 100
+
+
+def test_a_space_takes_the_box_of_its_car_and_a_sure_car_needs_no_space(tmp_path):
+    spaces = np.array([[0, 100, 100, 160], [100, 100, 200, 160]], np.float32)
+    lot = Picture(tmp_path, "lot", {VEHICLE: spaces}, {VEHICLE}, [], rectangles(spaces), held_out=False)
+    parked, driving = [10, 80, 90, 150], [300, 0, 380, 50]
+    found = [[*parked, 0.9, 0], [12, 82, 92, 150, 0.8, 0], [*driving, 0.99, 0], [500, 0, 580, 50, 0.6, 0]]
+    boxes = refined(lot, {"boxes": found}).boxes
+    first, undetected, last = boxes[VEHICLE].round().tolist()
+    assert (first, last, len(boxes[PERSON])) == (parked, driving, 0)
+    assert undetected == [108, 86, 192, 149]
+    assert PERSON not in refined(lot, {"boxes": [[0, 0, 9, 30, 0, 0.5]]}).boxes
 
 
 def test_crops_are_seeded_and_leave_out_what_is_held_out(data):
@@ -46,10 +60,11 @@ def test_targets_peak_at_centres_and_ignore_unlabelled_ground():
     known = np.ones((CELLS, CELLS), bool)
     known[:, 30:] = False
     boxes = np.array([[2.0, 8.0, 9.0, 13.0]]) * CELL
-    heat, occupied, weight, height, width, owner, _ = targets(boxes, known)
+    heat, occupied, weight, height, width, down, across, owner, _ = targets(boxes, known)
     assert owner[10, 5] == 1 and owner[0, 20] == 0
     assert np.argwhere(occupied).tolist() == np.argwhere(heat == 1).tolist() == [[10, 5]]
     assert np.allclose(NOMINAL_SIDE * np.exp([height[10, 5], width[10, 5]]), [5 * CELL, 7 * CELL])
+    assert np.allclose([down[11, 3], across[11, 3]], [-1 / 5, 2 / 7])
     assert weight[:, :30].all() and not weight[:, 30:].any()
 
 

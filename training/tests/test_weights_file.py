@@ -27,12 +27,22 @@ def description_of(path):
         return json.loads(file.metadata()["codi"])
 
 
-def test_a_version_1_file_is_exported_as_version_2_with_the_same_tensors(tmp_path):
+def test_a_version_1_file_is_exported_as_the_latest_with_the_same_outputs(tmp_path):
     released, path = STORED / "codi-small-1.safetensors", tmp_path / "model.safetensors"
     export.export(export.load(released), path)
     before, after = description_of(released), description_of(path)
     assert before["version"] == 1 and "backbone" not in before
-    assert after == before | {"version": 2, "backbone": asdict(DINOV2_SMALL) | {"taps": [2, 5, 8]}}
+    changes = {"version": 3, "backbone": asdict(DINOV2_SMALL) | {"taps": [2, 5, 8]}, "kinds": []}
+    assert after == before | changes | {
+        "unet": before["unet"] | {"out_channels": 24},
+        "sha256": after["sha256"],
+    }
+    old, new = load_file(released), load_file(path)
+    assert old.keys() == new.keys()
+    for name, tensor in old.items():
+        if name.startswith("unet.out.2."):
+            tensor = torch.cat([tensor[[*range(8), 8, 8, 8, 8, 9, 9, 9, 9]], 0 * tensor[:8]])
+        assert torch.equal(new[name], tensor), name
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from codi_training.benchmark.network import PinnedNetwork
 from codi_training.benchmark.runtimes import Runtime
 from codi_training.data.sets import read_pixels, read_set
 from codi_training.model.backbone import Backbone
-from codi_training.model.counter import peaks
+from codi_training.model.peaks import peaks
 from codi_training.validate import in_region
 
 # Timed counts in each round, after one warm-up.

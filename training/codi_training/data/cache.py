@@ -1,74 +1,28 @@
 """Crops and their backbone features on disk, in shards that are each made from their own seed."""
 
 import pickle
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from codi_training.data.camera import degrade
-from codi_training.data.composites import Compositor
-from codi_training.data.crops import Crop, Labels, varied_crop
-from codi_training.data.sets import Picture
+from codi_training.arrays import Array
+from codi_training.data.crops import Crop, Labels
+from codi_training.data.sets import BUILT_IN_KINDS
 from codi_training.drafts import draft_of
-from codi_training.model.backbone import Backbone, BackboneSpec
+from codi_training.model.backbone import Backbone, BackboneSpec, Encoder
 from codi_training.model.small import Head
 
 SHARD_CROPS = 250
-COMPOSITE_SHARE = 0.4
 STATISTICS_CROPS = 64
+MIN_KIND_CROPS = 50
 # Standardised features are stored as bytes, in steps of 1 / FEATURE_STEPS.
 FEATURE_STEPS = 20
-# Any other set weighs DEFAULT_WEIGHT.
-SET_WEIGHTS = {
-    "acpds": 26.0,
-    "aerial-cars": 5.0,
-    "coco-multi": 15.0,
-    "facade-windows": 3.0,
-    "mushrooms": 2.5,
-    "rebar": 2.5,
-    "shelf-bottles": 0.7,
-    "traffic-oblique": 3.5,
-}
-DEFAULT_WEIGHT = 1.5
-
-
-class CropSource:
-    def __init__(self, pictures: list[Picture], composite_share: float = COMPOSITE_SHARE) -> None:
-        self.composite_share = composite_share
-        pictures = [picture for picture in pictures if not picture.held_out]
-        self.compositor = Compositor(pictures)
-        self.sets: dict[str, list[Picture]] = defaultdict(list)
-        for picture in pictures:
-            if picture.boxes:
-                self.sets[picture.set_name].append(picture)
-        weights = np.array([SET_WEIGHTS.get(name, DEFAULT_WEIGHT) for name in self.sets])
-        self.shares = weights / weights.sum()
-
-    def crops(self, seed: list[int], count: int) -> Iterator[Crop]:
-        rng = np.random.default_rng(seed)
-        for _ in range(count // 2):
-            pair = self.compositor.pair(rng) if rng.random() < self.composite_share else self._real(rng, 2)
-            for crop in pair:
-                yield _degraded(crop, rng)
-
-    def single(self, rng: Generator) -> Crop:
-        is_composite = rng.random() < self.composite_share
-        return _degraded(self.compositor.single(rng) if is_composite else self._real(rng, 1)[0], rng)
-
-    def _real(self, rng: Generator, count: int) -> list[Crop]:
-        pictures = self.sets[rng.choice(list(self.sets), p=self.shares)]
-        return [varied_crop(pictures[i], rng) for i in rng.integers(len(pictures), size=count)]
-
-
-def _degraded(crop: Crop, rng: Generator) -> Crop:
-    return Crop(degrade(crop.pixels, rng, crop.labels.typical_side()), crop.labels)
 
 
 def fill(
@@ -78,10 +32,11 @@ def fill(
     seed: int,
     dtype: torch.dtype,
     start: Head | BackboneSpec,
+    encoder: Encoder | None = None,
 ) -> None:
     """Makes the shards that `folder` lacks, standardised as for `start` if it is a head."""
     folder.mkdir(parents=True, exist_ok=True)
-    backbone = Backbone(start.backbone if isinstance(start, Head) else start, dtype)
+    backbone = encoder or Backbone(start.backbone if isinstance(start, Head) else start, dtype)
 
     def encode(crop: Crop) -> Tensor:
         return backbone(torch.from_numpy(crop.pixels)[None] / 255)[0]
@@ -127,7 +82,15 @@ class Cache:
         self.labels: list[Labels] = [row for p in paths for row in pickle.loads(p.read_bytes())]
         self.shards = [np.load(path.with_suffix(".npy"), mmap_mode="r") for path in paths]
 
+    def built_in_kinds(self) -> list[str]:
+        """Those that it has enough crops to teach."""
+        counts = Counter(kind for row in self.labels for kind, boxes in row.boxes.items() if len(boxes))
+        return [name for name, kind in BUILT_IN_KINDS.items() if counts[kind] >= MIN_KIND_CROPS]
+
+    def steps(self, crop: int) -> Array:
+        """A crop's features as they are stored."""
+        shard, row = divmod(crop, len(self.shards[0]))
+        return np.asarray(self.shards[shard][row])
+
     def features(self, crops: list[int], dtype: torch.dtype = torch.float32) -> Tensor:
-        size = len(self.shards[0])
-        steps = np.stack([self.shards[crop // size][crop % size] for crop in crops])
-        return torch.from_numpy(steps).to(dtype).div_(FEATURE_STEPS)
+        return torch.from_numpy(np.stack(list(map(self.steps, crops)))).to(dtype).div_(FEATURE_STEPS)

@@ -9,6 +9,7 @@ from codi_training.data.crops import log_uniform
 
 # Blur keeps at least this many pixels of detail across an object.
 MIN_DETAIL = 8
+INFRARED_SHARE = 0.04
 
 
 def smooth_noise(rng: Generator, side: int, knots: int, channels: int = 1) -> Array:
@@ -40,10 +41,12 @@ def in_infrared(pixels: Array, rng: Generator) -> Array:
 def degrade(pixels: Array, rng: Generator, object_side: float) -> Array:
     """Random exposure, shade, haze, blur, noise and compression of a square 8-bit picture."""
     side = len(pixels)
+    if rng.random() < INFRARED_SHARE:
+        pixels = in_infrared(pixels, rng)
     image: Array = pixels.astype(np.float32) / 255
     if rng.random() < 0.7:
         grey = image.mean(2, keepdims=True)
-        saturation = 0.0 if rng.random() < 0.1 else rng.uniform(0.6, 1.3)
+        saturation = 0.0 if rng.random() < 0.17 else rng.uniform(0.6, 1.3)
         image = (grey + (image - grey) * saturation).clip(0, 1) ** log_uniform(rng, 0.65, 1.4)
         gain = log_uniform(rng, 0.8, 1.4) if rng.random() < 0.8 else log_uniform(rng, 0.4, 0.8)
         image *= gain * rng.uniform(0.92, 1.08, 3).astype(np.float32)

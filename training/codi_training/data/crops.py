@@ -1,26 +1,39 @@
 """Square training crops of labelled pictures, at the scale that the counter works at."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from codi_training.arrays import Array, sides
-from codi_training.data.sets import VEHICLE, Picture
+from codi_training.data.sets import PERSON, VEHICLE, Picture
 from codi_training.model.backbone import PATCH
-from codi_training.model.counter import CELL
+from codi_training.model.peaks import CELL
 
 SIDE = 336
 CELLS = SIDE // CELL
 MIN_VISIBLE = 0.5
 NO_BOXES = np.zeros((0, 4), np.float32)
-DISGUISED_SHARE = 0.3
+WHOLE = np.array([0, 0, SIDE, SIDE])
+STRETCHED_SHARE = 0.3
 # These crops are the emptiest of several candidates, since no set shows an empty lot.
-VACANT_SHARE, VACANT_TRIES = 0.2, 16
+VACANT_SHARE, VACANT_TRIES = 0.12, 16
 SEEN_FROM_ABOVE = frozenset(
-    {"aerial-cars", "bbbc039-nuclei", "coins", "mushrooms", "rebar", "screws-washers"}
+    {
+        "aerial-cars",
+        "aerial-cattle",
+        "bbbc039-nuclei",
+        "bumblebees",
+        "climbing-holds",
+        "coins",
+        "mars-craters",
+    }
+    | {"mushrooms", "nanoparticles", "pcb-components", "rebar", "screws-washers", "sticky-trap-insects"}
+    | {"tomatoes-conveyor", "xiangqi-pieces"}
 )
+MAX_ENLARGEMENT = 4.0
 
 
 @dataclass
@@ -48,12 +61,12 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 def object_side(rng: Generator) -> float:
     """Mostly near the canvas rule's target; the tails are canvases at their size limits."""
-    return log_uniform(rng, 27, 54) if rng.random() < 0.66 else log_uniform(rng, 13, 105)
+    return log_uniform(rng, 25, 54) if rng.random() < 0.62 else log_uniform(rng, 13, 130)
 
 
-def clip_to_crop(boxes: Array) -> Array:
+def clip_to(boxes: Array, window: Array) -> Array:
     """Clips the boxes, and drops those that are mostly outside."""
-    clipped = boxes.clip(0, SIDE)
+    clipped = boxes.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
     kept: Array = clipped[sides(clipped) ** 2 > MIN_VISIBLE * sides(boxes) ** 2]
     return kept
 
@@ -65,60 +78,64 @@ def covered_patches(boxes: Array) -> Array:
     return patches
 
 
-def varied_crop(picture: Picture, rng: Generator) -> Crop:
-    boxes = picture.boxes[str(rng.choice(sorted(picture.boxes)))]
-    # Few sets have many objects, so they are varied to stand in for other kinds.
-    is_disguised = VEHICLE not in picture.boxes and rng.random() < DISGUISED_SHARE
-    stretch = log_uniform(rng, 0.72, 1.39) if is_disguised else log_uniform(rng, 0.87, 1.15)
-    crop = crop_picture(picture, rng, boxes, object_side(rng), stretch)
-    if is_disguised:
-        crop.pixels = (255 - crop.pixels if rng.random() < 0.2 else crop.pixels)[..., rng.permutation(3)]
-    return crop
+def varied_crop(picture: Picture, kind: str, rng: Generator, side: float, window: Array = WHOLE) -> Crop:
+    is_plain = picture.boxes.keys() & {VEHICLE, PERSON} or rng.random() >= STRETCHED_SHARE
+    stretch = log_uniform(rng, 0.85, 1.18) if is_plain else log_uniform(rng, 0.72, 1.39)
+    return crop_picture(picture, rng, picture.boxes[kind], side, stretch, window)
 
 
-def crop_picture(picture: Picture, rng: Generator, boxes: Array, side: float, stretch: float) -> Crop:
-    """Usually around one of `boxes`, which are scaled to about `side` pixels a side."""
-    pixels = picture.pixels()
-    size = np.array(pixels.shape[1::-1])
-    scale = min(side / sides(rng.choice(boxes, 3)).mean(), 4.0)
-    scale = max(scale, SIDE / size.min())
-    scaled = np.maximum(np.round(size * scale * np.array([stretch, 1 / stretch])), SIDE).astype(int)
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    pixels = cv2.resize(pixels, scaled.tolist(), interpolation=method)
-
-    corner = _corner(rng, boxes.reshape(-1, 2, 2).mean(1) * scaled / size, scaled - SIDE)
-    pixels = pixels[corner[1] : corner[1] + SIDE, corner[0] : corner[0] + SIDE]
-
-    known = np.full((SIDE, SIDE), picture.region is None, np.uint8)
-    for polygon in picture.region or []:
-        cv2.fillPoly(known, [(polygon * scaled / size - corner).astype(np.int32)], (1,))
-    placed = {
-        kind: clip_to_crop((rows.reshape(-1, 2) * scaled / size - corner).reshape(-1, 4))
-        for kind, rows in picture.boxes.items()
-    }
-    known = known[CELL // 2 :: CELL, CELL // 2 :: CELL].astype(bool)
-    crop = Crop(pixels, Labels(picture.set_name, placed, picture.shown, known))
+def crop_picture(
+    picture: Picture, rng: Generator, boxes: Array, side: float, stretch: float, window: Array = WHOLE
+) -> Crop:
+    """Usually around one of `boxes`, scaled to about `side` pixels a side. It is black outside `window`."""
+    pixels, extent = picture.pixels(), window[2:] - window[:2]
+    boxes_by_kind, region = picture.boxes, picture.region
     for turn in range(4 if picture.set_name in SEEN_FROM_ABOVE else 1):
         if rng.random() < 0.5:
-            (_transpose if turn % 2 else _mirror)(crop)
-    return crop
+            move = _transposed if turn % 2 else partial(_mirrored, width=pixels.shape[1])
+            pixels = pixels.swapaxes(0, 1) if turn % 2 else pixels[:, ::-1]
+            boxes, region = move(boxes), region and list(map(move, region))
+            boxes_by_kind = {kind: move(rows) for kind, rows in boxes_by_kind.items()}
+
+    size, chosen = np.array(pixels.shape[1::-1]), rng.choice(boxes, 3)
+    scale = max(min(side / sides(chosen).mean(), MAX_ENLARGEMENT), *extent / size)
+    scaled = np.maximum(np.round(size * scale * np.array([stretch, 1 / stretch])), extent).astype(int)
+    gain = scaled / size
+    centres = np.vstack([chosen[:1], boxes]).reshape(-1, 2, 2).mean(1) * gain
+    shift = window[:2] - _corner(rng, centres, extent, scaled - extent)
+    if scale < 1:
+        pixels = cv2.resize(pixels, scaled.tolist(), interpolation=cv2.INTER_AREA)
+    rest = scaled / pixels.shape[1::-1]
+    warp = np.column_stack([np.diag(rest), shift + (rest - 1) / 2])
+    pixels = cv2.warpAffine(pixels, warp, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE)
+
+    inside, known = np.zeros((SIDE, SIDE), np.uint8), np.full((SIDE, SIDE), region is None, np.uint8)
+    inside[window[1] : window[3], window[0] : window[2]] = 1
+    for polygon in region or []:
+        cv2.fillPoly(known, [(polygon * gain + shift).astype(np.int32)], (1,))
+    placed = {
+        kind: clip_to((rows.reshape(-1, 2) * gain + shift).reshape(-1, 4), window)
+        for kind, rows in boxes_by_kind.items()
+    }
+    known = (known * inside)[CELL // 2 :: CELL, CELL // 2 :: CELL].astype(bool)
+    return Crop(pixels * inside[..., None], Labels(picture.set_name, placed, picture.shown, known))
 
 
-def _corner(rng: Generator, centres: Array, farthest: Array) -> Array:
-    corners: Array = (rng.choice(centres, 1) - rng.uniform(0.15, 0.85, 2) * SIDE).clip(0, farthest)
+def _corner(rng: Generator, centres: Array, extent: Array, farthest: Array) -> Array:
+    """Of a window that shows the first of `centres`, or else few of them."""
+    corners: Array = (centres[:1] - rng.uniform(0.2, 0.8, 2) * extent).clip(0, farthest)
     if rng.random() < VACANT_SHARE:
         corners = rng.random((VACANT_TRIES, 2)) * farthest
-    shown = (abs(centres - corners[:, None] - SIDE / 2) < 0.55 * SIDE).all(2).sum(1)
+    shown = (abs(centres - corners[:, None] - extent / 2) < 0.55 * extent).all(2).sum(1)
     return np.asarray(corners[shown.argmin()], int)
 
 
-def _mirror(crop: Crop) -> None:
-    crop.pixels, crop.labels.known = crop.pixels[:, ::-1], crop.labels.known[:, ::-1]
-    for boxes in crop.labels.boxes.values():
-        boxes[:, [0, 2]] = SIDE - boxes[:, [2, 0]]
+def _mirrored(rows: Array, width: int) -> Array:
+    """Of boxes or of points."""
+    moved = rows.copy()
+    moved[:, ::2] = width - rows[:, ::2][:, ::-1]
+    return moved
 
 
-def _transpose(crop: Crop) -> None:
-    crop.pixels, crop.labels.known = crop.pixels.swapaxes(0, 1), crop.labels.known.T
-    for boxes in crop.labels.boxes.values():
-        boxes[:] = boxes[:, [1, 0, 3, 2]]
+def _transposed(rows: Array) -> Array:
+    return rows.reshape(-1, 2)[:, ::-1].reshape(rows.shape)

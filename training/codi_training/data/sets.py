@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from codi_training.arrays import Array
 
-VEHICLE = "vehicle"
+VEHICLE, PERSON = "vehicle", "person"
+# The names that users give, and the kinds that they stand for.
+BUILT_IN_KINDS = {"car": VEHICLE, "person": PERSON}
 HOT_PIXELS = 1e-5
 HELD_OUT_SETS = frozenset({"bolts", "grape-berries", "wheat-heads"})
 HELD_OUT_SCENES = 0.07
@@ -20,16 +22,31 @@ NEIGHBOURING_FILES = 6
 # Its labels are incomplete, so it only gives cut-outs and backgrounds.
 CUT_OUT_SET = "coco-masks"
 # Kinds that a set shows without labelling them: it cannot serve as a picture that lacks them.
+STREET = {"window", "balcony-fence", "traffic light", "motorcycle", "bench", PERSON}
 UNLABELLED_KINDS = {
-    "acpds": {"window", "balcony-fence", "traffic light", "bench"},
-    "aerial-cars": {"window"},
-    "coco-masks": {"window", "balcony-fence"},
-    "coco-multi": {"window", "balcony-fence", "tomato"},
-    "facade-windows": {VEHICLE, "potted plant", "traffic light"},
+    "acpds": STREET,
+    "aerial-cars": {"window", PERSON},
+    "bumblebees": {"insect"},
+    "cartons": {PERSON},
+    "climbing-holds": {PERSON},
+    "coco-masks": {"window", "balcony-fence", PERSON},
+    "coco-multi": {"window", "balcony-fence", "tomato", "carton"},
+    "facade-windows": {VEHICLE, PERSON, "potted plant", "traffic light"},
+    "motorbikes-cctv": STREET,
+    "rebar": {VEHICLE, PERSON},
     "screws-washers": {"bottle"},
-    "traffic-oblique": {"window", "balcony-fence", "traffic light", "motorcycle"},
+    "sticky-trap-insects": {"bumblebee"},
+    "street-cctv": STREET,
+    "traffic-cones": {VEHICLE, PERSON},
+    "traffic-oblique": STREET,
 }
-SYNONYMS = {"car": VEHICLE, "truck": VEHICLE, "bus": VEHICLE, "bottle or can": "bottle"}
+SYNONYMS = dict.fromkeys(["car", "car or van", "truck", "bus"], VEHICLE) | {
+    "bottle or can": "bottle",
+    "motorbike": "motorcycle",
+    "plant pot": "potted plant",
+}
+# This set boxes every vehicle and person, unless a picture has so many that the rest may be a crowd.
+COCO_SET, MIN_CROWD = "coco-multi", 12
 
 
 @dataclass
@@ -44,6 +61,12 @@ class Picture:
     region: list[Array] | None
     """Polygons outside which objects are unlabelled."""
     held_out: bool
+    crowd: Array = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    """People among whom others may be unlabelled."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.set_name}/{self.path.name}"
 
     def size(self) -> tuple[int, int]:
         with Image.open(self.path) as image:
@@ -52,6 +75,11 @@ class Picture:
 
     def pixels(self) -> Array:
         return read_pixels(self.path)
+
+
+def rectangles(boxes: Array) -> list[Array]:
+    """Boxes as polygons."""
+    return list(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2))
 
 
 def read_pixels(path: Path) -> Array:
@@ -108,6 +136,8 @@ def _picture(
         if len(polygons := annotation.get("segmentation", [])) == 1:
             outlines.append((kind, np.array(polygons[0], np.float32).reshape(-1, 2)))
     countable = {kinds[index] for index in image.get("count_category_ids", kinds)}
+    if folder.name == COCO_SET:
+        countable |= {kind for kind in (VEHICLE, PERSON) if len(boxes.get(kind, [])) < MIN_CROWD}
     scene = image.get("scene", image.get("video", image["file_name"]))
     draw = zlib.crc32(f"{folder.name}/{scene}".encode()) / 2**32
     return Picture(
@@ -120,6 +150,7 @@ def _picture(
         },
         shown=set(boxes) | UNLABELLED_KINDS.get(folder.name, set()),
         outlines=outlines,
+        crowd=np.array(boxes.get(PERSON, []) if PERSON not in countable else [], np.float32).reshape(-1, 4),
         region=[np.array(p, np.float32) for p in image["region"]] if "region" in image else None,
         held_out=folder.name in HELD_OUT_SETS or draw < HELD_OUT_SCENES,
     )

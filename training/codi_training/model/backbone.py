@@ -1,6 +1,7 @@
 """The frozen image encoder of codi-small: the first blocks of the DINOv2 that its weights file names."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -80,6 +81,10 @@ DINOV2_SMALL = BackboneSpec(
     patch=PATCH,
     width=384,
 )
+
+
+Encoder = Callable[[Tensor], Tensor]
+"""Does what a `Backbone` does."""
 
 
 class Backbone:

@@ -11,12 +11,12 @@ from torch import Tensor
 from codi_training.arrays import Array, sides
 from codi_training.model.backbone import PATCH
 from codi_training.model.diffusion import kept_timesteps, step_back
+from codi_training.model.peaks import objects_in
 from codi_training.model.small import LATENT, UNET, Exemplars, Head, cells_to_map
 
 MAX_PIXELS = 4096 * 2304
 # Objects shrink to this share of `exemplar_side` before a canvas grows past `max_patches`.
 MIN_SIDE_SHARE = 0.65
-CELL = PATCH // 2
 CANVAS_MULTIPLE = PATCH * 2 ** (len(UNET.widths) - 1)
 
 
@@ -47,49 +47,41 @@ def draw_canvas(pixels: Array, size: tuple[int, int]) -> Tensor:
 @torch.no_grad()
 def sample(
     head: Head, condition: Tensor, exemplars: Exemplars, steps: int, noise: Iterator[Tensor]
-) -> Tensor:
-    """The scores: the mean of every step's heat map. Each picture of a batch gets the same noise."""
+) -> tuple[Tensor, Tensor]:
+    """The scores and the (batch, BOX, rows, columns) boxes: the means over the steps.
+
+    Each picture of a batch gets the same noise.
+    """
     timesteps = kept_timesteps(steps)
     latent = next(noise).expand(*condition.shape[:3], LATENT)
-    scores = []
+    scores, boxes = [], []
     for timestep, earlier in zip(timesteps, [*timesteps[1:], None], strict=True):
         batch_steps = torch.full((len(latent),), timestep)
-        heat, occupancy, _ = head.denoise(condition, exemplars, latent, batch_steps)
+        heat, occupancy, box = head.denoise(condition, exemplars, latent, batch_steps)
         scores.append(heat.sigmoid())
+        boxes.append(box)
         if earlier is not None:
             clean = (occupancy / 2).tanh()
             latent = step_back(latent, clean, 1 - clean**2, timestep, earlier, next(noise))
-    return cells_to_map(torch.stack(scores).mean(0))
-
-
-def peaks(scores: Tensor, threshold: float) -> Array:
-    """(x, y, score) of each local maximum, in canvas pixels, best first."""
-    highest = F.max_pool2d(scores[None], 3, 1, 1)[0]
-    rows, columns = ((scores >= highest) & (scores >= threshold)).nonzero().numpy().T
-    logs = np.pad(scores.clamp(min=1e-6).log().numpy(), 1, mode="reflect")
-    centre = logs[rows + 1, columns + 1]
-
-    def vertex(before: Array, after: Array) -> Array:
-        offset: Array = (after - before) / np.maximum(2 * (2 * centre - before - after), 1e-6)
-        return offset
-
-    x = columns + 0.5 + vertex(logs[rows + 1, columns], logs[rows + 1, columns + 2])
-    y = rows + 0.5 + vertex(logs[rows, columns + 1], logs[rows + 2, columns + 1])
-    points = np.stack([x * CELL, y * CELL, scores.numpy()[rows, columns]], 1)
-    return points[np.argsort(-points[:, 2], kind="stable")]
+    box_maps = map(cells_to_map, torch.stack(boxes).mean(0).unbind(-2))
+    return cells_to_map(torch.stack(scores).mean(0)), torch.stack(list(box_maps), 1)
 
 
 @torch.no_grad()
 def locate(
-    head: Head, features: Tensor, boxes: Array, scale: Array, steps: int, threshold: float
+    head: Head, features: Tensor, prompt: Array | str, scale: Array, steps: int, threshold: float
 ) -> list[Array]:
-    """(x, y, score) in each picture, from standardised features and exemplars on the first picture.
+    """(x, y, score, width, height) in each picture, from standardised features.
 
-    `scale` is the canvas's width and height over the pictures'.
+    `prompt` is a built-in kind, or exemplars on the first picture. `scale` is the canvas's width and
+    height over the pictures'.
     """
     pictures, rows, columns, _ = features.shape
-    exemplars = Exemplars.from_boxes([0] * pictures, [boxes * np.tile(scale, 2)], rows, columns)
+    if isinstance(prompt, str):
+        exemplars = Exemplars.of_kinds([head.kinds.index(prompt)] * pictures, rows * columns)
+    else:
+        exemplars = Exemplars.from_boxes([0] * pictures, [prompt * np.tile(scale, 2)], rows, columns)
     generator = torch.Generator().manual_seed(0)
     noise = (torch.randn(1, rows, columns, LATENT, generator=generator) for _ in range(steps))
-    scores = sample(head, head.condition(features, exemplars), exemplars, steps, noise)
-    return [peaks(heat, threshold) / [*scale, 1] for heat in scores]
+    maps = sample(head, head.condition(features, exemplars), exemplars, steps, noise)
+    return [objects_in(*pair, threshold) / [*scale, 1, *scale] for pair in zip(*maps, strict=True)]

@@ -9,11 +9,11 @@ from numpy.random import Generator
 from torch import Tensor
 
 from codi_training.arrays import Array
-from codi_training.data.cache import CropSource
 from codi_training.data.canvas import Canvas
 from codi_training.data.composites import ORIGIN
 from codi_training.data.samples import EXEMPLARS, UNNAMED, Sample
 from codi_training.data.sets import Picture
+from codi_training.data.source import CropSource
 
 BLUR_SHARE = 1 / 8
 BLUR_REACH = 4
