@@ -66,6 +66,10 @@ def test_a_picture_that_cannot_be_counted_is_unknown(count, case, line, reason):
     [
         ("night-lit", f"night.jpg {ON_LOT}", 0, 6),
         ("camera-nudged", "u22-shift2.jpg --scene-file u40.toml", 22, 18),
+        ("oblique-spaces", "GOPR6593.jpg --scene-file GOPR6593.toml", 32, 11),
+        ("near-and-far", "near4.jpg", 11, None),
+        ("night-infrared", "u22-ir.jpg --scene-file u40.toml", 22, 18),
+        ("substream-4x3", "u22-640x480.jpg --scene-file u40.toml", 22, 18),
         ("nested-zones", "lot.jpg --scene-file nested.toml", 14, 6),
         ("zone-over-spaces", "lot.jpg --scene-file nested3.toml", 14, 6),
         ("rows-and-spaces", f"evening.jpg {ON_LOT}", 10, 31),

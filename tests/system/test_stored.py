@@ -33,7 +33,7 @@ def test_a_camera_list_of_version_1(codi, spawn, tmp_path):
     assert eventually(lambda: '"source":"south"' in (tmp_path / "counts.jsonl").read_text())
 
 
-@pytest.mark.parametrize(("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd")])
+@pytest.mark.parametrize(("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd"), (3, "45133212058e2d65")])
 def test_codi_small_weights(codi, version, sha256):
     path = STORED / f"codi-small-{version}.safetensors"
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
