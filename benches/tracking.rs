@@ -9,7 +9,7 @@ use world::{Ball, Camera, Frame, ball};
 
 const SIZE: [usize; 2] = [1920, 1080];
 const LINE: &str = "[[line]]\nname = 'line'\npoints = [[0, 540], [1920, 540]]";
-const FRAMES: u32 = 130;
+const FRAMES: u32 = 66;
 
 fn main() -> codi::Result<()> {
     let floor = Frame::floor(SIZE);
@@ -27,10 +27,10 @@ fn main() -> codi::Result<()> {
             let balls = crowd(objects, speed * f64::from(number));
             let bar = usize::from(flickers && number % 2 == 0);
             let frame = floor.clone().with(&balls).behind(0..16 * bar);
-            let start = Instant::now();
+            let (waited, start) = (time_waited(), Instant::now());
             std::hint::black_box(camera.show(&frame, Ok(&balls)));
-            times[usize::from((number as usize).is_multiple_of(camera.interval))]
-                .push(start.elapsed());
+            let time = start.elapsed().saturating_sub(time_waited() - waited);
+            times[usize::from((number as usize).is_multiple_of(camera.interval))].push(time);
         }
         let [frame, count] = times.map(|mut times| {
             times.sort();
@@ -39,6 +39,14 @@ fn main() -> codi::Result<()> {
         println!("{objects}, {motion}: {frame:.2?}, {count:.2?}");
     }
     Ok(())
+}
+
+/// How long this thread has waited for a core, so that a busy machine gives the same figures.
+fn time_waited() -> Duration {
+    let statistics = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    Duration::from_nanos(
+        statistics.split(' ').nth(1).and_then(|wait| wait.parse().ok()).unwrap_or(0),
+    )
 }
 
 /// In rows, which have moved `distance` down and half as far across.
