@@ -8,7 +8,7 @@ use gst_video::{VideoFormat, VideoInfo};
 use gstcodi::meta::Count;
 use rustix::time::{ClockId, clock_gettime};
 
-const FRAMES: u32 = 250;
+const FRAMES: u32 = 100;
 const OBJECTS: u32 = 100;
 const FRAME_TIME: gst::ClockTime = gst::ClockTime::from_mseconds(40);
 /// The size that results are in. The overlay scales them.

@@ -10,7 +10,7 @@ use common::{
 use gst::prelude::*;
 use gst_video::{VideoFormat, VideoFrameRef, VideoInfo, VideoOverlayCompositionMeta};
 use gstcodi::{meta::Count, unstable::colours};
-use image::{Pixel, Rgb, RgbImage};
+use image::{Rgb, RgbImage};
 use kurbo::Rect;
 
 const GREY: Rgb<u8> = Rgb([128; 3]);
@@ -71,6 +71,11 @@ fn plates(image: &RgbImage) -> Rect {
 
 fn coloured(image: &RgbImage, colour: u32) -> Option<Rect> {
     bounds(image, |pixel| pixel.0 == colour.to_be_bytes()[1..])
+}
+
+/// By BT.601, as in grey frames.
+fn luma(&Rgb([red, green, blue]): &Rgb<u8>) -> u32 {
+    (77 * u32::from(red) + 150 * u32::from(green) + 29 * u32::from(blue)) / 256
 }
 
 /// Objects of 40×30 pixels.
@@ -224,7 +229,7 @@ fn every_format_looks_like_rgb() {
         let errors = image
             .pixels()
             .zip(expected.pixels())
-            .map(|(one, other)| one.to_luma()[0].abs_diff(other.to_luma()[0]));
+            .map(|(one, other)| luma(one).abs_diff(luma(other)));
         assert!(errors.filter(|&error| error > 24).count() < 50, "{name:?}");
         let is_alike = |at| {
             image[at].0.iter().zip(expected[at].0).all(|(one, other)| one.abs_diff(other) <= 6)

@@ -57,7 +57,8 @@ impl Planes {
         let plane = |number| {
             let indices = indices.clone().filter(|&index| format.plane()[index] == number);
             let component = |index: usize| Component {
-                offset: format.poffset()[index] as usize / bytes,
+                // GStreamer 1.22 gives 1 byte for the offset of P010's V.
+                offset: (format.poffset()[index] as usize).div_ceil(bytes),
                 step: format.pixel_stride()[index] as usize / bytes,
                 columns: 1 << format.w_sub()[index],
                 weights: weights[index].map(|weight| weight as f32),

@@ -8,7 +8,7 @@ use kurbo::Rect;
 
 use super::{
     Result, Target,
-    planes::{Plane, Planes, Word},
+    planes::{Component, Plane, Planes, Word},
 };
 
 /// Samples that are blended at once, as one vector.
@@ -133,29 +133,35 @@ fn convert(pixels: &[[u8; 4]], plane: &Plane, chunks: &mut [Chunk]) {
     // A block has at most two rows and two columns. Where it has one, that is taken twice.
     let (upper, lower) = (&pixels[..width], &pixels[pixels.len() - width..]);
     chunks.fill(Chunk::default());
-    for component in &plane.components {
-        let (columns, mut last) = (component.columns, ([0; 4], [0; 2]));
-        for (x, sample) in
-            (0..width).step_by(columns).zip((component.offset..).step_by(component.step))
-        {
-            let block = [upper[x], upper[x + columns - 1], lower[x], lower[x + columns - 1]]
-                .map(u32::from_ne_bytes);
-            if block == [0; 4] {
+    for &Component { offset, step, columns, weights } in &plane.components {
+        let (mut last, mut level, mut alpha) = (0, 0, 0);
+        for index in 0..width / columns {
+            let (left, right) = (index * columns, (index + 1) * columns - 1);
+            let sum = widened(upper[left])
+                + widened(upper[right])
+                + widened(lower[left])
+                + widened(lower[right]);
+            if sum == 0 {
                 continue;
             }
-            if block != last.0 {
-                let mean = |shift: u32| {
-                    block.iter().map(|pixel| pixel >> shift & 0xff).sum::<u32>() as f32 / 4.0
-                };
-                let argb = [24, 16, 8, 0].map(mean);
-                let level: f32 =
-                    argb.iter().zip(component.weights).map(|(part, weight)| part * weight).sum();
-                last = (block, [(level + 0.5) as u8, (argb[0] + 0.5) as u8]);
+            if sum != last {
+                let mean = |shift: u32| f32::from((sum >> shift) as u16) / 4.0;
+                let colour = weights[1] * mean(16) + weights[2] * mean(32) + weights[3] * mean(0);
+                (last, level, alpha) =
+                    (sum, (weights[0] * mean(48) + colour + 0.5) as u8, (mean(48) + 0.5) as u8);
             }
+            let sample = offset + index * step;
             let chunk = &mut chunks[sample / LANES];
-            [chunk.level[sample % LANES], chunk.alpha[sample % LANES]] = last.1;
+            (chunk.level[sample % LANES], chunk.alpha[sample % LANES]) = (level, alpha);
         }
     }
+}
+
+/// Blue, red, green and alpha in 16 bits each, from the lowest, so that pixels can be added whole.
+#[inline]
+fn widened(pixel: [u8; 4]) -> u64 {
+    let word = u64::from(u32::from_ne_bytes(pixel));
+    (word | word << 24) & 0x00ff_00ff_00ff_00ff
 }
 
 /// Blends `stamps` into `frame`, whose format is that of `planes`.
@@ -177,10 +183,8 @@ pub(super) fn blend(
             let corner =
                 [left / planes.block[0] * plane.block_samples as i32, top / plane.rows as i32];
             match planes.word {
-                None => rows.blend(&runs[index], chunks, corner, over_bytes),
-                Some(word) => rows.blend(&runs[index], chunks, corner, |chunk, under| {
-                    over_words(chunk, under, word)
-                }),
+                None => rows.blend(&runs[index], chunks, corner, Byte),
+                Some(word) => rows.blend(&runs[index], chunks, corner, word),
             }
         }
     }
@@ -197,13 +201,12 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// `over` blends a chunk into the `N` bytes under it.
     fn blend<const N: usize>(
         &mut self,
         runs: &[Run],
         chunks: &[Chunk],
         [left, top]: [i32; 2],
-        over: impl Fn(&Chunk, &mut [u8; N]),
+        sample: impl Sample<N>,
     ) {
         let sample_bytes = N / LANES;
         for run in runs {
@@ -216,8 +219,8 @@ impl Rows<'_> {
             for chunk in &chunks[run.chunks.start as usize..run.chunks.end as usize] {
                 let rest = usize::try_from(start).ok().and_then(|start| row.get_mut(start..));
                 match rest.and_then(<[u8]>::first_chunk_mut) {
-                    Some(under) => over(chunk, under),
-                    None => over_edge(row, start, |under| over(chunk, under)),
+                    Some(under) => sample.over(chunk, under),
+                    None => over_edge(row, start, |under| sample.over(chunk, under)),
                 }
                 start += N as isize;
             }
@@ -240,28 +243,45 @@ fn over_edge<const N: usize>(row: &mut [u8], start: isize, over: impl Fn(&mut [u
 }
 
 /// What `alpha` lets through, in 256ths. It is exact where `alpha` is 0 or 255.
+#[inline]
 fn transmission(alpha: u8) -> u16 {
     256 - u16::from(alpha) - u16::from(alpha >> 7)
 }
 
-#[inline]
-fn over_bytes(chunk: &Chunk, under: &mut [u8; LANES]) {
-    let (Chunk { level, alpha }, old) = (*chunk, *under);
-    *under = std::array::from_fn(|lane| {
-        level[lane]
-            .saturating_add(((u16::from(old[lane]) * transmission(alpha[lane]) + 128) >> 8) as u8)
-    });
+/// A kind of sample, of which a chunk covers `N` bytes.
+trait Sample<const N: usize>: Copy {
+    fn over(self, chunk: &Chunk, under: &mut [u8; N]);
 }
 
-fn over_words(chunk: &Chunk, under: &mut [u8; 2 * LANES], word: Word) {
-    let ordered = |sample: u16| if word.is_little_endian { sample } else { sample.swap_bytes() };
-    let samples = under.as_chunks_mut().0.iter_mut();
-    for ((bytes, level), alpha) in samples.zip(chunk.level).zip(chunk.alpha) {
-        if alpha > 0 {
-            let old = u32::from(ordered(u16::from_le_bytes(*bytes))) >> word.shift;
-            let new = (u32::from(level) << (word.depth - 8))
-                + ((old * u32::from(transmission(alpha)) + 128) >> 8);
-            *bytes = ordered((new.min((1 << word.depth) - 1) << word.shift) as u16).to_le_bytes();
+#[derive(Clone, Copy)]
+struct Byte;
+
+impl Sample<LANES> for Byte {
+    #[inline]
+    fn over(self, chunk: &Chunk, under: &mut [u8; LANES]) {
+        // On copies, which cannot overlap, so that the loop becomes vector instructions.
+        let (Chunk { level, alpha }, mut samples) = (*chunk, *under);
+        for lane in 0..LANES {
+            let kept = (u16::from(samples[lane]) * transmission(alpha[lane]) + 128) >> 8;
+            samples[lane] = level[lane].saturating_add(kept as u8);
+        }
+        *under = samples;
+    }
+}
+
+impl Sample<{ 2 * LANES }> for Word {
+    fn over(self, chunk: &Chunk, under: &mut [u8; 2 * LANES]) {
+        let ordered =
+            |sample: u16| if self.is_little_endian { sample } else { sample.swap_bytes() };
+        let samples = under.as_chunks_mut().0.iter_mut();
+        for ((bytes, level), alpha) in samples.zip(chunk.level).zip(chunk.alpha) {
+            if alpha > 0 {
+                let old = u32::from(ordered(u16::from_le_bytes(*bytes))) >> self.shift;
+                let new = (u32::from(level) << (self.depth - 8))
+                    + ((old * u32::from(transmission(alpha)) + 128) >> 8);
+                *bytes =
+                    ordered((new.min((1 << self.depth) - 1) << self.shift) as u16).to_le_bytes();
+            }
         }
     }
 }
