@@ -34,7 +34,8 @@ def test_pictures_are_enlarged_stepped_through_and_sorted(codi, visit, tmp_path)
     expect(page.locator(".stage figcaption")).to_have_text("astray.jpg: counted 7, true 7; 1 missed, 1 false")
 
     picture = page.locator(".stage svg")
-    assert (width := picture.bounding_box()["width"]) > 1000
+    width = picture.bounding_box()["width"]
+    assert width > 1000
     expect(page.locator(".stage .missed")).to_be_visible()
     page.locator("dialog").get_by_label("missed object").uncheck()
     expect(page.locator(".stage .missed")).to_be_hidden()
