@@ -1,7 +1,7 @@
 //! `codi count`.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     process::{self, ExitCode},
     sync::atomic::{AtomicBool, Ordering},
     time::{Duration, SystemTime},
@@ -15,7 +15,9 @@ use crate::{
     input::{Input, Place},
     output,
     printer::{CannotPrint, Printer},
-    still, video,
+    still,
+    timeline::Timeline,
+    video,
 };
 
 /// What shells report for a command that Ctrl-C has ended.
@@ -33,6 +35,11 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
         .as_deref()
         .map(|path| copies::plan(path, &inputs, scene.exemplar_image()))
         .transpose()?;
+    let scene_file = args.subject.scene_file.iter().map(Path::new);
+    let other_files = scene_file
+        .chain(scene.exemplar_image())
+        .chain(copies.iter().flatten().map(PathBuf::as_path));
+    let timeline = Timeline::new(args, &inputs, other_files)?;
 
     // Videos are counted by the element, which loads the model or shares this one.
     let model = inputs
@@ -54,16 +61,17 @@ pub fn run(args: &args::Count) -> Result<ExitCode> {
         }
     })?;
 
-    let mut printer = Printer::new(args.json, inputs.len())?;
+    let mut printer = Printer::new(args.json, inputs.len(), timeline)?;
     let mut status = ExitCode::SUCCESS;
     for (index, input) in inputs.iter().enumerate() {
         let copy = copies.as_ref().map(|paths| paths[index].as_path());
         let source = args.source_id.as_ref().unwrap_or(&input.name);
+        printer.timeline.get_mut().start_input(input);
         let outcome = match pictures.as_mut().filter(|_| input.is_picture()) {
             Some(pictures) => pictures.count(input, source, copy, &printer),
             None => video::count(args, input, source, copy, &printer, &INTERRUPTED),
         };
-        match outcome {
+        match outcome.and(printer.timeline.get_mut().save_plot()) {
             Ok(()) => {}
             Err(error) if error.is::<CannotPrint>() => return Err(error),
             Err(error) => {

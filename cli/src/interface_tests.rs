@@ -33,6 +33,10 @@ fn element(name: &str, lines: &mut Lines) {
             fields(&format!("field {at} "), &stats, lines);
             continue;
         }
+        // A null sample cannot be serialised.
+        if value.is::<gst::Sample>() {
+            continue;
+        }
         let shown = |value: &glib::Value| value.serialize().map_or("unset".into(), String::from);
         let default = shown(&value);
         assert_eq!(shown(property.default_value()), default, "{at}");

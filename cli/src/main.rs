@@ -17,14 +17,18 @@ mod model;
 mod output;
 mod pick;
 mod pipeline;
+mod plot;
 mod printer;
 mod secrets;
+mod series;
 mod serve;
 mod shard;
 mod snapshot;
 mod source;
+mod spreadsheet;
 mod still;
 mod time;
+mod timeline;
 mod video;
 mod web;
 

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, anyhow};
 use codi::{LineCount, Report, Unknown, ZoneCount};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use crate::timeline::Timeline;
+
 /// The bar's steps for each input.
 const STEPS: u64 = 1000;
 
@@ -18,9 +20,10 @@ pub struct Printer {
     bar: ProgressBar,
     finished_inputs: u64,
     warnings: RefCell<HashSet<String>>,
+    pub timeline: RefCell<Timeline>,
 }
 
-/// Standard output is closed or full, so counting further is pointless.
+/// Standard output or the CSV file is closed or full, so counting further is pointless.
 #[derive(Debug)]
 pub struct CannotPrint;
 
@@ -31,12 +34,22 @@ impl std::fmt::Display for CannotPrint {
 }
 
 impl Printer {
-    pub fn new(json: bool, inputs: usize) -> Result<Self> {
+    pub fn new(json: bool, inputs: usize, timeline: Timeline) -> Result<Self> {
         let bar = progress_bar(inputs as u64 * STEPS)?;
-        Ok(Self { json, bar, finished_inputs: 0, warnings: RefCell::default() })
+        Ok(Self {
+            json,
+            bar,
+            finished_inputs: 0,
+            warnings: RefCell::default(),
+            timeline: timeline.into(),
+        })
     }
 
     pub fn result(&self, report: &Report) -> Result<()> {
+        let report = &*self.timeline.borrow_mut().add(report).context(CannotPrint)?;
+        if self.timeline.borrow().lacks_time(report) {
+            self.warn_once("--start-time gives no time to frames that have no timestamp");
+        }
         let (Report { source, frame, .. }, count) = (report, summary(report));
         let printed = self.bar.suspend(|| match report.pts {
             _ if self.json => report.write_json_line(io::stdout()),

@@ -16,6 +16,10 @@ pub struct Shard {
 impl Shard {
     pub const ALL: Self = Self { index: 0, count: 1 };
 
+    pub fn index(self) -> u32 {
+        self.index
+    }
+
     /// Rendezvous hashing: the shard with the highest hash has the camera, so adding a shard moves
     /// cameras only to it. The hash must not change between releases.
     pub fn has(self, camera: &str) -> bool {

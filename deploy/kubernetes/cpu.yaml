@@ -35,6 +35,7 @@ spec:
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
+        fsGroup: 10001
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: codi
@@ -70,6 +71,7 @@ spec:
           volumeMounts:
             - { name: cameras, mountPath: /etc/codi, readOnly: true }
             - { name: scenes, mountPath: /scenes, readOnly: true }
+            - { name: history, mountPath: /var/lib/codi }
             - { name: scratch, mountPath: /tmp }
       volumes:
         - name: cameras
@@ -78,3 +80,10 @@ spec:
           persistentVolumeClaim: { claimName: codi-scenes, readOnly: true }
         - name: scratch
           emptyDir: {}
+  volumeClaimTemplates:
+    - metadata:
+        name: history
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: { storage: 2Gi }

@@ -17,6 +17,13 @@ def codi():
     return Path(os.environ["CODI_COMMAND"]).resolve()
 
 
+@pytest.fixture(autouse=True)
+def state(tmp_path, monkeypatch):
+    """The folder of `codi serve`'s history, which must not be the user's own."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state/codi"
+
+
 @pytest.fixture
 def spawn(tmp_path):
     """Starts a process in the test's folder, and kills it afterwards."""

@@ -1,5 +1,6 @@
 """Processes on loopback, for tests of the built command."""
 
+import csv
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+import urllib.parse
 import urllib.request
 from pathlib import Path
 
@@ -111,7 +113,9 @@ class Server:
         port, limit = free_port(), ["prlimit", f"--nofile={max_files}"] if max_files else []
         self.url, self.log = f"http://127.0.0.1:{port}/", folder / f"{port}.log"
         with self.log.open("w") as log:
-            self.process = spawn(*limit, codi, "serve", folder / "cameras.toml", "--listen", port, *flags, stderr=log)
+            self.process = spawn(
+                *limit, codi, "serve", folder / "cameras.toml", "--listen", port, *flags, stderr=log
+            )
         eventually(lambda: self.process.poll() is not None or get(self.url + "health"))
         assert self.process.poll() is None, self.log.read_text()
 
@@ -123,6 +127,13 @@ class Server:
 
     def cameras(self):
         return {camera["name"]: camera for camera in json.loads(get(self.url + "cameras"))}
+
+    def health(self):
+        return json.loads(get(self.url + "health"))
+
+    def history(self, camera, **parameters):
+        query = urllib.parse.urlencode({"camera": camera, **parameters})
+        return list(csv.DictReader(get(f"{self.url}history.csv?{query}").decode().splitlines()))
 
     def count(self, name):
         return (self.cameras()[name]["result"] or {})["count"]

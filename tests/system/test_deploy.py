@@ -28,6 +28,19 @@ def test_a_manifest_is_valid_and_its_pods_share_the_cameras(codi, name):
     assert f"--shard=$(POD_INDEX)/{pods['spec']['replicas']}" in flags
 
 
+@pytest.mark.parametrize(("name", "recipe"), [("cpu", "Containerfile"), ("gpu", "Containerfile.cuda")])
+def test_each_pod_has_a_volume_where_its_image_keeps_the_history(name, recipe):
+    recipe = (DEPLOY / recipe).read_text()
+    folder = dict(re.findall(r"(\w+)=(\S+)", recipe))["XDG_STATE_HOME"] + "/codi"
+    assert f"VOLUME {folder}\n" in recipe
+    _, pods = yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text())
+    [container], [claim] = (
+        pods["spec"]["template"]["spec"]["containers"],
+        pods["spec"]["volumeClaimTemplates"],
+    )
+    assert {"name": claim["metadata"]["name"], "mountPath": folder} in container["volumeMounts"]
+
+
 def test_the_unit_is_valid(codi, tmp_path):
     if not shutil.which("systemd-analyze"):
         pytest.skip("systemd-analyze is not installed")

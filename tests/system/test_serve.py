@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -50,11 +51,12 @@ def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):
     assert f'codi_known{{source="{ODD}"}} 0' in get(f"http://127.0.0.1:{metrics}/metrics").decode()
     page = visit(server.url)
     card = page.locator("article", has=page.get_by_role("heading", name=ODD))
-    expect(card.locator("strong")).to_have_text("?")
+    expect(card.locator(".count strong")).to_have_text("?")
     south.start()
-    expect(card.locator("strong")).to_have_text(str(CARS))
-    assert card.locator("img").evaluate("image => image.naturalWidth") == 640
-    assert card.locator(".line").get_attribute("d").count("M") == 2
+    expect(card.locator(".count strong")).to_have_text(str(CARS))
+    eventually(lambda: card.locator("img").evaluate("image => image.naturalWidth"))
+    card.get_by_role("link").click()
+    expect(page.locator("svg .count path[stroke]").last).to_have_attribute("d", re.compile("^M.* M"))
 
     shown = [page.content(), get(server.url + "cameras"), get(f"http://127.0.0.1:{metrics}/metrics")]
     assert (

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from rig import CARS, EXAMPLES, PROJECT, Server, eventually
+from rig import CARS, EXAMPLES, PROJECT, Server, eventually, write_list
 from safetensors.numpy import load_file
 
 STORED = PROJECT / "tests/stored"
@@ -33,7 +33,28 @@ def test_a_camera_list_of_version_1(codi, spawn, tmp_path):
     assert eventually(lambda: '"source":"south"' in (tmp_path / "counts.jsonl").read_text())
 
 
-@pytest.mark.parametrize(("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd"), (3, "45133212058e2d65")])
+def test_a_history_of_version_1(codi, spawn, tmp_path):
+    """Of two short runs, with totals of 31, 9 in and 4 out."""
+    shutil.copy(STORED / "history-1.sqlite", tmp_path)
+    shutil.copy(STORED / "lot.jpg", tmp_path)
+    line = '[[line]]\nname = "gate"\npoints = [[320, 130], [320, 236]]\n'
+    (tmp_path / "lot.toml").write_text((EXAMPLES / "lot.toml").read_text() + line)
+    write_list(tmp_path, "", {"north": ["lot.jpg"]})
+    server = Server(spawn, codi, tmp_path, "--history", "history-1.sqlite")
+    rows = server.history("north", to="2025-01-20T10:29:09Z", step="1s")
+    assert [row["count"] for row in rows] == [""] * 3 + ["14"] * 3 + [""] * 5 + ["14"] * 2
+    assert ",".join(rows[-1].values()) == "2025-01-20T10:29:08Z,north,,14,6,20,14,14,1,31,9,4"
+    eventually(lambda: server.count("north") == CARS)
+    result = server.cameras()["north"]["result"]
+    assert result["total"] == 31
+    assert result["lines"] == [
+        {"name": "gate", "in": 9, "out": 4, "classes": [{"name": "car", "in": 9, "out": 4}]}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd"), (3, "45133212058e2d65")]
+)
 def test_codi_small_weights(codi, version, sha256):
     path = STORED / f"codi-small-{version}.safetensors"
     digest = hashlib.sha256(path.read_bytes()).hexdigest()

@@ -16,14 +16,14 @@ pub use counting::{Inference, Subject};
 use counting::{ModelFiles, Schedule};
 pub use overlay::Overlay;
 
-use crate::{input::Input, shard::Shard};
+use crate::{input::Input, shard::Shard, time};
 
 /// Counts objects of any kind in images, videos and streams
 #[derive(Parser)]
 #[command(name = "codi", version)]
 pub enum Command {
     /// Count what looks like the exemplars, in each input
-    Count(Count),
+    Count(Box<Count>),
     /// Draw exemplars and zones in a browser, and save them as a scene file
     Pick(Pick),
     /// Count a list of cameras, publish the results and show them on a status page
@@ -64,6 +64,15 @@ pub struct Count {
     /// Save an annotated copy to this file, or one of each input in this folder
     #[arg(long, short, value_name = "PATH")]
     pub output: Option<PathBuf>,
+    /// Write a row for each counted frame
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Save a plot of a video's count over time: .png, .svg, .jpg, .webp, .tiff or .bmp
+    #[arg(long, value_name = "FILE")]
+    pub plot: Option<PathBuf>,
+    /// When the first frame was filmed, such as "2026-05-04 09:30"; local unless it has an offset
+    #[arg(long, value_name = "TIME", value_parser = time::moment)]
+    pub start_time: Option<time::Moment>,
     #[command(flatten)]
     pub overlay: Overlay,
     #[command(flatten)]
@@ -138,6 +147,12 @@ pub struct Serve {
     /// Count only part I of N of the cameras; I is from 0
     #[arg(long, value_name = "I/N", default_value_t = Shard::ALL)]
     pub shard: Shard,
+    /// The SQLite file of past counts [default: one for this list in ~/.local/state/codi]
+    #[arg(long, value_name = "FILE")]
+    pub history: Option<PathBuf>,
+    /// Keep no past counts
+    #[arg(long, conflicts_with = "history")]
+    pub no_history: bool,
     /// Check the list and its scene files, print the names of this shard's cameras, and exit
     #[arg(long)]
     pub check: bool,

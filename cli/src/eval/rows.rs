@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::{metrics::Outcome, sets::Sample};
+use crate::spreadsheet::as_text;
 
 #[derive(Serialize)]
 struct Row {
@@ -63,9 +64,4 @@ impl Rows {
         };
         write().with_context(|| format!("cannot write {:?}", self.path))
     }
-}
-
-/// A spreadsheet would take some names for formulas.
-fn as_text(name: &str) -> String {
-    if name.starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name.into() }
 }

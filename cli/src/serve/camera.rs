@@ -36,12 +36,12 @@ pub struct Camera {
 impl Camera {
     pub fn start(
         entry: Entry,
+        status: Arc<Status>,
         publisher: Arc<Publisher>,
         descriptors: Arc<Descriptors>,
     ) -> Result<Self> {
-        let (status, (bus, messages)) = (Arc::new(Status::new(&entry.name)), bus::new());
-        let counting = Arc::new(Counting::new(&entry, bus)?);
-        status.set_sink(&counting.pipeline.element("sink")?);
+        let (bus, messages) = bus::new();
+        let counting = Arc::new(Counting::new(&entry, bus, status.clone())?);
         let results = Results::new(messages, status.clone(), publisher);
         let mut capture = Capture::new(entry.clone(), counting.clone(), results, descriptors);
         let (stop, stopped) = oneshot::channel();

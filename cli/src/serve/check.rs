@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     io::{self, Write},
+    sync::Arc,
 };
 
 use anyhow::{Result, anyhow, bail};
@@ -14,6 +15,7 @@ use super::{
     list::{Entry, List},
     log,
     publisher::Outputs,
+    status::Status,
 };
 use crate::{printer::print_error, source::Source};
 
@@ -38,7 +40,7 @@ fn check(entry: &Entry, scene_files: &mut HashSet<String>) -> Result<()> {
     }
     Source::new(&entry.input())?;
     let (bus, mut messages) = bus::new();
-    let counting = Counting::new(entry, bus)?;
+    let counting = Counting::new(entry, bus, Status::new(&entry.name, Arc::default()).into())?;
     counting.start().map_err(|failure| messages.cause_of(failure))?;
     if let Some(path) = counting.scene_file().filter(|path| scene_files.insert(path.clone())) {
         for warning in codi::Scene::open(path)?.warnings() {

@@ -1,21 +1,25 @@
 //! A camera's `codicount`. It outlives each connection to the camera, and so keeps the pinned
 //! exemplars, the tracks and the totals.
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use gst::{ClockTime, Pad, State, event, prelude::*};
 
-use super::list::Entry;
+use super::{list::Entry, status::Status};
 use crate::{lock, pipeline::Pipeline};
 
 pub struct Counting {
-    pub pipeline: Pipeline,
+    _pipeline: Pipeline,
     pub counter: gst::Element,
     /// Joins the frames of successive connections into one live stream. A live `codicount` never
     /// blocks, so they are pushed on the decoder's thread, with no queue.
     inlet: Pad,
     phase: Mutex<Phase>,
+    status: Arc<Status>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,9 +35,9 @@ enum Phase {
 }
 
 impl Counting {
-    pub fn new(entry: &Entry, bus: gst::Bus) -> Result<Self> {
+    pub fn new(entry: &Entry, bus: gst::Bus, status: Arc<Status>) -> Result<Self> {
         let mut pipeline = Pipeline::new(
-            "codicount name=counter mode=live ! fakesink name=sink sync=false async=false",
+            "codicount name=counter mode=live ! fakesink sync=false async=false enable-last-sample=false",
         )?;
         pipeline.report_to(bus);
         let counter: gst::Element = pipeline.element("counter")?;
@@ -44,7 +48,7 @@ impl Counting {
         pipeline.play()?;
         let inlet = Pad::builder(gst::PadDirection::Src).query_function(answer_as_live).build();
         inlet.link(&counter.static_pad("sink").context("codicount has no sink pad")?)?;
-        Ok(Self { pipeline, counter, inlet, phase: Phase::Stopped.into() })
+        Ok(Self { _pipeline: pipeline, counter, inlet, phase: Phase::Stopped.into(), status })
     }
 
     /// Checks its settings and its scene, if it is stopped. The cause of a failure is on the bus.
@@ -124,6 +128,7 @@ impl Counting {
         played.inspect_err(|_| self.shut_down())?;
         self.inlet.set_active(true)?;
         self.inlet.push_event(event::StreamStart::new("camera"));
+        self.status.attach(&self.counter);
         Ok(())
     }
 

@@ -7,17 +7,21 @@ mod capture;
 mod check;
 mod counting;
 mod descriptors;
+mod export;
 mod feed;
+mod history;
 mod list;
 mod memory;
 mod models;
 mod page;
 mod picture_file;
 mod publisher;
+mod query;
 mod results;
 mod routes;
 mod settings;
 mod site;
+mod site_status;
 mod status;
 
 use std::{
@@ -27,11 +31,14 @@ use std::{
 };
 
 use anyhow::Result;
+use gstcodi::unstable::outputs_of;
 use tokio::signal::unix::{SignalKind, signal};
 
+use history::History;
 use list::List;
 use publisher::Publisher;
 use site::Site;
+use site_status::SiteStatus;
 
 use crate::{args, printer::print_error, web};
 
@@ -52,13 +59,16 @@ pub fn run(args: &args::Serve) -> Result<()> {
     }
     web::block_on(async {
         let (mut stop, mut reload) = (Box::pin(web::stop_signal()?), signal(SignalKind::hangup())?);
-        let statuses = status::Statuses::default();
-        let publisher = Arc::new(Publisher::default());
-        let address = web::start(
-            args.listen,
-            routes::all(statuses.clone(), args.shard, args.overlay.clone()),
-        )?;
-        let (mut site, cameras) = (Site::new(statuses, publisher)?, list.cameras.len());
+        // Once it is caught, a file that reaches `ulimit -f` is a failed write and not the end.
+        let _file_too_large = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+        let (statuses, publisher) = (status::Statuses::default(), Arc::new(Publisher::default()));
+        let (sampled, asked) = (statuses.clone(), publisher.clone());
+        let history = History::start(args, move || status::reports(&sampled))?;
+        let outputs = move || asked.element().as_ref().map(outputs_of).unwrap_or_default();
+        let status =
+            Arc::new(SiteStatus::new(statuses.clone(), history.clone(), args.shard, outputs));
+        let address = web::start(args.listen, routes::all(status.clone(), args.overlay.clone()))?;
+        let (mut site, cameras) = (Site::new(statuses, publisher, history)?, list.cameras.len());
         site.apply(list).await?;
         log(&format!("serving {cameras} cameras at http://{address}/"));
         let mut trim = tokio::time::interval(TRIM_PERIOD);
@@ -66,10 +76,14 @@ pub fn run(args: &args::Serve) -> Result<()> {
             tokio::select! {
                 () = &mut stop => break,
                 _ = trim.tick() => {}
-                _ = reload.recv() => match async { site.apply(read()?).await }.await {
-                    Ok(changes) => log(&format!("reloaded: {changes}")),
-                    Err(error) => print_error(&error.context("keeping the cameras as they are")),
-                },
+                _ = reload.recv() => {
+                    let outcome = async { site.apply(read()?).await }.await;
+                    status.set_refused_list(outcome.as_ref().err());
+                    match outcome {
+                        Ok(changes) => log(&format!("reloaded: {changes}")),
+                        Err(error) => print_error(&error.context("keeping the cameras as they are")),
+                    }
+                }
             }
             memory::trim();
         }

@@ -10,7 +10,7 @@ use toml::Value;
 use crate::{args, time::nanoseconds};
 
 /// `codi serve` sets these itself.
-const RESERVED: [&str; 3] = ["source-id", "mode", "post-messages"];
+const RESERVED: [&str; 4] = ["source-id", "mode", "post-messages", "enable-last-sample"];
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Settings(BTreeMap<&'static str, Setting>);

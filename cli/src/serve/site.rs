@@ -8,12 +8,13 @@ use tokio::time::{Instant, timeout_at};
 use super::{
     camera::Camera,
     descriptors::Descriptors,
+    history::History,
     list::List,
     log,
     models::Models,
     publisher::{Outputs, Publisher},
     settings::Settings,
-    status::Statuses,
+    status::{Status, Statuses},
 };
 use crate::{lock, printer::print_error};
 
@@ -27,13 +28,18 @@ pub struct Site {
     publish: Settings,
     publisher: Arc<Publisher>,
     descriptors: Arc<Descriptors>,
+    history: Arc<History>,
 }
 
 impl Site {
-    pub fn new(statuses: Statuses, publisher: Arc<Publisher>) -> Result<Self> {
+    pub fn new(
+        statuses: Statuses,
+        publisher: Arc<Publisher>,
+        history: Arc<History>,
+    ) -> Result<Self> {
         let descriptors = Descriptors::new(publisher.clone())?.into();
         let (cameras, models, publish) = Default::default();
-        Ok(Self { cameras, models, statuses, publish, publisher, descriptors })
+        Ok(Self { cameras, models, statuses, publish, publisher, descriptors, history })
     }
 
     /// Restarts only the cameras that cannot take their new settings as they run, and returns a
@@ -72,7 +78,9 @@ impl Site {
         }
         for entry in list.cameras {
             let name = entry.name.clone();
-            let start = || Camera::start(entry, self.publisher.clone(), self.descriptors.clone());
+            let status = Arc::new(Status::new(&name, self.history.clone()));
+            let start =
+                || Camera::start(entry, status, self.publisher.clone(), self.descriptors.clone());
             match kept.remove(&name).map_or_else(start, Ok) {
                 Ok(camera) => self.cameras.push(camera),
                 Err(error) => print_error(&error.context(name)),
@@ -84,6 +92,7 @@ impl Site {
 
     pub async fn stop(self) {
         stop(self.cameras).await;
+        self.history.stop();
         self.publisher.replace(None).await;
     }
 }

@@ -1,19 +1,16 @@
-//! What the status page knows of each camera.
+//! What the pages know of each camera.
 
 use std::{
-    collections::VecDeque,
     sync::{Arc, Mutex, MutexGuard},
-    time::{Duration, Instant},
+    time::{Duration, SystemTime},
 };
 
-use codi::Report;
+use codi::{Report, Unknown};
 use gst::{glib::WeakRef, prelude::*};
+use gstcodi::meta::Count;
 
+use super::history::History;
 use crate::lock;
-
-/// How far back the plot goes.
-pub const HISTORY_LENGTH: Duration = Duration::from_secs(3600);
-const MAX_CHANGES: usize = 1000;
 
 /// The cameras, in the list's order.
 pub type Statuses = Arc<Mutex<Vec<Arc<Status>>>>;
@@ -21,8 +18,9 @@ pub type Statuses = Arc<Mutex<Vec<Arc<Status>>>>;
 pub struct Status {
     pub name: String,
     state: Mutex<CameraState>,
-    /// Its `last-sample` is the latest frame, with its count.
-    sink: WeakRef<gst::Element>,
+    history: Arc<History>,
+    counter: WeakRef<gst::Element>,
+    started: SystemTime,
 }
 
 #[derive(Clone, Default)]
@@ -30,8 +28,15 @@ pub struct CameraState {
     pub report: Option<Arc<Report>>,
     /// Why the camera, or a part of its view, is not being counted.
     pub problem: Option<String>,
-    /// Each change of the steady count, with its time.
-    pub changes: VecDeque<(Instant, Option<u32>)>,
+}
+
+/// Worst first.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Condition {
+    Failed,
+    PartlyUnknown,
+    Starting,
+    Counting,
 }
 
 impl CameraState {
@@ -48,11 +53,30 @@ impl CameraState {
     pub fn age(&self) -> Option<Duration> {
         Some(self.counted()?.time?.elapsed().unwrap_or_default())
     }
+
+    pub fn unknown(&self) -> Option<Unknown> {
+        self.report.as_ref().map_or(Some(Unknown::Starting), |report| report.unknown)
+    }
+
+    pub fn condition(&self) -> Condition {
+        match self.unknown() {
+            None => Condition::Counting,
+            Some(_) if self.counted().is_some() => Condition::PartlyUnknown,
+            Some(Unknown::Starting) if self.problem.is_none() => Condition::Starting,
+            Some(_) => Condition::Failed,
+        }
+    }
+}
+
+/// The last result of each camera.
+pub fn reports(statuses: &Statuses) -> Vec<Arc<Report>> {
+    lock(statuses).iter().filter_map(|camera| camera.state().report.clone()).collect()
 }
 
 impl Status {
-    pub fn new(name: &str) -> Self {
-        Self { name: name.into(), state: Mutex::default(), sink: WeakRef::new() }
+    pub fn new(name: &str, history: Arc<History>) -> Self {
+        let (state, counter) = (Mutex::default(), WeakRef::new());
+        Self { name: name.into(), state, history, counter, started: SystemTime::now() }
     }
 
     pub fn state(&self) -> MutexGuard<'_, CameraState> {
@@ -60,16 +84,8 @@ impl Status {
     }
 
     pub fn record(&self, report: &Arc<Report>) {
-        let CameraState { report: last, changes, .. } = &mut *self.state();
-        *last = Some(report.clone());
-        if changes.back().is_none_or(|&(_, steady)| steady != report.steady) {
-            changes.push_back((Instant::now(), report.steady));
-        }
-        while changes.len() > MAX_CHANGES
-            || changes.get(1).is_some_and(|(time, _)| time.elapsed() > HISTORY_LENGTH)
-        {
-            changes.pop_front();
-        }
+        self.state().report = Some(report.clone());
+        self.history.note(report);
     }
 
     /// Returns whether it differs from the last.
@@ -77,13 +93,32 @@ impl Status {
         std::mem::replace(&mut self.state().problem, problem.clone()) != problem
     }
 
-    pub fn set_sink(&self, sink: &gst::Element) {
-        self.sink.set(Some(sink));
+    /// When the whole view last had a count, or else when the camera was started.
+    pub fn unknown_since(&self) -> SystemTime {
+        self.history.earlier(&self.name).last_count.unwrap_or(self.started)
     }
 
-    /// `None` while every count is unknown, so that an old frame is not mistaken for a new one.
+    /// Call it after each start of the camera's `codicount`, before any frame: a start makes the
+    /// totals 0, and this makes them go on.
+    pub fn attach(&self, counter: &gst::Element) {
+        self.counter.set(Some(counter));
+        counter.set_property("enable-last-sample", true);
+        let totals = self.history.earlier(&self.name).totals;
+        if totals.total.is_some() {
+            let totals = Count::new(Report::clone(&totals), (1, 1).into());
+            counter.emit_by_name::<()>("restore-totals", &[&totals.to_structure()]);
+        }
+    }
+
+    /// The frame that was counted, with its count. `None` while every count is unknown, so that an
+    /// old frame is not mistaken for a new one.
     pub fn frame(&self) -> Option<gst::Sample> {
         self.state().counted()?;
-        self.sink.upgrade()?.property("last-sample")
+        self.counter.upgrade()?.property("last-sample")
+    }
+
+    /// Why the scene that is on disk is not the one in use.
+    pub fn refused_scene(&self) -> Option<String> {
+        self.counter.upgrade()?.property::<gst::Structure>("stats").get("refused").ok()
     }
 }

@@ -93,6 +93,21 @@ fn frames_pass_as_unknown_and_then_carry_the_result_with_its_age() {
 }
 
 #[test]
+fn the_last_sample_is_the_frame_that_was_counted_and_not_the_latest() {
+    let mut rig = rig("inference-interval=1000 enable-last-sample=true");
+    let rgb = info(VideoFormat::Rgb);
+    pass(&mut rig, &rgb, &DISCS);
+    while next_message(&rig).report.count.is_none() {}
+    pass(&mut rig, &rgb, &DISCS[..3]);
+    let buffer = rig.element.property::<gst::Sample>("last-sample").buffer_owned().unwrap();
+    let count = Count::of_buffer(&buffer).unwrap();
+    assert_eq!((count.report.count, count.held), (Some(9), false));
+    assert!(common::image_of(&buffer, &rgb) == scene(&DISCS));
+    flush(&mut rig);
+    assert!(rig.element.property::<Option<gst::Sample>>("last-sample").is_none());
+}
+
+#[test]
 fn silence_is_reported_without_a_buffer_and_counting_resumes() {
     let (mut rig, rgb) = (rig(""), info(VideoFormat::Rgb));
     pass(&mut rig, &rgb, &DISCS);

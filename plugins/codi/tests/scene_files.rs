@@ -54,6 +54,18 @@ fn a_parking_file_is_read_again_and_a_refused_scene_is_tried_when_its_picture_is
     assert_eq!(next().0, "ball in space 2");
     fs::write(file("later.png"), whole).unwrap();
     assert_eq!(next().0, "disc in space 2");
+
+    for (picture, is_refused) in [("absent.png", true), ("first.png", false)] {
+        save_scene(picture, "disc");
+        for _ in 0..2 {
+            count(&mut rig, &image);
+            let refused = rig.element.property::<gst::Structure>("stats").get::<String>("refused");
+            assert_eq!(
+                refused.ok().map(|cause| cause.contains(picture)),
+                is_refused.then_some(true)
+            );
+        }
+    }
 }
 
 #[test]

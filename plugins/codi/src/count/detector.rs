@@ -26,8 +26,8 @@ impl Setup {
     }
 }
 
-/// The settings in use differ from those requested: new ones could not be used, or a subject that
-/// was refused earlier now can.
+/// The outcome of trying new settings or files. With no `causes` all were taken, perhaps a subject
+/// that was refused earlier.
 #[derive(Debug)]
 pub(super) struct Refusal {
     pub requested: DetectorSettings,
@@ -60,8 +60,9 @@ impl Detector {
         elapsed: Duration,
         interrupt: &Interrupt,
     ) -> Result<(SceneDetections, Option<Refusal>)> {
-        let mut causes = Vec::new();
-        if requested.options != self.settings.options {
+        let (mut causes, has_new_options) =
+            (Vec::new(), requested.options != self.settings.options);
+        if has_new_options {
             match self.inner.with_options(&requested.options) {
                 Ok(inner) => {
                     (self.inner, self.settings.options) = (inner, requested.options.clone())
@@ -83,6 +84,7 @@ impl Detector {
             Some(detections) => detections,
             None => interrupt.watch(|| self.inner.detect(picture, elapsed))?,
         };
+        let has_tried = has_new_options || tried.is_some();
         match tried {
             Some((files, subject)) if subject != self.settings.subject => {
                 self.refused = Some((subject, files));
@@ -90,10 +92,9 @@ impl Detector {
             Some((files, _)) => self.files = files,
             None => {}
         }
-        let differs = !causes.is_empty() || requested.subject != self.settings.subject;
         Ok((
             detections,
-            differs.then(|| Refusal { requested, kept: self.settings.clone(), causes }),
+            has_tried.then(|| Refusal { requested, kept: self.settings.clone(), causes }),
         ))
     }
 

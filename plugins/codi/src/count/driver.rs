@@ -17,6 +17,7 @@ use gst_base::prelude::*;
 use super::{
     CAT, CodiCount,
     detector::Setup,
+    last_sample::LastSample,
     machine::{Action, Attachment, Event, Machine, Message},
     worker::Worker,
 };
@@ -50,11 +51,16 @@ struct Shared {
     /// While a frame waits, its thread takes the replies and posts the messages.
     frame_is_waiting: bool,
     released: Option<Result<Attachment, gst::FlowError>>,
+    last_sample: LastSample,
 }
 
 impl Shared {
     fn dispatch(&mut self, event: Event) {
         for action in self.machine.handle(event, Instant::now()) {
+            match self.machine.settings.enable_last_sample {
+                true => self.last_sample.follow(&action),
+                false => self.last_sample = LastSample::default(),
+            }
             match (action, &mut self.worker) {
                 (Action::Detect(job), Some(worker)) => worker.submit(job),
                 (Action::Cancel, Some(worker)) => worker.cancel(),
@@ -96,6 +102,10 @@ impl Driver {
     /// For the settings and the read-only properties. State changes go through [`Self::send`].
     pub(super) fn with_machine<T>(&self, access: impl FnOnce(&mut Machine) -> T) -> T {
         access(&mut lock(&self.shared).machine)
+    }
+
+    pub(super) fn last_sample(&self) -> Option<gst::Sample> {
+        lock(&self.shared).last_sample.sample()
     }
 
     pub(super) fn send(&self, event: Event) {
@@ -140,6 +150,7 @@ impl Driver {
         let (worker, timer) = {
             let mut shared = lock(&self.shared);
             shared.dispatch(Event::Stop);
+            shared.last_sample = LastSample::default();
             // A handler may be waiting for the thread that stops us, or be that thread.
             let is_posting = shared.posting > 0;
             (shared.worker.take(), shared.timer.take().filter(|_| !is_posting))

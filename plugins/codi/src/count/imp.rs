@@ -44,6 +44,7 @@ impl CodiCount {
             .field("frames", stats.frames)
             .field("counted", stats.counted)
             .field("count-time", stats.count_time.as_nanos() as u64)
+            .field("refused", self.driver.with_machine(|machine| machine.refused.clone()))
             .build()
     }
 }
@@ -93,7 +94,15 @@ impl ObjectImpl for CodiCount {
             let stats = glib::ParamSpecBoxed::builder::<gst::Structure>("stats")
                 .nick("Statistics")
                 .blurb("The device in use, the frames seen and counted, and the last count's time");
-            [Settings::specs(), vec![count.read_only().build(), stats.read_only().build()]].concat()
+            let sample = glib::ParamSpecBoxed::builder::<gst::Sample>("last-sample")
+                .nick("Last sample")
+                .blurb("With enable-last-sample, the frame that was last counted, with its result");
+            let read_only = vec![
+                count.read_only().build(),
+                stats.read_only().build(),
+                sample.read_only().build(),
+            ];
+            [Settings::specs(), read_only].concat()
         });
         &PROPERTIES
     }
@@ -122,6 +131,7 @@ impl ObjectImpl for CodiCount {
                 count.map_or(-1, |count| count as i32).to_value()
             }
             "stats" => self.stats().to_value(),
+            "last-sample" => self.driver.last_sample().to_value(),
             _ => self.driver.with_machine(|machine| machine.settings.get(pspec)),
         }
     }

@@ -16,6 +16,7 @@ mod enums;
 mod files;
 mod frames;
 mod imp;
+mod last_sample;
 mod loader;
 mod machine;
 mod regions;

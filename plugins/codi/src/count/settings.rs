@@ -22,6 +22,7 @@ pub(crate) struct Settings {
     pub(super) region_meta: bool,
     pub(super) source_id: Option<String>,
     pub(super) post_messages: bool,
+    pub(super) enable_last_sample: bool,
 }
 
 impl Default for Settings {
@@ -43,6 +44,7 @@ impl Settings {
             region_meta: false,
             source_id: None,
             post_messages: true,
+            enable_last_sample: false,
         }
     }
 
@@ -268,6 +270,12 @@ impl Properties for Settings {
             "Post messages",
             "Post an element message for each result",
             |s| &mut s.post_messages,
+        ),
+        Property::playing(
+            "enable-last-sample",
+            "Enable last sample",
+            "Keep the frame that was last counted, for last-sample",
+            |s| &mut s.enable_last_sample,
         ),
     ];
 }

@@ -69,6 +69,8 @@ struct Warned {
 
 pub(super) struct Machine {
     pub settings: Settings,
+    /// Why the last change of the settings or the scene was refused, until one is taken.
+    pub refused: Option<String>,
     name: String,
     phase: Phase,
     failed: bool,
@@ -92,6 +94,7 @@ impl Default for Machine {
     fn default() -> Self {
         Self {
             settings: Settings::default(),
+            refused: None,
             name: String::new(),
             phase: Phase::Stopped,
             failed: false,
@@ -318,6 +321,7 @@ impl Machine {
             Reply::Analysed(analysis) => {
                 if let Some(refusal) = &analysis.refusal {
                     self.settings.detector.revert(&refusal.requested, &refusal.kept);
+                    self.refused = refusal.causes.last().cloned();
                     for cause in &refusal.causes {
                         self.warn(format!("Keeping the earlier settings: {cause}"));
                     }
