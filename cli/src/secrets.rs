@@ -14,7 +14,7 @@ pub fn is_address(text: &str) -> bool {
 }
 
 pub fn has_password(text: &str) -> bool {
-    UriParts::of(unquoted(text)).userinfo.is_some_and(|userinfo| userinfo.contains(':'))
+    UriParts::of(unquoted(text)).userinfo.is_some_and(|userinfo| userinfo.contains([':', ';']))
 }
 
 /// Without the spaces and quotes that a pasted address brings along.

@@ -12,7 +12,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
-from rig import CARS, EXAMPLES, PATIENCE, PROJECT, Camera, HttpCamera, Server, eventually, get, write_list
+from playwright.sync_api import expect
+from rig import CARS, EXAMPLES, PATIENCE, PROJECT, Camera, HttpCamera, Server, eventually, write_list
 
 LOT = Image.open(EXAMPLES / "lot.jpg")
 SCENE = ["--scene-file", "lot.toml", "--threads", "1"]
@@ -87,6 +88,7 @@ def test_a_video_file_over_http_is_still_a_file(run, tmp_path):
         lines = run("count", f"{site}/lot.webm", *SCENE, "--json", "--inference-interval", 39)
         assert [json.loads(line)["frame"] for line in lines.splitlines()] == [0, 39]
         run("snapshot", f"{site}/cut.jpg", "seen.png", fails_with="cut short")
+        run("snapshot", site, "seen.png", fails_with="a web page")
         server.shutdown()
     run("snapshot", f"{site}/lot.jpg", "seen.png", fails_with="cannot connect")
 
@@ -101,10 +103,10 @@ def test_count_takes_motion_jpeg_as_live(codi, spawn):
     assert count.wait(PATIENCE) == 130
 
 
-def test_pick_opens_motion_jpeg(codi, spawn):
+def test_pick_opens_motion_jpeg_and_gives_its_pipeline(codi, spawn, visit):
     pick = spawn(codi, "pick", HttpCamera(spawn).start().uri + "video", *SCENE)
     url = next(word for word in pick.stdout.readline().split() if word.startswith("http://"))
-    assert b"multipartdemux" in get(url)
+    expect(visit(url).locator("body")).to_contain_text("multipartdemux")
 
 
 @pytest.mark.parametrize(
@@ -163,6 +165,7 @@ def test_a_certificate_is_trusted_only_when_it_is_given(run, shows_the_lot, spaw
         "rtsp://admin:12/s3cret@127.0.0.1:{port}/main",
         "rtsp://127.0.0.1:{port}/main;token=s3cret",
         "rtsp://127.0.0.1:{port}/user=admin_password=s3cret_channel=1",
+        "admin;s3cret@127.0.0.1:{port}/main",
         "127.0.0.1:{port}/snap.jpg?pwd=s3cret",
     ],
 )

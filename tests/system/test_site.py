@@ -93,3 +93,25 @@ def test_check_catches_a_max_age_below_the_period(codi, spawn, tmp_path):
         outcome = check(*settings)
         assert outcome.returncode == 1 and "gate: max-age is" in outcome.stderr
     assert check("max-age = '5s'").returncode == check("max-age = 0").returncode == 0
+
+
+def test_totals_outlast_a_reconnection_and_an_edit_of_the_scene(codi, spawn, tmp_path):
+    shutil.copy(EXAMPLES / "gate.jpg", tmp_path)
+    scene = (EXAMPLES / "gate.toml").read_text()
+    (tmp_path / "gate.toml").write_text(scene)
+    camera = HttpCamera(spawn, "--fps", 5, picture="gate.jpg").start()
+    write_list(tmp_path, "", {"gate": [camera.uri, "scene-file = 'gate.toml'"]})
+    server = Server(spawn, codi, tmp_path)
+
+    def result():
+        return server.cameras()["gate"]["result"] or {}
+
+    total = eventually(lambda: result()["total"])
+    camera.process.kill()
+    eventually(lambda: result()["unknown"] == "silent")
+    assert result()["total"] == total
+    camera.start()
+    eventually(lambda: result()["count"])
+    (tmp_path / "gate.toml").write_text(scene + "[[line]]\nname = 'exit'\npoints = [[10, 10], [90, 10]]\n")
+    eventually(lambda: [line["name"] for line in result()["lines"]] == ["gate", "exit"])
+    assert (result()["total"], result()["gaps"]) == (total, 1)

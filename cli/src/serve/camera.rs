@@ -17,6 +17,7 @@ use super::{
     descriptors::Descriptors,
     feed,
     list::Entry,
+    period::Period,
     publisher::Publisher,
     results::Results,
     status::Status,
@@ -29,6 +30,7 @@ pub struct Camera {
     pub entry: Entry,
     pub status: Arc<Status>,
     counting: Arc<Counting>,
+    period: Arc<Period>,
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
@@ -42,7 +44,8 @@ impl Camera {
     ) -> Result<Self> {
         let (bus, messages) = bus::new();
         let counting = Arc::new(Counting::new(&entry, bus, status.clone())?);
-        let results = Results::new(messages, status.clone(), publisher);
+        let period = Arc::new(Period::new(&counting.counter, &entry.settings));
+        let results = Results::new(messages, status.clone(), publisher, period.clone());
         let mut capture = Capture::new(entry.clone(), counting.clone(), results, descriptors);
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(async move {
@@ -55,7 +58,7 @@ impl Camera {
             let _ = capture.results.drain();
             capture.close_feed().await;
         });
-        Ok(Self { entry, status, counting, stop, task })
+        Ok(Self { entry, status, counting, period, stop, task })
     }
 
     /// Takes `entry` on, unless that needs a restart, which loses the tracks.
@@ -64,6 +67,7 @@ impl Camera {
         let is_adopted = (name, uri, tls_ca_file) == (&entry.name, &entry.uri, &entry.tls_ca_file)
             && settings.change_while_playing(&entry.settings, &self.counting.counter);
         if is_adopted {
+            self.period.set_from(&entry.settings);
             self.entry = entry.clone();
         }
         is_adopted

@@ -134,13 +134,13 @@ impl Capture {
         self.reservation = Some(reservation);
         let start = Instant::now();
         // A file would never get past its first frame.
-        let is_visit = !has_room && !is_file && !self.results.has_lines;
+        let is_visit = !has_room && !is_file && !self.results.period.has_lines();
         let plan = Plan { is_visit, timestamp: self.timestamp(start) };
         let (opened, counting) = (source.clone(), self.counting.clone());
         let feed = self.blocking(move || Feed::open(&opened, counting, plan)).await?;
         let feed = self.feed.insert(feed);
         loop {
-            let can_yield = !is_file && !self.results.has_lines;
+            let can_yield = !is_file && !self.results.period.has_lines();
             let next_event = async {
                 tokio::select! {
                     event = timeout(CHECK_PERIOD, feed.next_event()) => Some(event),
@@ -202,9 +202,9 @@ impl Capture {
     }
 
     fn poll_period(&self) -> Duration {
-        match self.results.has_lines {
+        match self.results.period.has_lines() {
             true => MIN_POLL_PERIOD,
-            false => MIN_POLL_PERIOD.max(self.counting.period()),
+            false => MIN_POLL_PERIOD.max(self.results.period.get()),
         }
     }
 

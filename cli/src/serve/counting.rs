@@ -119,10 +119,6 @@ impl Counting {
         Some(Duration::from_nanos(self.counter.property("max-age"))).filter(|age| !age.is_zero())
     }
 
-    pub fn period(&self) -> Duration {
-        Duration::from_nanos(self.counter.property("inference-period"))
-    }
-
     fn play(&self) -> Result<()> {
         let played = self.counter.set_state(State::Playing);
         played.inspect_err(|_| self.shut_down())?;

@@ -10,7 +10,7 @@ use codi::text::{self, Document, Mistake, Names};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use super::settings::Settings;
+use super::{period, settings::Settings};
 use crate::{
     input::{self, Input},
     pipeline, secrets,
@@ -18,8 +18,6 @@ use crate::{
 
 const VERSION: i64 = 1;
 const MAX_CAMERAS: usize = 4096;
-/// Replaces `codicount`'s default of 0, which would keep every core busy.
-const DEFAULT_PERIOD: &str = "2s";
 const CA_FILE: &str = "tls-ca-file";
 
 type Table = BTreeMap<String, Spanned<Value>>;
@@ -59,11 +57,13 @@ impl Entry {
     /// Settings that are each valid, and together cannot be meant.
     pub fn mistake(&self) -> Option<String> {
         let max_age = self.settings.time("max-age").filter(|age| !age.is_zero())?;
-        let period = self.settings.time("inference-period").filter(|&period| max_age <= period)?;
-        Some(format!(
-            "max-age is {max_age:?} and inference-period is {period:?}, so every count would \
+        let period = self.settings.time(period::KEY).unwrap_or(period::DEFAULT);
+        (max_age <= period).then(|| {
+            format!(
+                "max-age is {max_age:?} and inference-period is {period:?}, so every count would \
              expire before the next. Make max-age longer, or leave it out"
-        ))
+            )
+        })
     }
 }
 
@@ -91,9 +91,6 @@ impl Reader<'_> {
         let make = |name| gst::ElementFactory::make(name).build();
         let (counter, publisher) = (make("codicount")?, make("codipublish")?);
         let (mut defaults, mut publish) = (Settings::default(), Settings::default());
-        defaults
-            .read(&counter, "inference-period", &DEFAULT_PERIOD.into(), self.path)
-            .map_err(anyhow::Error::msg)?;
         self.fill(&mut defaults, &counter, &contents.defaults, &[CA_FILE])?;
         self.fill(&mut publish, &publisher, &contents.publish, &[])?;
         let mut names = Names::default();

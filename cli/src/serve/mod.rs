@@ -14,6 +14,7 @@ mod list;
 mod memory;
 mod models;
 mod page;
+mod period;
 mod picture_file;
 mod publisher;
 mod query;

@@ -7,7 +7,7 @@ use codi::{Report, Unknown};
 use gst::MessageView;
 use gstcodi::meta::Count;
 
-use super::{bus::Messages, log, publisher::Publisher, status::Status};
+use super::{bus::Messages, log, period::Period, publisher::Publisher, status::Status};
 use crate::{pipeline::error_in, printer::is_of_a_frame};
 
 const MAX_REMEMBERED_WARNINGS: usize = 64;
@@ -19,14 +19,17 @@ pub struct Results {
     /// A counter that keeps failing gives the same warnings at every attempt.
     warnings: VecDeque<String>,
     has_result: bool,
-    /// Whether the scene has lines, which objects can be seen to cross only on every frame.
-    pub has_lines: bool,
+    pub period: Arc<Period>,
 }
 
 impl Results {
-    pub fn new(messages: Messages, status: Arc<Status>, publisher: Arc<Publisher>) -> Self {
-        let (warnings, has_result, has_lines) = Default::default();
-        Self { messages, status, publisher, warnings, has_result, has_lines }
+    pub fn new(
+        messages: Messages,
+        status: Arc<Status>,
+        publisher: Arc<Publisher>,
+        period: Arc<Period>,
+    ) -> Self {
+        Self { messages, status, publisher, warnings: VecDeque::new(), has_result: false, period }
     }
 
     /// Handles messages until `task` ends, or until the counter fails.
@@ -76,7 +79,8 @@ impl Results {
     }
 
     fn record(&mut self, count: &Count) {
-        (self.has_result, self.has_lines) = (true, !count.report.lines.is_empty());
+        self.has_result = true;
+        self.period.set_has_lines(!count.report.lines.is_empty());
         self.publisher.publish(count);
         self.status.record(&count.report);
         let part = if count.report.has_counts() { " in some zones" } else { "" };

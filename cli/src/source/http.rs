@@ -73,6 +73,8 @@ enum Kind {
     /// A JPEG of no stated length: a second one would make it a stream.
     PictureOrStream,
     Stream,
+    /// As a camera gives for its own address, or to ask for a login.
+    Page,
     Other,
 }
 
@@ -107,6 +109,10 @@ impl Response {
             (self.kind, bytes) = (self.kind_of_body(length.is_some()), self.body.clone());
         }
         ensure!(
+            self.kind != Kind::Page,
+            "it answers with a web page, and not with a picture or a video"
+        );
+        ensure!(
             self.body.len().max(self.splitter.pending()) <= MAX_PICTURE_BYTES,
             "it is larger than {} MiB",
             MAX_PICTURE_BYTES >> 20
@@ -117,7 +123,7 @@ impl Response {
         Ok(match self.kind {
             Kind::Other if bytes.len() == buffer.size() => None,
             Kind::Other => Some(output.peer.chain(gst::Buffer::from_slice(bytes))),
-            Kind::Unknown | Kind::Picture => Some(Ok(gst::FlowSuccess::Ok)),
+            Kind::Unknown | Kind::Picture | Kind::Page => Some(Ok(gst::FlowSuccess::Ok)),
             Kind::PictureOrStream | Kind::Stream => Some(self.split(&bytes, output)),
         })
     }
@@ -132,6 +138,11 @@ impl Response {
             || (!has_length && self.body.trim_ascii_start().starts_with(b"--"))
         {
             Kind::Stream
+        } else if self.content_type.starts_with("text/html")
+            && self.body.trim_ascii_start().starts_with(b"<")
+            && !is_named(&[".mpd"])
+        {
+            Kind::Page
         } else if is_jpeg && !has_length {
             Kind::PictureOrStream
         } else if is_jpeg && is_named(&[".mjpg", ".mjpeg"]) {
@@ -193,7 +204,7 @@ impl Response {
                 let _ = output.peer.chain(frame);
                 Ok(())
             }
-            Kind::Stream | Kind::Other => Ok(()),
+            Kind::Stream | Kind::Page | Kind::Other => Ok(()),
         }
     }
 }

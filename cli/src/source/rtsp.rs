@@ -21,6 +21,8 @@ pub enum Transport {
 pub(super) fn set_up(element: &gst::Element, source: &Source) {
     if source.transport == Transport::Tcp && source.uri.starts_with("rtsp://") {
         element.set_property_from_str("protocols", "tcp");
+    }
+    if source.is_rtsp_over_tcp() {
         element.set_property("latency", TCP_LATENCY_MS);
     }
     let trust = source.trust.clone();

@@ -38,6 +38,16 @@ pub fn name_for_uri(uri: &str) -> String {
         return path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     }
     let UriParts { scheme, location, .. } = UriParts::of(uri.trim());
+    // What stands in the place of a port and is none may be a password that has lost its `@`.
+    let authority = location.split(['/', '?', '#']).next().unwrap_or_default();
+    if let Some((host, port)) = authority.split_once(':').filter(|_| !authority.starts_with('['))
+        && !port
+            .split(';')
+            .next()
+            .is_some_and(|port| port.is_empty() || port.parse::<u16>().is_ok())
+    {
+        return format!("{scheme}{host}:…");
+    }
     let (path, parameters) = location.split_at(public_length(location));
     match public_parameters(parameters) {
         query if query.is_empty() => format!("{scheme}{path}"),
@@ -103,6 +113,7 @@ mod tests {
             ("rtsp://camera/main;token=abc", "rtsp://camera/main"),
             (" rtsp:/admin:1234@camera/main", "rtsp:/camera/main"),
             ("admin:12/34@camera/main", "camera/main"),
+            ("rtsp://admin:secret.camera/main", "rtsp://admin:…"),
         ] {
             assert_eq!(name_for_uri(uri), name);
         }
