@@ -79,6 +79,11 @@ impl ModelInfo {
         }
     }
 
+    /// The default threshold for one of its `kinds`.
+    pub fn threshold_of(&self, kind: &str) -> Option<f32> {
+        self.kind_thresholds.get(self.kind_named(kind).ok()?).copied()
+    }
+
     /// The place of a built-in kind in `kinds`.
     pub(crate) fn kind_named(&self, name: &str) -> Result<usize> {
         self.kinds.iter().position(|kind| kind == name).ok_or_else(|| {

@@ -43,6 +43,12 @@ def spawn(tmp_path):
 
 
 @pytest.fixture
+def pick(codi, spawn):
+    """Starts `codi pick`, and returns its page's address."""
+    return lambda *arguments: spawn(codi, "pick", *arguments).stdout.readline().strip()
+
+
+@pytest.fixture
 def broker(spawn, tmp_path):
     broker = Broker(spawn, tmp_path)
     yield broker

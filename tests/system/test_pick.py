@@ -1,67 +1,14 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 from urllib.error import HTTPError
 
 import pytest
-import tomllib
+from picking import BOXES, NORTH, PHONE, SCENE, await_count, drag, on_page, press, save, swipe
 from PIL import Image
 from playwright.sync_api import expect
 from rig import CARS, EXAMPLES, Camera, get
-
-BOXES = [[97, 34, 40, 84], [329, 34, 40, 84]]
-NORTH = [[30, 24], [610, 24], [610, 128], [30, 128]]
-SCENE = f"""# By the gate
-version = 1
-exemplar_image = "lot.jpg"  # at noon
-parking-json = "spaces.json"
-
-[[class]]
-name = "<b>car</b>"
-exemplars = "97,34,40,84; 329,34,40,84"
-color = "ff8800"
-
-# Staff only
-[[zone]]
-name = "north"
-capacity = 10
-points = {NORTH}
-"""
-
-
-@pytest.fixture
-def pick(codi, spawn):
-    return lambda *arguments: spawn(codi, "pick", *arguments).stdout.readline().strip()
-
-
-def on_page(page, x, y):
-    """Where a pixel of the frame is."""
-    expect(page.locator("#world")).to_have_attribute("transform", re.compile("scale"))
-    script = "([x, y]) => (at => [at.x, at.y])(new DOMPoint(x, y).matrixTransform(world.getScreenCTM()))"
-    return page.evaluate(script, [x, y])
-
-
-def drag(page, x, y, across, down):
-    page.mouse.move(*on_page(page, x, y))
-    page.mouse.down()
-    page.mouse.move(*on_page(page, x + across, y + down), steps=3)
-    page.mouse.up()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def await_count(page, count):
-    expect(page.locator("body:not(.busy) #total")).to_have_text(str(count))
-
-
-def save(page, path):
-    press(page, "Save")
-    expect(page.locator("#save")).to_have_text("Saved")
-    return tomllib.loads(path.read_text())
 
 
 def test_a_scene_is_drawn_with_the_mouse_and_runs_as_shown(pick, visit, codi, tmp_path):
@@ -118,25 +65,22 @@ def test_a_scene_is_drawn_with_the_mouse_and_runs_as_shown(pick, visit, codi, tm
 
 
 def test_fingers_draw_and_pinch(pick, visit, tmp_path):
-    page = visit(pick(EXAMPLES / "lot.jpg"), 390, 800, has_touch=True, is_mobile=True)
-    screen = page.context.new_cdp_session(page)
-
-    def swipe(*fingers):
-        for kind, stop in [("touchStart", 0), ("touchMove", 1)]:
-            points = [
-                {"x": finger[stop][0], "y": finger[stop][1], "id": i} for i, finger in enumerate(fingers)
-            ]
-            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page = visit(pick(EXAMPLES / "lot.jpg"), **PHONE)
 
     def width():
         return on_page(page, 100, 0)[0] - on_page(page, 0, 0)[0]
 
+    (left, top), (right, _) = on_page(page, 0, 0), on_page(page, 640, 0)
+    swipe(page, [(right - 100, top - 10), (right - 130, top + 100)])
+    swipe(page, [(left + 50, top + 50), (left + 53, top + 150)])
+    expect(page.locator(".box")).to_have_count(0)
+    page.get_by_role("button", name="Fit").tap()
+
     before, (x, y) = width(), on_page(page, 220, 80)
-    swipe([(x - 40, y), (x - 50, y)], [(x + 40, y), (x + 50, y)])
+    swipe(page, [(x - 40, y), (x - 50, y)], [(x + 40, y), (x + 50, y)])
     assert width() == pytest.approx(1.25 * before)
     for x, y, across, down in BOXES:
-        swipe([on_page(page, x, y), on_page(page, x + across, y + down)])
+        swipe(page, [on_page(page, x, y), on_page(page, x + across, y + down)])
     page.get_by_role("button", name="Fit").tap()
     page.get_by_role("button", name="Ignore").tap()
     for corner in NORTH:
@@ -175,6 +119,7 @@ def test_a_scene_opens_again_and_loses_nothing(pick, visit, tmp_path):
     page.get_by_label("Time in the video").press("End")
     expect(page.locator(".box")).to_have_count(0)
     press(page, "Move them to this one")
+    expect(page.locator(".box")).to_have_count(2)
     save(page, scene)
     assert scene.read_text() == SCENE.replace("lot.jpg", "lot-2.png")
     assert Image.open(tmp_path / "lot-2.png").size == Image.open(tmp_path / "lot.jpg").size
@@ -214,7 +159,7 @@ def test_only_its_own_page_can_save_and_only_to_the_named_scene(pick, tmp_path):
     assert not list(tmp_path.iterdir())
     get(url + "save", body, **as_json)
     with pytest.raises(HTTPError) as from_an_older_tab:
-        get(url + "save", body, **as_json)
+        get(url + "save", body.replace(b"car", b"van"), **as_json)
     assert b"another tab" in from_an_older_tab.value.read()
     assert {path.name for path in tmp_path.iterdir()} == {"scene.toml", "scene.png"}
     assert "other" not in (tmp_path / "scene.toml").read_text()

@@ -13,27 +13,32 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
 use super::frames::FrameId;
 
 pub const EXEMPLAR_IMAGE: &str = "exemplar-image";
-const TABLES: [(&str, &[&str]); 3] = [
-    ("class", &["name", "exemplars", "negative-exemplars", "colour", "threshold"]),
+pub const TABLES: [(&str, &[&str]); 4] = [
+    ("class", &["name", "kind", "exemplars", "negative-exemplars", "colour", "threshold"]),
     ("zone", &["name", "capacity", "points"]),
     ("ignore", &["points"]),
+    ("line", &["name", "points"]),
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Draft {
     /// The exemplar image, once there is one.
     pub picture: Option<FrameId>,
-    class: Vec<Entry>,
+    /// The exemplar image's width and height, in whose pixels the shapes are.
+    pub size: Option<[u32; 2]>,
+    pub class: Vec<Entry>,
     pub zone: Vec<Entry>,
-    ignore: Vec<Entry>,
+    pub ignore: Vec<Entry>,
+    #[serde(default)]
+    pub line: Vec<Entry>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Entry {
     /// The index of its table in the file.
-    origin: Option<usize>,
+    pub origin: Option<usize>,
     #[serde(flatten)]
-    fields: Map<String, Value>,
+    pub fields: Map<String, Value>,
 }
 
 impl Entry {
@@ -44,21 +49,38 @@ impl Entry {
     fn get(&self, key: &str) -> Option<toml_edit::Value> {
         to_toml(self.fields.get(key)?)
     }
+
+    /// The value as it would be written, so that 9 equals 9.0 and an empty list equals none.
+    pub fn text_of(&self, key: &str) -> Option<String> {
+        self.get(key).map(|value| value.to_string())
+    }
+
+    pub fn equals(&self, other: &Self, keys: &[&str]) -> bool {
+        keys.iter().all(|key| self.text_of(key) == other.text_of(key))
+    }
 }
 
 impl Draft {
     /// `text` is that of a valid scene file, or has no tables.
     pub fn of(text: &str) -> Result<Self> {
         let document: Value = Document(text).parse(Scene::VERSION)?;
-        let [class, zone, ignore] = TABLES.map(|(name, keys)| {
+        let [class, zone, ignore, line] = TABLES.map(|(name, keys)| {
             let tables = document[name].as_array().into_iter().flatten().enumerate();
             tables.map(|(origin, table)| entry(origin, table, keys)).collect::<Result<_>>()
         });
-        Ok(Self { picture: None, class: class?, zone: zone?, ignore: ignore? })
+        Ok(Self { class: class?, zone: zone?, ignore: ignore?, line: line?, ..Self::default() })
     }
 
-    fn lists(&self) -> [&Vec<Entry>; 3] {
-        [&self.class, &self.zone, &self.ignore]
+    /// In the order of [`TABLES`].
+    pub fn lists(&self) -> [&Vec<Entry>; 4] {
+        [&self.class, &self.zone, &self.ignore, &self.line]
+    }
+
+    /// Whether both are the same scene on the same picture.
+    pub fn equals(&self, other: &Self) -> bool {
+        let mut lists = TABLES.into_iter().zip(self.lists().into_iter().zip(other.lists()));
+        self.picture == other.picture
+            && lists.all(|((_, keys), (ours, theirs))| are_equal(ours, theirs, keys))
     }
 
     /// `text` is what the entries' origins refer to.
@@ -73,18 +95,40 @@ impl Draft {
                 let (mut table, before) = entry.origin.and_then(origin).unzip();
                 let table = table.get_or_insert_default();
                 for key in keys {
-                    let shown =
-                        |value: Option<toml_edit::Value>| value.map(|value| value.to_string());
-                    if shown(entry.get(key)) != shown(before.and_then(|old| old.get(key))) {
+                    if entry.text_of(key) != before.and_then(|old| old.text_of(key)) {
                         set(table, key, entry.get(key));
                     }
                 }
                 std::mem::take(table)
             };
-            document.insert(name, entries.iter().map(table).collect::<ArrayOfTables>().into());
+            let mut tables: ArrayOfTables = entries.iter().map(table).collect();
+            // Tables are written in the order of their positions. One with none follows the last.
+            let mut positions: Vec<_> = tables.iter().filter_map(Table::position).collect();
+            positions.sort_unstable();
+            for (index, table) in tables.iter_mut().enumerate() {
+                table.set_position(positions.get(index).copied());
+            }
+            document.insert(name, tables.into());
         }
         Ok(document)
     }
+}
+
+pub fn are_equal(a: &[Entry], b: &[Entry], keys: &[&str]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.equals(b, keys))
+}
+
+/// The list and the index of the entry that a line of `text` belongs to. Lines count from 1.
+pub fn entry_at(text: &str, line: usize) -> Option<(&'static str, usize)> {
+    let end: usize = text.split_inclusive('\n').take(line).map(str::len).sum();
+    let document = toml_edit::Document::parse(text).ok()?;
+    let last_begun = |(name, _)| {
+        let tables = document.get(&spelling(&document, name))?.as_array_of_tables()?;
+        let starts = tables.iter().filter_map(Table::span).map(|span| span.start);
+        let (index, start) = starts.take_while(|&start| start < end).enumerate().last()?;
+        Some((start, name, index))
+    };
+    TABLES.into_iter().filter_map(last_begun).max().map(|(_, name, index)| (name, index))
 }
 
 fn entry(origin: usize, table: &Value, keys: &[&str]) -> Result<Entry> {
@@ -169,6 +213,21 @@ exemplars = [[1, 2, 3, 4]]
         assert_eq!(edited(|draft| draft["zone"][0]["points"][1][0] = 9.into()), TEXT);
         let recoloured = edited(|draft| draft["class"][0]["colour"] = "#123456".into());
         assert_eq!(recoloured, TEXT.replace("FF8800", "#123456"));
+    }
+
+    #[test]
+    fn a_new_zone_can_come_first() {
+        let lot = json!({"name": "lot", "points": [[0, 0], [99, 0], [99, 99]]});
+        let text = edited(|draft| draft["zone"].as_array_mut().unwrap().insert(0, lot));
+        let zones = Draft::of(&text).unwrap().zone;
+        assert_eq!(zones.iter().filter_map(Entry::name).collect::<Vec<_>>(), ["lot", "a"]);
+    }
+
+    #[test]
+    fn a_line_belongs_to_the_table_above_it() {
+        let entries = [3, 7, 12, 14, 19].map(|line| entry_at(TEXT, line));
+        let (car, zone, bus) = (Some(("class", 0)), Some(("zone", 0)), Some(("class", 1)));
+        assert_eq!(entries, [None, car, zone, zone, bus]);
     }
 
     #[test]

@@ -5,7 +5,16 @@ use gst::{glib, prelude::*};
 
 use crate::{args::Inference, input::Input, pipeline};
 
-pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<String> {
+/// The properties of its `codicount`.
+pub fn settings(scene_file: &str, inference: &Inference) -> Result<String> {
+    let scene_file = std::path::absolute(scene_file)?;
+    let mut settings = vec![argument("scene-file", &scene_file.to_string_lossy())];
+    settings.extend(changed_settings(inference)?);
+    Ok(settings.join(" "))
+}
+
+/// It depends on what the input has sent when it was last opened.
+pub fn line(input: &Input, settings: &str) -> Result<String> {
     let is_motion_jpeg = input.findings.is_motion_jpeg();
     let property = if is_motion_jpeg { "location" } else { "uri" };
     let uri = match input.uri()? {
@@ -19,14 +28,10 @@ pub fn line(input: &Input, scene_file: &str, inference: &Inference) -> Result<St
         ),
         false => format!("uridecodebin {uri}"),
     };
-    let scene_file = std::path::absolute(scene_file)?;
-    let mut settings = vec![argument("scene-file", &scene_file.to_string_lossy())];
-    settings.extend(changed_settings(inference)?);
     let freeze = if input.is_picture() && !is_motion_jpeg { " ! imagefreeze" } else { "" };
     Ok(format!(
         "gst-launch-1.0 {source} ! videoconvert ! videoflip video-direction=auto ! videoconvert \
-         ! codicount {} ! codioverlay{freeze} ! videoconvert ! autovideosink",
-        settings.join(" ")
+         ! codicount {settings} ! codioverlay{freeze} ! videoconvert ! autovideosink"
     ))
 }
 

@@ -1,10 +1,12 @@
 //! `codi pick`: draws a scene in a browser.
 
+mod autosave;
 mod draft;
 mod editor;
 mod file;
 mod frames;
 mod launch;
+mod merge;
 
 use std::{
     io::{self, Write},
@@ -16,6 +18,7 @@ use anyhow::{Result, anyhow};
 use axum::{
     Json, Router,
     extract::{Path, State},
+    http::header::CONTENT_TYPE,
     response::Html,
     routing::{get, post},
 };
@@ -32,14 +35,30 @@ const PAGE: &str = concat!(
     "<style>",
     include_str!("../theme.css"),
     include_str!("page/style.css"),
-    "</style><script type=\"module\">",
-    include_str!("page/state.js"),
-    include_str!("page/stage.js"),
-    include_str!("page/gestures.js"),
-    include_str!("page/panel.js"),
-    include_str!("page/main.js"),
-    "</script>",
+    "</style>",
 );
+
+macro_rules! scripts {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("page/", $name)))),*] };
+}
+
+const SCRIPTS: &[(&str, &str)] = scripts![
+    "count.js",
+    "dom.js",
+    "frames.js",
+    "geometry.js",
+    "gestures.js",
+    "labels.js",
+    "main.js",
+    "panel.js",
+    "request.js",
+    "saving.js",
+    "shapes.js",
+    "stage.js",
+    "state.js",
+    "toolbar.js",
+    "view.js"
+];
 
 pub fn run(args: &args::Pick) -> Result<()> {
     let editor = Arc::new(Editor::open(args)?);
@@ -54,7 +73,12 @@ pub fn run(args: &args::Pick) -> Result<()> {
         writeln!(io::stdout(), "http://{address}{root}")?;
         writeln!(io::stderr(), "Open that in a browser. Press Ctrl-C here when you have saved.")?;
         stop.await;
-        editor.finish_saving();
+        if editor.finish() {
+            writeln!(
+                io::stderr(),
+                "There are unsaved changes. Run this again to go on with them."
+            )?;
+        }
         Ok(())
     })
 }
@@ -64,7 +88,7 @@ fn routes(root: &str) -> Router<Arc<Editor>> {
     let start =
         async |State(editor): Shared| run_blocking(move || Ok(editor.start())).await.map(Json);
     let take = async |State(editor): Shared, Json(seconds)| {
-        run_blocking(move || editor.frames.take(seconds)).await.map(Json)
+        run_blocking(move || editor.take_frame(seconds)).await.map(Json)
     };
     let frame = async |State(editor): Shared, Path(id)| {
         run_blocking(move || editor.frames.jpeg(id)).await.map(web::jpeg)
@@ -75,8 +99,25 @@ fn routes(root: &str) -> Router<Arc<Editor>> {
     let save = async |State(editor): Shared, Json(request)| {
         run_blocking(move || editor.save(request)).await.map(Json)
     };
-    Router::new()
+    let status = async |State(editor): Shared, Json(client)| {
+        run_blocking(move || Ok(editor.status(&client))).await.map(Json)
+    };
+    let keep = async |State(editor): Shared, Json(request)| {
+        run_blocking(move || editor.keep_draft(request)).await.map(Json)
+    };
+    let discard = async |State(editor): Shared, Json(client)| {
+        run_blocking(move || editor.discard_draft(&client)).await.map(Json)
+    };
+    let with_script = |routes: Router<_>, &(name, script): &(&str, &'static str)| {
+        routes.route(&format!("{root}{name}"), get(([(CONTENT_TYPE, "text/javascript")], script)))
+    };
+    SCRIPTS
+        .iter()
+        .fold(Router::new(), with_script)
         .route(root, get(Html(PAGE)))
+        .route(&format!("{root}status"), post(status))
+        .route(&format!("{root}keep"), post(keep))
+        .route(&format!("{root}discard"), post(discard))
         .route(&format!("{root}start"), get(start))
         .route(&format!("{root}frames"), post(take))
         .route(&format!("{root}frames/{{id}}"), get(frame))

@@ -1,121 +1,81 @@
 // Wires up the buttons and keys, and starts.
 
-const timesOfFrames = new Map();
-
-function showTime(seconds) {
-  $("#time").value = seconds;
-  $("#clock").value = `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(1).padStart(4, "0")}`;
-}
-
-function showFrame(id) {
-  state.frame = id;
-  state.report = null;
-  showTime(timesOfFrames.get(id) ?? 0);
-  recount();
-  render();
-}
-
-let latestFrameRequest = 0;
-
-async function takeFrame(seconds) {
-  const serial = ++latestFrameRequest;
-  $("#take").disabled = true;
-  try {
-    const id = await request("frames", seconds);
-    timesOfFrames.set(id, seconds);
-    if (serial === latestFrameRequest) showFrame(id);
-  } catch (error) {
-    notify(error.message, "bad");
-  }
-  $("#take").disabled = false;
-}
-
-function chooseTool(tool) {
-  Object.assign(state, { tool, sketch: [] });
-  render();
-}
-
-async function save() {
-  if (state.sketch.length) return notify("Not saved: finish the outline that you have begun, or cancel it.", "bad");
-  const { draft, frame } = state;
-  const lacking = draft.class.length > 1 && draft.class.find((entry) => !entry.exemplars.length);
-  if (lacking) return notify(`Not saved: draw an example of “${lacking.name}”, or remove that class.`, "bad");
-  draft.picture ??= frame;
-  const saved = JSON.stringify(draft);
-  if ($("#save").disabled) return;
-  $("#save").disabled = true;
-  try {
-    const image = await request("save", { draft, frame, revision: edits.revision });
-    Object.assign(edits, { saved, run: null, revision: edits.revision + 1 });
-    notify(`Saved ${config.file}, with ${image}.`);
-  } catch (error) {
-    notify(`Not saved: ${error.message}`, "bad");
-  }
-  $("#save").disabled = false;
-  render();
-}
-
-function addClass() {
-  Object.assign(state, { activeClass: state.draft.class.length, selected: null, tool: "exemplars", sketch: [] });
-  edit((draft) => draft.class.push({ name: unusedName(draft.class, "class"), exemplars: [], "negative-exemplars": [] }));
-}
-
-function cancel() {
-  state.sketch = [];
-  select(null);
-}
+import "./panel.js";
+import "./toolbar.js";
+import { $, hideNotice, notify } from "./dom.js";
+import { adopt, checkAndAdopt, showFrame, takeFrame } from "./frames.js";
+import { finishSketch, isGesturing } from "./gestures.js";
+import { discardRestored, reload, save } from "./saving.js";
+import { addClass, duplicate, mover, remove, renumber, setRowLength, turn } from "./shapes.js";
+import { config, redo, state, undo, update } from "./state.js";
+import { fit, moveView } from "./view.js";
 
 const ZOOM_STEP = 1.5;
-const actions = {
-  undo: () => stepHistory(edits.past, edits.future),
-  redo: () => stepHistory(edits.future, edits.past),
+const cancel = () => update({ sketch: [], selected: null, adoption: null });
+const [zoomIn, zoomOut] = [ZOOM_STEP, 1 / ZOOM_STEP].map((factor) => () => moveView(factor));
+const nudge = (shift) => () => state.selected && mover(undefined, state.selected)(shift);
+
+const BUTTONS = {
+  undo,
+  redo,
   save,
   fit,
   cancel,
+  duplicate,
+  renumber,
+  reload,
   finish: finishSketch,
-  delete: removeSelected,
-  "zoom-in": () => moveView(ZOOM_STEP),
-  "zoom-out": () => moveView(1 / ZOOM_STEP),
+  delete: remove,
+  transpose: turn,
+  reverse: turn,
+  discard: discardRestored,
+  "fewer-spaces": () => setRowLength(state.selected.length - 1),
+  "more-spaces": () => setRowLength(state.selected.length + 1),
+  "zoom-in": zoomIn,
+  "zoom-out": zoomOut,
   "go-back": () => showFrame(state.draft.picture),
-  adopt: () => edit((draft) => (draft.picture = state.frame)),
+  adopt: checkAndAdopt,
+  "adopt-fitting": () => adopt(state.adoption.doubtful),
+  "adopt-all": adopt,
   take: () => takeFrame(0),
   "add-class": addClass,
-  copy: () => navigator.clipboard.writeText(config.command).then(() => notify("Copied."), (error) => notify(error.message, "bad")),
-  notice: () => ($("#notice").hidden = true),
+  copy: () => navigator.clipboard.writeText(state.command).then(() => notify("Copied."), (error) => notify(error.message, "bad")),
+  notice: hideNotice,
 };
-for (const [id, action] of Object.entries(actions)) $(`#${id}`).onclick = action;
-for (const button of $("#tools").children) button.onclick = () => chooseTool(button.dataset.tool);
+for (const [id, action] of Object.entries(BUTTONS)) $(`#${id}`).onclick = () => action();
 
-const SHORTCUTS = { s: "save", z: "undo", y: "redo" };
-const KEYS = { enter: "finish", escape: "cancel", delete: "delete", backspace: "delete", "+": "zoom-in", "-": "zoom-out", 0: "fit" };
+const WITH_CONTROL = { s: save, z: undo, y: redo, d: duplicate };
+const KEYS = { escape: cancel, "+": zoomIn, "=": zoomIn, "-": zoomOut, 0: fit, d: duplicate, t: turn };
+const removeLast = () => (state.sketch.length ? undo() : remove());
+// Fields and sliders use these keys themselves.
+const SHAPE_KEYS = {
+  delete: removeLast,
+  backspace: removeLast,
+  arrowleft: nudge([-1, 0]),
+  arrowright: nudge([1, 0]),
+  arrowup: nudge([0, -1]),
+  arrowdown: nudge([0, 1]),
+};
+
+function actionFor({ target, key, ctrlKey, metaKey, shiftKey, altKey }) {
+  const name = key.toLowerCase();
+  if (altKey) return undefined;
+  if (ctrlKey || metaKey) return name === "z" && shiftKey ? redo : WITH_CONTROL[name];
+  if (target.matches("input:not([type])")) return ["enter", "escape"].includes(name) ? () => target.blur() : undefined;
+  if (name === "enter") return target.matches("button, input") ? undefined : finishSketch;
+  if (name in SHAPE_KEYS) return target.matches("input") || !(state.selected || state.sketch.length) ? undefined : SHAPE_KEYS[name];
+  const tool = [...$("#tools").children].find((button) => button.ariaKeyShortcuts.toLowerCase() === name);
+  return KEYS[name] ?? (tool && (() => tool.click()));
+}
 
 document.onkeydown = (event) => {
-  const key = event.key.toLowerCase();
-  if (pointers.size) return;
-  if (event.ctrlKey || event.metaKey) {
-    if (!SHORTCUTS[key]) return;
-    event.preventDefault();
-    actions[key === "z" && event.shiftKey ? "redo" : SHORTCUTS[key]]();
-  } else if (!event.target.matches(".name, .capacity")) {
-    actions[KEYS[key]]?.();
-    [...$("#tools").children].find((button) => button.title.toLowerCase() === key)?.click();
-  }
+  const action = !isGesturing() && !$("#offline").open && actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
 };
 
-window.onbeforeunload = (event) => {
-  if (state.sketch.length || (edits.past.length && !isSaved())) event.preventDefault();
-};
-
-$("#file").textContent = config.file;
-$("#input").textContent = config.input;
-$("#command").textContent = config.command;
-$("#frame").setAttribute("width", config.size[0]);
-$("#frame").setAttribute("height", config.size[1]);
-$("#time").hidden = $("#clock").hidden = !config.duration;
-$("#time").max = config.duration;
-$("#time").oninput = (event) => showTime(event.target.valueAsNumber);
-$("#time").onchange = (event) => takeFrame(event.target.valueAsNumber);
-$("#take").hidden = Boolean(config.duration) || (config.isStill && state.frame !== 0);
-if (config.isStill) $("#take").textContent = "Show this picture";
-new ResizeObserver(() => view.isFitted && fit()).observe($("#view"));
+for (const button of $("#tools").children) button.title = `${button.textContent} (${button.ariaKeyShortcuts})`;
+$("#file").textContent = $("#file").title = config.file;
+document.title = `${config.file} – codi pick`;
 showFrame(state.frame);

@@ -1,31 +1,13 @@
-// Renders the controls around the stage.
+// Renders the count, its messages, and the lists of classes, zones, spaces and lines.
 
-const HINTS = {
-  exemplars: "Drag a tight box around two or three typical objects.",
-  "negative-exemplars": "Drag a box around something that is wrongly counted.",
-  zone: "Drag a rectangle, or click each corner. Only what is in a zone counts.",
-  ignore: "Drag a rectangle, or click each corner, around an area to leave out.",
-  move: "Pick a shape to move, reshape or delete it. Drag elsewhere to pan.",
-};
-const MAX_CAPACITY = 1e6;
-const NOTICE_TIME = 8000;
-let noticeTimer;
+import { MAX_CAPACITY, faultAt, zoneCounts } from "./count.js";
+import { $, counted, sentence, showRows, showText } from "./dom.js";
+import { showFrame } from "./frames.js";
+import { MAX_CLASSES, areNumbersInOrder, cornersOf, isSpace, numberOf, remove, setKind, turn } from "./shapes.js";
+import * as scene from "./state.js";
+import { reveal } from "./view.js";
 
-const counted = (count, word) => `${count} ${word}${count === 1 ? "" : "s"}`;
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-
-function notify(text, kind = "") {
-  Object.assign($("#notice"), { textContent: sentence(text), className: `floating ${kind}`, hidden: false });
-  clearTimeout(noticeTimer);
-  if (!kind) noticeTimer = setTimeout(() => ($("#notice").hidden = true), NOTICE_TIME);
-}
-
-// Rows are reused, so that a field keeps its focus while the user types.
-function showRows(parent, template, entries, show) {
-  while (parent.children.length > entries.length) parent.lastChild.remove();
-  while (parent.children.length < entries.length) parent.append(template.content.firstElementChild.cloneNode(true));
-  entries.forEach((entry, index) => show(parent.children[index], entry, index));
-}
+const { config, edit, edits, includes, itemAt, placesIn, select, start, state, update } = scene;
 
 function bind(input, value, change) {
   if (input.value !== String(value)) input.value = value;
@@ -33,79 +15,112 @@ function bind(input, value, change) {
   input.onchange = () => (edits.run = null);
 }
 
-const countIn = (parts, { name }) => parts?.find((part) => part.name === name.trim())?.count ?? "–";
-
-function showClass(row, entry, index) {
-  row.classList.toggle("active", index === state.activeClass);
-  row.onpointerdown = $(".name", row).onfocus = () => {
-    state.activeClass = index;
-    render();
-  };
+// What all rows have. Working in one selects its shape, and so drops any other selection.
+function showRow(row, place, isActive, activate) {
+  const entry = itemAt(place);
+  row.className = `row ${faultAt(place)} ${isActive ? "active" : ""}`;
+  row.place = place;
+  row.onpointerdown = activate;
+  for (const input of row.querySelectorAll("input")) input.onfocus = activate;
   bind($(".name", row), entry.name, (name) => (entry.name = name));
-  bind($(".colour", row), colourOf(index), (colour) => (entry.colour = colour));
-  bind($(".threshold", row), thresholdOf(entry).toFixed(2), (value) => (entry.threshold = Number(value)));
-  $("output", row).value = thresholdOf(entry).toFixed(2);
-  $(".count", row).textContent = countIn(state.report?.classes, entry);
-  const [examples, negatives] = BOX_LISTS.map((list) => entry[list].length);
-  $(".boxes", row).textContent = counted(examples, "example") + (negatives ? `, ${counted(negatives, "negative")}` : "");
+  $(".remove", row).onclick = () => remove(place);
+}
+
+function showClass(row, place) {
+  const [entry, { index }] = [itemAt(place), place];
+  showRow(row, place, index === state.activeClass, () => update({ activeClass: index, selected: null }));
+  bind($(".colour", row), scene.colourOf(index), (colour) => (entry.colour = colour));
+  const threshold = scene.thresholdOf(entry);
+  bind($(".threshold", row), threshold, (value) => (entry.threshold = Number(value)));
+  $("output", row).value = Number(threshold.toFixed(2)) === threshold ? threshold.toFixed(2) : threshold;
+  $(".count", row).textContent = state.report?.classes?.find(({ name }) => name === entry.name.trim())?.count ?? "–";
+  const [examples, negatives] = scene.BOX_LISTS.map((list) => entry[list].length);
+  const boxes = counted(examples, "example") + (negatives ? `, ${counted(negatives, "negative")}` : "");
+  showRows($(".kinds", row), $("#kind-button"), [undefined, ...config.kinds], (button, kind) => {
+    const ariaPressed = kind === scene.kindOf(entry);
+    Object.assign(button, { textContent: kind ? sentence(kind) : examples || negatives ? boxes : "By examples", ariaPressed });
+    button.title = kind ? "A built-in kind, which needs no box" : "Whatever you draw boxes around";
+    button.onclick = () => setKind(entry, kind);
+  });
   $(".remove", row).disabled = state.draft.class.length === 1;
-  $(".remove", row).onclick = () => {
-    Object.assign(state, { selected: null, activeClass: 0 });
-    edit((draft) => draft.class.splice(index, 1));
-  };
 }
 
-function showZone(row, entry, index) {
-  row.classList.toggle("active", state.selected?.list === "zone" && state.selected.index === index);
-  row.onpointerdown = () => select({ list: "zone", index });
-  bind($(".name", row), entry.name, (name) => (entry.name = name));
-  bind($(".capacity", row), entry.capacity ?? "", (text) => (entry.capacity = text ? Math.min(Math.abs(Math.trunc(text)), MAX_CAPACITY) : undefined));
-  $(".count", row).textContent = countIn(state.report?.zones, entry);
-  $(".remove", row).onclick = () => {
-    state.selected = { list: "zone", index };
-    removeSelected();
-  };
+function capacityOf(text) {
+  if (!text.trim()) return undefined;
+  return /^\s*\d+\s*$/.test(text) && Number(text) <= MAX_CAPACITY ? Number(text) : text;
 }
 
-function summary({ report, isCounting }) {
+const showShapeRow = (row, place) => showRow(row, place, includes(state.selected, place), () => select(place));
+
+function showZones() {
+  const countOf = zoneCounts();
+  // A space has a row only while it is picked alone, or is being typed in.
+  const focused = document.activeElement.closest("#zones .row")?.place;
+  const isPicked = (place) => (includes(state.selected, place) && !(state.selected.length > 1)) || includes(focused, place);
+  const places = placesIn("zone").filter((place) => !isSpace(itemAt(place)) || isPicked(place));
+  showRows($("#zones"), $("#zone-row"), places, (row, place) => {
+    const zone = itemAt(place);
+    showShapeRow(row, place);
+    bind($(".capacity", row), zone.capacity ?? "", (text) => (zone.capacity = capacityOf(text)));
+    $(".count", row).textContent = countOf(zone).count ?? "–";
+  });
+
+  const drawn = placesIn("zone").filter((place) => isSpace(itemAt(place))).map((place) => ({ zone: itemAt(place), place }));
+  const spaces = [...drawn, ...start.spaces.map((zone) => ({ zone }))];
+  const tally = { free: 0, taken: 0, unknown: 0 };
+  showRows($("#spaces"), $("#space-button"), spaces, (button, { zone, place }) => {
+    const { occupancy } = countOf(zone);
+    if (occupancy in tally) tally[occupancy]++;
+    const title = `${zone.name}: ${occupancy === "plain" ? "not counted yet" : occupancy}${place ? "" : " (from parking-json)"}`;
+    const className = `${occupancy} ${place ? faultAt(place) : ""} ${place && includes(state.selected, place) ? "active" : ""}`;
+    if (button.title !== title) Object.assign(button, { title, ariaLabel: title, textContent: numberOf(zone) ?? zone.name });
+    Object.assign(button, { className, onclick: () => (place ? showPlace(place) : reveal(zone.points)) });
+  });
+  $("#space-list").hidden = !spaces.length;
+  for (const [occupancy, number] of Object.entries(tally)) showText($(`#legend .${occupancy}`), number ? `${number} ${occupancy}` : null);
+  $("#renumber").hidden = areNumbersInOrder();
+  const imported = start.spaces.length ? `${counted(start.spaces.length, "space")} from parking-json, which cannot be edited here.` : null;
+  showText($("#zone-note"), spaces.length || places.length ? imported : "None, so the whole frame counts.");
+}
+
+function showLine(row, place) {
+  showShapeRow(row, place);
+  $(".reverse", row).onclick = () => turn(place);
+}
+
+function showPlace(place) {
+  if (place.owner !== undefined && !scene.showsBoxes()) showFrame(state.draft.picture);
+  const isShape = place.list !== "class";
+  update({ selected: isShape ? place : null, activeClass: place.owner ?? (isShape ? state.activeClass : place.index), tool: "move", sketch: [] });
+  if (isShape) reveal(cornersOf(place));
+  [...document.querySelectorAll(".row")].find((row) => includes(row.place, place))?.scrollIntoView({ block: "nearest" });
+}
+
+function showMessage(element, { text, places }) {
+  showText($("span", element), sentence(text));
+  Object.assign($("button", element), { hidden: !places.length, onclick: () => showPlace(places[0]) });
+}
+
+function summary({ report, isCounting, draft }) {
   if (isCounting) return "counting…";
-  if (!report) return "";
+  if (!report) return "no count";
   if (report.unknown) return `unknown: ${report.reason}`;
   if (report.capacity !== undefined) return `${report.free} of ${report.capacity} free`;
-  return hasBoxes() ? "in this frame" : "of the most numerous kind";
+  return draft.class.some(scene.isDefined) ? "in this frame" : "of the most numerous kind";
 }
 
-function render() {
-  const { draft, sketch, tool } = state;
-  if (!showsBoxes() && state.selected?.owner !== undefined) state.selected = null;
+scene.onRender(() => {
+  const { report, problem, warnings, draft } = state;
   document.body.classList.toggle("busy", state.isCounting);
-  stage.dataset.tool = tool;
-  if ($("#frame").href.baseVal !== `frames/${state.frame}`) $("#frame").href.baseVal = `frames/${state.frame}`;
-  for (const button of $("#tools").children) button.ariaPressed = button.dataset.tool === tool;
-  $("#hint").textContent = showsBoxes() || !BOX_LISTS.includes(tool) ? HINTS[tool] : "The examples are on another frame.";
-  $("#undo").disabled = !edits.past.length && !sketch.length;
-  $("#redo").disabled = !edits.future.length;
-  $("#save").textContent = isSaved() ? "Saved" : "Save";
-  $("#save").classList.toggle("primary", !isSaved());
-  $("#finish").hidden = sketch.length < 3;
-  $("#cancel").hidden = !sketch.length;
-  $("#delete").hidden = !state.selected;
-  $("#go-back").hidden = $("#adopt").hidden = showsBoxes() || sketch.length > 0;
-
-  $("#total").textContent = state.report?.count ?? "–";
-  $("#summary").textContent = summary(state);
-  Object.assign($("#problem"), { textContent: sentence(state.problem ?? ""), hidden: !state.problem });
-  const warnings = state.report?.warnings ?? [];
-  Object.assign($("#warnings"), { textContent: warnings.map(sentence).join("\n"), hidden: !warnings.length });
+  showText($("#total"), String(report?.count ?? "–"));
+  showText($("#summary"), summary(state));
+  $("#occupancy").hidden = $("#unit").hidden = !(report?.capacity > 0 && Number.isInteger(report.free));
+  if (!$("#occupancy").hidden) $("#occupancy i").style.width = `${100 * (1 - report.free / report.capacity)}%`;
+  showRows($("#problem"), $("#message"), problem ? [problem] : [], showMessage);
+  showRows($("#warnings"), $("#message"), warnings, showMessage);
   $("#add-class").disabled = draft.class.length === MAX_CLASSES;
-  showRows($("#classes"), $("#class-row"), draft.class, showClass);
-  showRows($("#zones"), $("#zone-row"), draft.zone, showZone);
-  $("#zone-note").textContent = config.spaces.length
-    ? `${counted(config.spaces.length, "space")} from parking-json`
-    : draft.zone.length ? "" : "None, so the whole frame counts.";
-  $("#command-note").textContent = [
-    isSaved() ? "" : "Save first.",
-    config.command.includes("$CAMERA_URI") ? "Set CAMERA_URI to the camera's whole URI." : "",
-  ].join(" ");
-  drawStage();
-}
+  showRows($("#classes"), $("#class-row"), placesIn("class"), showClass);
+  showZones();
+  showRows($("#lines"), $("#line-row"), placesIn("line"), showLine);
+  $("#lines").parentElement.hidden = !draft.line.length;
+});

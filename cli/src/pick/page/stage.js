@@ -1,75 +1,150 @@
-// Draws the frame with its shapes and points, at the zoom that was chosen.
+// Draws the frame and its shapes, and over them the marks that keep their size at any zoom.
 
-const stage = $("#stage");
-const MAX_ZOOM = 24;
-const view = { x: 0, y: 0, scale: 1, isFitted: true };
+import { faultAt, pointsOf, zoneCounts } from "./count.js";
+import { $, svg } from "./dom.js";
+import { area, boundingBox, centre, cornersOfBox, direction, distance, plus, sides, times } from "./geometry.js";
+import { LabelPlacer, spaceAnchors, textWidth, zoneAnchors } from "./labels.js";
+import { cornersOf, handlesOf, isSpace, numberOf } from "./shapes.js";
+import { boxPlaces, colourOf, config, includes, itemAt, onRender, placesIn, showsBoxes, start, state, thresholdOf } from "./state.js";
+import { fit, stage, stageSize, toStage, view } from "./view.js";
 
-function fittingScale() {
-  return Math.min(stage.clientWidth / config.size[0], stage.clientHeight / config.size[1]);
+const LABEL_FONT = "600 12px system-ui, sans-serif";
+// In pixels of the stage.
+const ARROW_LENGTH = 26;
+const MIN_LABELLED_SIDE = 12;
+
+for (const [name, colour] of Object.entries(config.colours)) document.body.style.setProperty(`--${name}`, colour);
+
+// The points by which the tool can reshape the selected shape.
+export function handles() {
+  const { selected, tool, sketch } = state;
+  return selected && !sketch.length && ["move", "row"].includes(tool) ? handlesOf(selected) : [];
 }
 
-function fit() {
-  const scale = fittingScale();
-  const [x, y] = [stage.clientWidth - scale * config.size[0], stage.clientHeight - scale * config.size[1]];
-  Object.assign(view, { x: x / 2, y: y / 2, scale, isFitted: true });
-  drawStage();
-}
-
-// Zooms by `factor`, and brings what was at `from` on the stage to `to`.
-function moveView(factor, from = [stage.clientWidth / 2, stage.clientHeight / 2], to = from) {
-  const scale = Math.min(Math.max(view.scale * factor, fittingScale() / 2), Math.max(MAX_ZOOM, fittingScale()));
-  view.x = to[0] - ((from[0] - view.x) * scale) / view.scale;
-  view.y = to[1] - ((from[1] - view.y) * scale) / view.scale;
-  Object.assign(view, { scale, isFitted: false });
-  drawStage();
-}
-
-const cornersOfBox = ([x, y, width, height]) => [[x, y], [x + width, y], [x + width, y + height], [x, y + height]];
-
-function cornersOf(place) {
-  const item = listOf(place)[place.index];
-  return place.owner === undefined ? item.points : cornersOfBox(item);
-}
-
-function drawStage(rubberBand = null) {
-  const shapes = [];
-  const pixels = (count) => count / view.scale;
-  const add = (tag, attributes, properties = {}) => {
-    const element = document.createElementNS(stage.namespaceURI, tag);
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    shapes.push(Object.assign(element, properties));
+function drawShapes() {
+  const countOf = zoneCounts();
+  const classes = (place, ...kinds) => [...kinds, faultAt(place), includes(state.selected, place) ? "selected" : ""].join(" ");
+  const polygon = (place, kind, attributes) => svg("polygon", { points: cornersOf(place), class: classes(place, kind), ...attributes }, { place });
+  const zone = (place) => polygon(place, `${isSpace(itemAt(place)) ? "space" : "area"} ${countOf(itemAt(place)).occupancy}`);
+  const box = (place) => (place.list === "exemplars" ? polygon(place, "box", { stroke: colourOf(place.owner) }) : polygon(place, "box negative"));
+  const line = (place) => ["line-edge", classes(place, "line"), "line-reach"].map((kind) => svg("polyline", { points: cornersOf(place), class: kind }, { place }));
+  const ghost = (place) => {
+    const isDoubtful = state.adoption.doubtful?.some((other) => includes(other, place));
+    return svg("polygon", { points: cornersOf(place), class: isDoubtful ? "ghost error" : "ghost" });
   };
-  const addPlace = (place, kind, attributes = {}) => {
-    const isSelected = ["list", "owner", "index"].every((key) => state.selected?.[key] === place[key]);
-    add("polygon", { points: cornersOf(place), class: isSelected ? `${kind} selected` : kind, ...attributes }, { place });
-  };
-  const addHandle = ([cx, cy], properties) => add("circle", { cx, cy, r: pixels(5), class: "handle" }, properties);
-
-  for (const points of config.spaces) add("polygon", { points, class: "space" });
-  for (const list of ["zone", "ignore"]) {
-    state.draft[list].forEach((_, index) => addPlace({ list, index }, `area ${list}`));
-  }
-  for (const { name, points } of state.draft.zone) {
-    const [x, y] = points.reduce((best, point) => (point[0] + point[1] < best[0] + best[1] ? point : best));
-    add("text", { x: x + pixels(6), y: y + pixels(17), "font-size": pixels(13), class: "label" }, { textContent: name });
-  }
-  for (const [owner, entry] of showsBoxes() ? state.draft.class.entries() : []) {
-    entry.exemplars.forEach((_, index) => addPlace({ list: BOX_LISTS[0], owner, index }, "box", { stroke: colourOf(owner) }));
-    entry[BOX_LISTS[1]].forEach((_, index) => addPlace({ list: BOX_LISTS[1], owner, index }, "box negative"));
-  }
-  for (const point of state.report?.points ?? []) {
-    const owner = classNamed(point.class);
-    // A higher threshold shows before the count is in.
-    if (owner < 0 || (state.isCounting && point.score < thresholdOf(state.draft.class[owner]))) continue;
-    add("circle", { cx: point.x, cy: point.y, r: pixels(4.5), fill: colourOf(owner), class: "point" });
-  }
-  if (state.selected && state.tool === "move") {
-    cornersOf(state.selected).forEach((at, corner) => addHandle(at, { place: state.selected, corner }));
-  }
-  add("polyline", { points: state.sketch, class: "sketch" });
-  state.sketch.forEach((at, index) => addHandle(at, { endsSketch: index === 0 || index === state.sketch.length - 1 }));
-  if (rubberBand) add("polygon", { points: cornersOfBox(rubberBand), class: "sketch" });
-
-  $("#world").setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
-  $("#shapes").replaceChildren(...shapes);
+  // Small areas lie on large ones, so that each can be picked.
+  const areas = [...placesIn("zone"), ...placesIn("ignore")].map((place) => [area(cornersOf(place)), place]).sort(([a], [b]) => b - a);
+  const polygons = [
+    ...areas.map(([, place]) => (place.list === "zone" ? zone(place) : polygon(place, "area ignore"))),
+    ...start.spaces.map((space) => svg("polygon", { points: space.points, class: `space imported ${countOf(space).occupancy}` })),
+  ];
+  $("#shapes").replaceChildren(
+    // A free space keeps its whole outline between taken ones.
+    ...polygons.filter((shape) => !shape.matches(".space.free")),
+    ...polygons.filter((shape) => shape.matches(".space.free")),
+    ...placesIn("line").flatMap(line),
+    ...(showsBoxes() ? boxPlaces().map(box) : state.adoption ? boxPlaces().map(ghost) : []),
+  );
 }
+
+const circle = ([cx, cy], r, attributes) => svg("circle", { cx, cy, r, ...attributes });
+const text = ([x, y], textContent, kind) => svg("text", { x, y, class: kind }, { textContent });
+
+function points() {
+  // A higher threshold shows before the count is in.
+  const isShown = ({ owner, score }) => owner >= 0 && !(state.isCounting && score < thresholdOf(state.draft.class[owner]));
+  const radius = Math.min(Math.max((view.scale * Math.hypot(...state.draft.size)) / 260, 2.5), 5);
+  return pointsOf().filter(isShown).map(({ at, owner }) => circle(toStage(at), radius, { fill: colourOf(owner), class: "point" }));
+}
+
+// On the longest stretch. For a line from left to right, in is downwards.
+function arrow(corners, placer) {
+  const [from, to] = sides(corners).slice(0, -1).sort((a, b) => distance(...b) - distance(...a))[0];
+  const [middle, along] = [centre([from, to]), direction(from, to)];
+  const at = (inwards, sideways = 0) => plus(middle, plus(times([-along[1], along[0]], inwards), times(along, sideways)));
+  const path = `M${at(-ARROW_LENGTH / 2)}L${at(ARROW_LENGTH)}M${at(ARROW_LENGTH - 8, -6)}L${at(ARROW_LENGTH)}L${at(ARROW_LENGTH - 8, 6)}`;
+  const words = [["in", at(ARROW_LENGTH + 11)], ["out", at(-ARROW_LENGTH / 2 - 14)]];
+  for (const [, place] of words) placer.claim(place, [24, 14]);
+  return [...["line-edge", "line"].map((kind) => svg("path", { d: path, class: kind })), ...words.map(([word, place]) => text(place, word, `label ${word}`))];
+}
+
+function labels() {
+  const [size, countOf] = [stageSize(), zoneCounts()];
+  const isInSight = ({ corners }) => {
+    const [x, y, width, height] = boundingBox(corners);
+    return x < size[0] && y < size[1] && x + width > 0 && y + height > 0;
+  };
+  const onStage = (entries) => entries.map((entry) => ({ entry, corners: entry.points.map(toStage) })).filter(isInSight);
+  const spaces = onStage([...state.draft.zone.filter(isSpace), ...start.spaces]);
+  const placer = new LabelPlacer(size, spaces.map(({ corners }) => corners));
+  const label = (words, corners, anchors, padding) => {
+    const extent = [textWidth(words, LABEL_FONT) + 2 * padding, 12 + 1.5 * padding];
+    const at = words && placer.beside(corners, anchors, extent);
+    if (!at) return [];
+    const [x, y] = plus(at, times(extent, -0.5));
+    const plate = svg("rect", { x, y, width: extent[0], height: extent[1], rx: 5, class: "plate" });
+    return [...(padding ? [plate] : []), text(at, words, "label")];
+  };
+  const spaceLabel = ({ entry, corners }) => {
+    const isLargeEnough = area(corners) >= MIN_LABELLED_SIDE ** 2;
+    return isLargeEnough ? label(numberOf(entry) ?? entry.name, corners, spaceAnchors(corners), 0) : [];
+  };
+  const zoneLabel = ({ entry, corners }) => {
+    const { count, free, capacity } = countOf(entry);
+    const figures = Number.isInteger(free) ? `${free} of ${capacity} free` : count;
+    return label([entry.name, figures].filter((part) => (part ?? "") !== "").join(" · "), corners, zoneAnchors(corners), 6);
+  };
+  const lineLabel = ({ entry, corners }) => {
+    const quarter = centre([corners[0], centre(corners.slice(0, 2))]);
+    return label(entry.name, corners, [corners[0], corners.at(-1), quarter], 6);
+  };
+  const lines = onStage(state.draft.line);
+  return [
+    ...lines.flatMap(({ corners }) => arrow(corners, placer)),
+    ...spaces.flatMap(spaceLabel),
+    ...onStage(state.draft.zone.filter((zone) => !isSpace(zone))).flatMap(zoneLabel),
+    ...lines.flatMap(lineLabel),
+  ];
+}
+
+function faultBadges() {
+  const places = [state.problem, ...state.warnings].flatMap((message) => message?.places ?? []);
+  return places.filter(({ list, owner }) => list !== "class" && (owner === undefined || showsBoxes())).flatMap((place) => {
+    const at = plus(toStage(cornersOf(place)[0]), [-9, -9]);
+    return [circle(at, 9, { class: `badge ${faultAt(place)}` }), text(at, "!", "badge-sign")];
+  });
+}
+
+function drawMarks() {
+  const sketch = state.sketch.map(toStage);
+  $("#marks").replaceChildren(
+    ...points(),
+    ...labels(),
+    ...faultBadges(),
+    svg("polyline", { points: sketch, class: "sketch" }),
+    ...[...handles().map(toStage), ...sketch].map((at) => circle(at, 4.5, { class: "handle" })),
+  );
+}
+
+// What a gesture would draw if it ended now: a line through these points of the picture, or a box.
+export const showPreview = (corners = []) => $("#preview").setAttribute("points", corners.map(toStage));
+export const showBoxPreview = (box) => showPreview([...cornersOfBox(box), box.slice(0, 2)]);
+
+onRender(() => {
+  const [frame, [width, height]] = [$("#frame"), state.draft.size];
+  if (frame.getAttribute("href") !== `frames/${state.frame}`) frame.setAttribute("href", `frames/${state.frame}`);
+  if (frame.width.baseVal.value !== width || frame.height.baseVal.value !== height) {
+    frame.setAttribute("width", width);
+    frame.setAttribute("height", height);
+    fit();
+  }
+  stage.dataset.tool = state.tool;
+  showPreview();
+  drawShapes();
+  drawMarks();
+});
+
+stage.addEventListener("viewchange", () => {
+  showPreview();
+  drawMarks();
+});

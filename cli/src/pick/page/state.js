@@ -1,106 +1,119 @@
-// The scene under edit, its history, and its count. The files of this folder are one module.
+// The scene under edit, and its history.
 
-const $ = (selector, parent = document) => parent.querySelector(selector);
+import { hideNotice } from "./dom.js";
+import { request } from "./request.js";
 
-async function request(route, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(route, body === undefined ? {} : post).catch(() => {
-    throw new Error("codi pick does not answer. Is it still running?");
-  });
-  if (!response.ok) throw new Error((await response.text()) || "This page belongs to an earlier run of codi pick.");
-  return response.json();
+export const start = await request("start");
+export const { config } = start;
+export const BOX_LISTS = ["exemplars", "negative-exemplars"];
+export const DEFAULT_CLASS = "object";
+
+export const newClass = (name) => ({ name, exemplars: [], "negative-exemplars": [] });
+
+// A copy with the lists and the class that a file may lack.
+export function completed(draft) {
+  const copy = structuredClone(draft);
+  copy.class = (copy.class.length ? copy.class : [{}]).map((entry) => ({ ...newClass(DEFAULT_CLASS), ...entry }));
+  return copy;
 }
 
-const BOX_LISTS = ["exemplars", "negative-exemplars"];
-const MAX_BOXES = 16;
-const MAX_CLASSES = 16;
-const start = await request("start");
-const { config } = start;
+// A threshold from the command line is shown, so it must be saved too.
+export function withGivenThreshold(draft) {
+  for (const entry of draft.class) entry.threshold ??= config.givenThreshold ?? undefined;
+  return draft;
+}
 
-const state = {
-  draft: start.draft,
-  frame: start.frame,
-  tool: "exemplars",
+export const isDefined = (entry) => Boolean(entry.kind) || entry.exemplars.length > 0;
+const draft = withGivenThreshold(completed(start.restored ?? start.saved));
+
+// A place is {list, index}. A box also has `owner`, its class's index, and a row has `length`.
+export const state = {
+  draft,
+  frame: draft.picture ?? start.frame,
+  tool: draft.class.some(isDefined) ? "move" : "exemplars",
   activeClass: 0,
-  // {list, index}, and {owner} too for a box, which is its class's index.
+  // A place.
   selected: null,
-  // The corners of a polygon that is not finished.
+  // The corners of a shape that is not finished.
   sketch: [],
+  command: start.command,
   report: null,
+  // The problem or the warnings of the last count, each {text, places}.
   problem: null,
+  warnings: [],
   isCounting: false,
+  // While boxes are about to move to this frame: {doubtful}, the places of those that do not fit it.
+  adoption: null,
 };
-if (!state.draft.class.length) state.draft.class.push({ name: "object" });
-for (const entry of state.draft.class) {
-  for (const list of BOX_LISTS) entry[list] ??= [];
+
+const listeners = { render: [], edit: [] };
+export const onRender = (listener) => listeners.render.push(listener);
+export const onEdit = (listener) => listeners.edit.push(listener);
+
+export function render() {
+  if (!showsBoxes() && state.selected?.owner !== undefined) state.selected = null;
+  for (const listener of listeners.render) listener();
 }
 
-const edits = { past: [], future: [], run: null, revision: start.revision, saved: start.exists && JSON.stringify(state.draft) };
-const isSaved = () => edits.saved === JSON.stringify(state.draft);
-const hasBoxes = () => state.draft.class.some((entry) => BOX_LISTS.some((list) => entry[list].length));
+export function update(changes) {
+  Object.assign(state, changes);
+  render();
+}
+
+export const select = (place) => update({ selected: place ?? null, activeClass: place?.owner ?? state.activeClass });
+export const chooseTool = (tool) => update({ tool, sketch: [], selected: tool === "move" ? state.selected : null });
+
+export const listOf = ({ list, owner }) => (owner === undefined ? state.draft[list] : state.draft.class[owner][list]);
+export const itemAt = (place) => listOf(place)[place.index];
+export const placesIn = (list, owner) => listOf({ list, owner }).map((_, index) => ({ list, owner, index }));
+export const boxPlaces = () => state.draft.class.flatMap((_, owner) => BOX_LISTS.flatMap((list) => placesIn(list, owner)));
+
+// Whether `outer` is `place`, or is a row that has it.
+export function includes(outer, { list, owner, index }) {
+  return outer?.list === list && outer.owner === owner && index >= outer.index && index < outer.index + (outer.length ?? 1);
+}
+
+export const hasBoxes = () => boxPlaces().length > 0;
+export const isOnPicture = () => (state.draft.picture ?? state.frame) === state.frame;
 // Boxes belong to the frame that they were drawn on.
-const showsBoxes = () => !hasBoxes() || state.draft.picture === state.frame;
-const thresholdOf = (entry) => entry.threshold ?? config.threshold;
-const classNamed = (name) => state.draft.class.findIndex((entry) => entry.name.trim() === name);
+export const showsBoxes = () => isOnPicture() || !hasBoxes();
+export const kindOf = (entry) => entry.kind?.trim().toLowerCase() || undefined;
+const defaultThreshold = (entry) => config.kindThresholds[config.kinds.indexOf(kindOf(entry))] ?? config.modelThreshold;
+export const thresholdOf = (entry) => entry.threshold ?? config.givenThreshold ?? defaultThreshold(entry);
 
-function colourOf(index) {
-  const colour = state.draft.class[index].colour;
-  return colour ? `#${colour.trim().replace(/^#+/, "")}` : config.colours[index % config.colours.length];
+export function colourOf(index) {
+  const { colour } = state.draft.class[index];
+  return colour ? `#${colour.trim().replace(/^#+/, "")}` : config.classColours[index % config.classColours.length];
 }
 
-function listOf({ list, owner }) {
-  return owner === undefined ? state.draft[list] : state.draft.class[owner][list];
-}
+export const edits = { past: [], future: [], run: null };
 
-function unusedName(entries, word) {
-  for (let number = entries.length + 1; ; number++) {
-    if (!entries.some((entry) => entry.name.trim().toLowerCase() === `${word} ${number}`)) return `${word} ${number}`;
-  }
+function announceEdit() {
+  state.adoption = null;
+  hideNotice();
+  for (const listener of listeners.edit) listener();
 }
 
 // Edits in a row with the same `run`, such as the moves of one drag, are undone as one.
-function edit(change, run = null) {
+export function edit(change, run = null) {
   const before = JSON.stringify(state.draft);
   change(state.draft);
   if (JSON.stringify(state.draft) !== before) {
     if (!run || run !== edits.run) edits.past.push(before);
     Object.assign(edits, { future: [], run });
-    $("#notice").hidden = true;
-    recount();
+    announceEdit();
   }
   render();
 }
 
-function stepHistory(from, to) {
-  if (state.sketch.length && from === edits.past) {
-    state.sketch.pop();
-  } else if (from.length) {
-    to.push(JSON.stringify(state.draft));
-    state.draft = JSON.parse(from.pop());
-    state.activeClass = Math.min(state.activeClass, state.draft.class.length - 1);
-    state.selected = edits.run = null;
-    recount();
-  }
-  render();
+function step(from, to) {
+  if (!from.length) return;
+  to.push(JSON.stringify(state.draft));
+  state.draft = JSON.parse(from.pop());
+  edits.run = null;
+  announceEdit();
+  update({ selected: null, activeClass: Math.min(state.activeClass, state.draft.class.length - 1) });
 }
 
-const COUNT_DELAY = 250;
-let latestCount = 0;
-
-function recount() {
-  const serial = ++latestCount;
-  state.isCounting = true;
-  setTimeout(async () => {
-    if (serial !== latestCount) return;
-    // Classes without exemplars are skipped, so that the others are still counted.
-    const drawn = state.draft.class.filter((entry) => entry.exemplars.length);
-    const draft = { ...state.draft, class: drawn.length ? drawn : state.draft.class.slice(0, 1) };
-    const outcome = await request("count", { draft, frame: state.frame }).then(
-      (report) => ({ report, problem: null }),
-      (error) => ({ report: null, problem: error.message }),
-    );
-    if (serial !== latestCount) return;
-    Object.assign(state, outcome, { isCounting: false });
-    render();
-  }, COUNT_DELAY);
-}
+export const undo = () => (state.sketch.length ? update({ sketch: state.sketch.slice(0, -1) }) : step(edits.past, edits.future));
+export const redo = () => step(edits.future, edits.past);
