@@ -55,6 +55,7 @@ fn a_certificate_is_trusted_if_and_only_if_mosquitto_pub_trusts_it() {
          issue other elsewhere ca
          issue expired 127.0.0.1 ca -days -1
          issue grandchild 127.0.0.1 leaf
+         self modern 127.0.0.1 -CA leaf.pem -CAkey leaf.key -addext basicConstraints=CA:FALSE
          key='-newkey rsa:2048 -nodes'; self rsa ca; issue oldrsa 127.0.0.1 rsa"
     ));
     let cases = [
@@ -69,6 +70,7 @@ fn a_certificate_is_trusted_if_and_only_if_mosquitto_pub_trusts_it() {
         ("old", "impostor", Some("not trusted")),
         ("marked", "impostor", Some("not trusted")),
         ("grandchild", "leaf", Some("not trusted")),
+        ("modern", "leaf", Some("not trusted")),
         ("misnamed", "misnamed", Some("not valid for name")),
         ("other", "ca", Some("does not name the host")),
         ("expired", "ca", Some("expired")),

@@ -35,12 +35,19 @@ impl Verifier {
         provider: &Arc<CryptoProvider>,
     ) -> Result<Self, String> {
         let mut roots = RootCertStore::empty();
-        let system = || rustls_native_certs::load_native_certs().certs;
-        if roots.add_parsable_certificates(private.clone().unwrap_or_else(system)).0 == 0 {
-            return Err(match private {
-                Some(_) => "The certificates in mqtt-ca-file are damaged".into(),
-                None => "The system has no certificates to trust: set mqtt-ca-file".into(),
-            });
+        if let Some(private) = &private {
+            if private.iter().all(|der| parse(der).is_err()) {
+                return Err("The certificates in mqtt-ca-file are damaged".into());
+            }
+            // rustls lets any root issue certificates. A server's own vouches only for itself.
+            let is_authority =
+                |der: &&CertificateDer| parse(der).is_ok_and(|one| one.is_authority());
+            roots.add_parsable_certificates(private.iter().filter(is_authority).cloned());
+        } else {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            if roots.is_empty() {
+                return Err("The system has no certificates to trust: set mqtt-ca-file".into());
+            }
         }
         let algorithms = provider.signature_verification_algorithms;
         Ok(Self { roots, private: private.unwrap_or_default(), algorithms })
