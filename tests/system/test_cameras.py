@@ -165,6 +165,7 @@ def test_a_certificate_is_trusted_only_when_it_is_given(run, shows_the_lot, spaw
         "rtsp://admin:12/s3cret@127.0.0.1:{port}/main",
         "rtsp://127.0.0.1:{port}/main;token=s3cret",
         "rtsp://127.0.0.1:{port}/user=admin_password=s3cret_channel=1",
+        "rtsp://127.0.0.1:{port}/u=admin&p=s3cret",
         "admin;s3cret@127.0.0.1:{port}/main",
         "127.0.0.1:{port}/snap.jpg?pwd=s3cret",
     ],
@@ -176,6 +177,11 @@ def test_a_mistyped_address_keeps_its_secret(run, spawn, tmp_path, address):
     run("snapshot", "lot.jpg", address, "a.png", fails_with="unexpected argument")
     run("snapshot", "lot.jpg", "a.png", address, fails_with="unexpected argument")
     run("serve", address, fails_with="camera list")
+
+
+def test_an_at_sign_in_a_parameter_does_not_begin_the_host(run, spawn):
+    address = f"localhost:{Camera(spawn).port}/live"
+    run("snapshot", f"rtsp://{address}?password=a@s3cret", "a.png", fails_with=address)
 
 
 def test_channels_of_one_recorder_have_their_own_names(run, spawn):

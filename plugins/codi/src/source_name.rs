@@ -59,7 +59,8 @@ pub fn name_for_uri(uri: &str) -> String {
 fn public_length(location: &str) -> usize {
     let path = location.split(['?', '#', ';']).next().unwrap_or_default();
     let is_public = |segment: &&str| {
-        !segment.rsplit_once('=').is_some_and(|(keys, _)| is_secret(&keys.to_lowercase()))
+        let keys = segment.rsplit_once('=').map_or("", |(keys, _)| keys).to_lowercase();
+        !keys.split(['&', '=']).any(is_secret)
     };
     path.split_inclusive('/').take_while(is_public).map(str::len).sum()
 }
@@ -110,6 +111,8 @@ mod tests {
             ("http://camera:80/a@2x.jpg?to=me@home&key=1", "http://camera:80/a@2x.jpg"),
             ("http://me:pw@camera/a.jpg?to=me@home&key=1", "http://camera/a.jpg"),
             ("http://camera/snap.cgi?loginuse=me&loginpas=a&b/c", "http://camera/snap.cgi"),
+            ("rtsp://camera/u=me&p=1234", "rtsp://camera/"),
+            ("rtsp://nvr:554/live?password=Admin@123", "rtsp://nvr:554/live"),
             ("rtsp://camera/main;token=abc", "rtsp://camera/main"),
             (" rtsp:/admin:1234@camera/main", "rtsp:/camera/main"),
             ("admin:12/34@camera/main", "camera/main"),

@@ -52,9 +52,14 @@ fn userinfo_end(rest: &str, is_rtsp: bool) -> Option<usize> {
     let convincing = later.clone().find(|&at| {
         host_after(at).is_some_and(|host| is_rtsp || host.is_numeric || host.has_port_or_path)
     });
+    // As in `nvr:554/live?password=Admin@123`.
+    let is_in_parameter = |at: usize| {
+        let before = &rest[authority.len()..at];
+        before.rsplit_once('=').is_some_and(|(keys, _)| keys.contains(['?', '&', ';']))
+    };
     match host {
         Some(host) if host.is_numeric || !has_password => standard,
-        Some(_) => convincing.or(standard),
+        Some(_) => convincing.filter(|&at| !is_in_parameter(at)).or(standard),
         None => convincing
             .or_else(|| later.clone().find(|&at| host_after(at).is_some()))
             .or_else(|| rest.rfind('@')),
@@ -106,8 +111,15 @@ mod tests {
 
     #[test]
     fn an_at_sign_after_the_host_is_left_there() {
-        for location in ["camera:80/a@2x.jpg", "camera/me@home/a.jpg", "10.0.0.2:80/me@home/a"] {
-            let uri = format!("http://{location}");
+        for (start, location) in [
+            ("http://", "camera:80/a@2x.jpg"),
+            ("http://", "camera/me@home/a.jpg"),
+            ("http://", "10.0.0.2:80/me@home/a"),
+            ("rtsp://", "nvr:554/live?password=Admin@123"),
+            ("rtsp://", "nvr:554/user=me&password=Admin@123"),
+            ("rtsp://me:pw@", "nvr/live;token=a@b"),
+        ] {
+            let uri = format!("{start}{location}");
             assert_eq!(UriParts::of(&uri).location, location);
         }
     }
