@@ -44,6 +44,11 @@ def test_cameras_take_turns_when_descriptors_are_short(codi, spawn, tmp_path):
     eventually(lambda: all((it["result"] or {})["unknown"] == "blind" for it in server.cameras().values()))
     assert server.process.poll() is None and "Too many open files" not in server.log.read_text()
     assert "wait their turn" in server.log.read_text()
+    assert [problem["kind"] for problem in server.health()["problems"]] == ["descriptors"]
+
+    write_list(tmp_path, "", {"camera 0": cameras["camera 0"]})
+    server.reload()
+    eventually(lambda: server.health()["status"] == "ok")
 
 
 def test_new_outputs_and_a_new_period_restart_no_camera(codi, spawn, broker, tmp_path):

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::{
     blocking,
     counting::Counting,
-    descriptors::{self, Descriptors, Reservation},
+    descriptors::{self, Descriptors, Reservation, Turn},
     feed::{Event, Feed, Plan},
     list::Entry,
     picture_file::PictureFile,
@@ -85,9 +85,9 @@ impl Capture {
         let is_file = input.path().is_some();
         let mut source = self.blocking(move || Source::new(&input)).await?;
         source.transport = Transport::Tcp;
-        let mut retries = 0;
+        let (mut retries, mut turn) = (0, None);
         loop {
-            let outcome = self.connect(&source, is_file).await;
+            let outcome = self.connect(&source, is_file, &mut turn).await;
             let had_frame = self.feed.as_ref().is_some_and(Feed::has_frame);
             let next = match outcome {
                 Ok(start) => {
@@ -125,8 +125,14 @@ impl Capture {
     }
 
     /// Succeeds, with the time at which it began, once it has taken a single frame, or has been
-    /// asked to make room. A stream goes on until it fails.
-    async fn connect(&mut self, source: &Source, is_file: bool) -> Result<Instant> {
+    /// asked to make room. A stream goes on until it fails. `turn` is kept while a stream has no
+    /// room to stay connected.
+    async fn connect(
+        &mut self,
+        source: &Source,
+        is_file: bool,
+        turn: &mut Option<Turn>,
+    ) -> Result<Instant> {
         let descriptors = self.descriptors.clone();
         let wanted =
             if source.is_rtsp_over_tcp() { descriptors::FOR_TCP } else { descriptors::FOR_ANY };
@@ -135,6 +141,7 @@ impl Capture {
         let start = Instant::now();
         // A file would never get past its first frame.
         let is_visit = !has_room && !is_file && !self.results.period.has_lines();
+        turn.take_if(|_| !is_visit);
         let plan = Plan { is_visit, timestamp: self.timestamp(start) };
         let (opened, counting) = (source.clone(), self.counting.clone());
         let feed = self.blocking(move || Feed::open(&opened, counting, plan)).await?;
@@ -165,6 +172,8 @@ impl Capture {
         }
         if source.is_still() {
             self.count_every_picture();
+        } else {
+            *turn = Some(descriptors.take_turn());
         }
         Ok(start)
     }

@@ -36,6 +36,13 @@ pub struct Descriptors {
     queue: Mutex<()>,
     shortage: Notify,
     warning: Once,
+    /// Each camera that waits for room, or has none to stay connected, holds a clone.
+    turns: Arc<()>,
+}
+
+/// While one lives, the site has [a problem](Descriptors::problem).
+pub struct Turn {
+    _share: Arc<()>,
 }
 
 /// Holds room for a connection. It has taken its descriptors only when its first frame comes.
@@ -49,19 +56,19 @@ impl Drop for Reservation {
 
 impl Descriptors {
     pub fn new(publisher: Arc<Publisher>) -> io::Result<Self> {
-        let (reserved, queue, shortage) = Default::default();
+        let (reserved, queue, shortage, turns) = Default::default();
         let (limit, warning) = (raise_limit()?, Once::new());
-        Ok(Self { limit, publisher, reserved, queue, shortage, warning })
+        Ok(Self { limit, publisher, reserved, queue, shortage, warning, turns })
     }
 
     /// Waits for room to connect. Also returns whether there is room to stay connected.
     pub async fn reserve(&self, wanted: usize) -> (Reservation, bool) {
         let _first = self.queue.lock().await;
         let free = loop {
-            match self.free().checked_sub(MIN_FREE + wanted) {
-                Some(free) => break free,
-                None => self.warn(),
+            if let Some(free) = self.free().checked_sub(MIN_FREE + wanted) {
+                break free;
             }
+            let _turn = self.take_turn();
             sleep(RETRY_PERIOD).await;
         };
         self.reserved.fetch_add(wanted, Ordering::Relaxed);
@@ -91,14 +98,21 @@ impl Descriptors {
         self.limit.saturating_sub(open + reserved + self.publisher.sockets_to_come())
     }
 
-    fn warn(&self) {
-        self.warning.call_once(|| {
-            log(&format!(
-                "warning: cameras wait their turn, since only {} files may be open. Raise the hard \
-                 limit of `ulimit -n` to 16 for each camera",
-                self.limit
-            ));
-        });
+    pub fn take_turn(&self) -> Turn {
+        self.warning.call_once(|| log(&format!("warning: {}", self.describe_shortage())));
+        Turn { _share: self.turns.clone() }
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        (Arc::strong_count(&self.turns) > 1).then(|| self.describe_shortage())
+    }
+
+    fn describe_shortage(&self) -> String {
+        format!(
+            "Some cameras cannot stay connected and wait their turn, since only {} files may be \
+             open. Raise the hard limit of `ulimit -n` to 16 for each camera",
+            self.limit
+        )
     }
 }
 

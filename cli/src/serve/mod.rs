@@ -35,6 +35,7 @@ use anyhow::Result;
 use gstcodi::unstable::outputs_of;
 use tokio::signal::unix::{SignalKind, signal};
 
+use descriptors::Descriptors;
 use history::History;
 use list::List;
 use publisher::Publisher;
@@ -66,10 +67,17 @@ pub fn run(args: &args::Serve) -> Result<()> {
         let (sampled, asked) = (statuses.clone(), publisher.clone());
         let history = History::start(args, move || status::reports(&sampled))?;
         let outputs = move || asked.element().as_ref().map(outputs_of).unwrap_or_default();
-        let status =
-            Arc::new(SiteStatus::new(statuses.clone(), history.clone(), args.shard, outputs));
+        let descriptors = Arc::new(Descriptors::new(publisher.clone())?);
+        let status = Arc::new(SiteStatus::new(
+            statuses.clone(),
+            history.clone(),
+            descriptors.clone(),
+            args.shard,
+            outputs,
+        ));
         let address = web::start(args.listen, routes::all(status.clone(), args.overlay.clone()))?;
-        let (mut site, cameras) = (Site::new(statuses, publisher, history)?, list.cameras.len());
+        let mut site = Site::new(statuses, publisher, descriptors, history);
+        let cameras = list.cameras.len();
         site.apply(list).await?;
         log(&format!("serving {cameras} cameras at http://{address}/"));
         let mut trim = tokio::time::interval(TRIM_PERIOD);

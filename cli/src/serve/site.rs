@@ -35,11 +35,11 @@ impl Site {
     pub fn new(
         statuses: Statuses,
         publisher: Arc<Publisher>,
+        descriptors: Arc<Descriptors>,
         history: Arc<History>,
-    ) -> Result<Self> {
-        let descriptors = Descriptors::new(publisher.clone())?.into();
+    ) -> Self {
         let (cameras, models, publish) = Default::default();
-        Ok(Self { cameras, models, statuses, publish, publisher, descriptors, history })
+        Self { cameras, models, statuses, publish, publisher, descriptors, history }
     }
 
     /// Restarts only the cameras that cannot take their new settings as they run, and returns a

@@ -10,6 +10,7 @@ use gstcodi::unstable::OutputStatus;
 use serde::Serialize;
 
 use super::{
+    descriptors::Descriptors,
     history::History,
     status::{Status, Statuses},
 };
@@ -31,6 +32,7 @@ pub struct SiteStatus {
     pub statuses: Statuses,
     pub history: Arc<History>,
     pub shard: Shard,
+    descriptors: Arc<Descriptors>,
     outputs: Box<dyn Fn() -> Vec<OutputStatus> + Send + Sync>,
     refused_list: Mutex<Option<String>>,
     /// How many results each output has dropped, and when that number was first seen.
@@ -41,11 +43,13 @@ impl SiteStatus {
     pub fn new(
         statuses: Statuses,
         history: Arc<History>,
+        descriptors: Arc<Descriptors>,
         shard: Shard,
         outputs: impl Fn() -> Vec<OutputStatus> + Send + Sync + 'static,
     ) -> Self {
         let (refused_list, dropped) = Default::default();
-        Self { statuses, history, shard, outputs: Box::new(outputs), refused_list, dropped }
+        let outputs = Box::new(outputs);
+        Self { statuses, history, shard, descriptors, outputs, refused_list, dropped }
     }
 
     pub fn cameras(&self) -> Vec<Arc<Status>> {
@@ -93,6 +97,9 @@ impl SiteStatus {
                 );
             }
         }
+        if let Some(message) = self.descriptors.problem() {
+            add("descriptors", message, vec![]);
+        }
         if let Some(cause) = self.history.problem() {
             add("history", format!("The history is not being saved: {cause}"), vec![]);
         }
@@ -136,9 +143,14 @@ mod tests {
                 sent: 9,
                 dropped,
             };
-            let site = SiteStatus::new(Arc::default(), Arc::default(), Shard::ALL, move || {
-                vec![broker.clone()]
-            });
+            let descriptors = Descriptors::new(Arc::default()).unwrap().into();
+            let site = SiteStatus::new(
+                Arc::default(),
+                Arc::default(),
+                descriptors,
+                Shard::ALL,
+                move || vec![broker.clone()],
+            );
             site.problems().iter().map(|problem| problem.kind).collect::<Vec<_>>()
         };
         assert_eq!([0, 3].map(kinds), [vec![], vec!["dropped"]]);

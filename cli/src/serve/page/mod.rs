@@ -83,7 +83,10 @@ mod tests {
     use codi::{Report, Unknown};
 
     use super::*;
-    use crate::{printer::tests::partly_blind, serve::status::Status};
+    use crate::{
+        printer::tests::partly_blind,
+        serve::{descriptors::Descriptors, status::Status},
+    };
 
     fn site_of(reports: &[Report]) -> SiteStatus {
         crate::pipeline::init().unwrap();
@@ -93,7 +96,8 @@ mod tests {
             Arc::new(status)
         };
         let statuses = Mutex::new(reports.iter().enumerate().map(status).collect());
-        SiteStatus::new(statuses.into(), Arc::default(), Shard::ALL, Vec::new)
+        let descriptors = Descriptors::new(Arc::default()).unwrap().into();
+        SiteStatus::new(statuses.into(), Arc::default(), descriptors, Shard::ALL, Vec::new)
     }
 
     /// The words that a reader sees.
