@@ -43,7 +43,10 @@ def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):
     eventually(lambda: broker.last("north/steady") == broker.last(f"{ODD_TOPIC}/steady") == str(CARS))
     eventually(lambda: all(broker.last(f"{name}/count") == "null" for name in list(cameras)[2:]))
     assert "absent.toml" in server.cameras()["no scene"]["problem"]
-    assert json.loads(get(server.url + "health")) == {"status": "ok", "cameras": 6, "known": 2}
+    health = server.health()
+    [problem] = health.pop("problems")
+    assert health == {"status": "degraded", "cameras": 6, "known": 2}
+    assert (problem["kind"], problem["cameras"]) == ("scene", ["no scene"])
     assert Image.open(io.BytesIO(get(server.url + "snapshots/north.jpg"))).size == (640, 360)
 
     south.process.kill()

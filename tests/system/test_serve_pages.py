@@ -93,6 +93,17 @@ def test_what_is_refused_or_down_shows_until_it_is_mended(spawn, codi, visit, tm
     assert server.health()["status"] == "ok"
 
 
+def test_a_scene_that_is_bad_from_the_start_shows_until_it_is_mended(spawn, codi, tmp_path):
+    scene = (tmp_path / "lot.toml").read_text()
+    (tmp_path / "lot.toml").write_text(scene.replace("capacity", "capaciti"))
+    write_list(tmp_path, "", {"north": ["absent.webm"]})
+    server = Server(spawn, codi, tmp_path)
+    eventually(lambda: server.health()["status"] == "degraded")
+    assert "capaciti" in server.health()["problems"][0]["message"]
+    (tmp_path / "lot.toml").write_text(scene)
+    eventually(lambda: server.health() == {"status": "ok", "cameras": 1, "known": 0})
+
+
 def write_a_year(path, camera, now):
     """A lot of 30 that fills by day, as thinning would leave it. It has 8 cars in the last hour, and
     none is known from three to two days ago."""

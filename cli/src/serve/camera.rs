@@ -124,6 +124,7 @@ async fn recover(capture: &mut Capture, failure: Failure) {
         // Any further error is from the same failure.
         let _ = capture.results.drain();
     }
-    capture.results.report_problem(feed::without_uris(&error, &capture.entry.uri).to_string());
+    let problem = feed::without_uris(&error, &capture.entry.uri).to_string();
+    capture.results.report_problem(problem, has_counter_failed);
     capture.close_feed().await;
 }

@@ -55,8 +55,8 @@ impl Results {
     }
 
     /// A problem that persists is logged once.
-    pub fn report_problem(&mut self, problem: String) {
-        if self.status.set_problem(Some(problem.clone())) {
+    pub fn report_problem(&mut self, problem: String, has_counter_failed: bool) {
+        if self.status.set_problem(Some(problem.clone()), has_counter_failed) {
             log(&format!("{}: {problem}", self.status.name));
         }
         // A camera whose counter has never given a result must still be published as unknown.
@@ -85,7 +85,7 @@ impl Results {
         self.status.record(&count.report);
         let part = if count.report.has_counts() { " in some zones" } else { "" };
         let problem = count.report.unknown.map(|reason| format!("{}{part}", reason.description()));
-        if is_of_a_frame(&count.report) && self.status.set_problem(problem.clone()) {
+        if is_of_a_frame(&count.report) && self.status.set_problem(problem.clone(), false) {
             let state = problem.as_deref().unwrap_or("counting again");
             log(&format!("{}: {state}", self.status.name));
         }

@@ -76,12 +76,8 @@ impl SiteStatus {
                 vec![],
             );
         }
-        for (cause, cameras) in self.refused_scenes() {
-            add(
-                "scene",
-                format!("A scene was refused, and the earlier one stays: {cause}"),
-                cameras,
-            );
+        for (message, cameras) in self.refused_scenes() {
+            add("scene", message, cameras);
         }
         for output in (self.outputs)() {
             let OutputStatus { destination, dropped, .. } = &output;

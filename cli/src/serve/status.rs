@@ -28,6 +28,8 @@ pub struct CameraState {
     pub report: Option<Arc<Report>>,
     /// Why the camera, or a part of its view, is not being counted.
     pub problem: Option<String>,
+    /// The problem is with the scene or the model, and not with the camera.
+    pub has_counter_failed: bool,
 }
 
 /// Worst first.
@@ -89,8 +91,10 @@ impl Status {
     }
 
     /// Returns whether it differs from the last.
-    pub fn set_problem(&self, problem: Option<String>) -> bool {
-        std::mem::replace(&mut self.state().problem, problem.clone()) != problem
+    pub fn set_problem(&self, problem: Option<String>, has_counter_failed: bool) -> bool {
+        let mut state = self.state();
+        state.has_counter_failed = has_counter_failed;
+        std::mem::replace(&mut state.problem, problem.clone()) != problem
     }
 
     /// When the whole view last had a count, or else when the camera was started.
@@ -117,8 +121,15 @@ impl Status {
         self.counter.upgrade()?.property("last-sample")
     }
 
-    /// Why the scene that is on disk is not the one in use.
+    /// Says why the scene that is on disk is not in use.
     pub fn refused_scene(&self) -> Option<String> {
-        self.counter.upgrade()?.property::<gst::Structure>("stats").get("refused").ok()
+        if let CameraState { problem: Some(cause), has_counter_failed: true, .. } = &*self.state() {
+            return Some(format!(
+                "The scene or the model was refused, and nothing is counted: {cause}"
+            ));
+        }
+        let stats = self.counter.upgrade()?.property::<gst::Structure>("stats");
+        let cause: &str = stats.get("refused").ok()?;
+        Some(format!("A scene was refused, and the earlier one stays: {cause}"))
     }
 }
