@@ -11,6 +11,11 @@ from playwright.sync_api import expect
 from rig import CARS, EXAMPLES, Camera, get
 
 
+def test_it_starts_without_a_complaint_from_gstreamer(pick, monkeypatch):
+    monkeypatch.setenv("G_DEBUG", "fatal-criticals")
+    assert pick(EXAMPLES / "lot.jpg").startswith("http://")
+
+
 def test_a_scene_is_drawn_with_the_mouse_and_runs_as_shown(pick, visit, codi, tmp_path):
     folder = tmp_path / 'it\'s "odd" ! $HOME\\'
     folder.mkdir()

@@ -46,7 +46,11 @@ fn changed_settings(inference: &Inference) -> Result<Vec<String>> {
         value.get::<Option<String>>().unwrap_or_else(|_| value.serialize().ok().map(Into::into))
     };
     let properties = configured.list_properties();
-    let names = properties.iter().filter(|property| property.owner_type() == configured.type_());
+    // An empty `last-sample` cannot be serialised.
+    let names = properties.iter().filter(|property| {
+        property.owner_type() == configured.type_()
+            && property.flags().contains(glib::ParamFlags::WRITABLE)
+    });
     let changed = names
         .map(glib::ParamSpec::name)
         .filter(|&name| text(&configured, name) != text(&default, name));
