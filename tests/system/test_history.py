@@ -132,6 +132,13 @@ def test_a_recording_gives_rows_and_a_plot_on_the_clock_that_it_was_filmed_by(co
     assert f"{FORMULA}, from Mon 4 May 2026, 09:30:00 (UTC+02:00)" in texts
 
 
+def test_a_long_name_leaves_room_in_the_plots_heading(codi, tmp_path):
+    flags = ["--inference-interval", "1000", "--source-id", "/é" * 100 + "/north", "--plot", "lot.svg"]
+    assert count(codi, tmp_path, EXAMPLES / "lot.webm", *flags).returncode == 0
+    heading = next(ElementTree.parse(tmp_path / "lot.svg").getroot().itertext())
+    assert len(heading) < 100 and heading.endswith("/north, by time from its start")
+
+
 def test_a_recording_has_no_time_of_day_unless_one_is_given(codi, tmp_path):
     flags = ["--inference-interval", "30", "--csv", "lot.csv", "--plot", "lot.PNG"]
     assert count(codi, tmp_path, EXAMPLES / "lot.webm", *flags).returncode == 0

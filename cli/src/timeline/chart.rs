@@ -20,6 +20,8 @@ const WIDTH: f64 = 900.0;
 const COUNT_HEIGHT: f64 = 360.0;
 const LINE_HEIGHT: f64 = 220.0;
 const PIXELS_PER_POINT: f64 = 1.5;
+/// A longer name would push the date out of the heading.
+const MAX_NAME_LENGTH: usize = 50;
 
 /// A value holds until the next result.
 #[derive(Default)]
@@ -53,6 +55,14 @@ pub(super) struct Chart {
 
 fn is_svg(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg"))
+}
+
+/// Keeps the end, which tells two paths apart.
+fn shortened(name: &str) -> String {
+    match name.char_indices().nth_back(MAX_NAME_LENGTH) {
+        Some((start @ 1.., _)) => format!("…{}", &name[start..]),
+        _ => name.into(),
+    }
 }
 
 impl Chart {
@@ -115,7 +125,7 @@ impl Chart {
         let steps = Steps { from, to, length: (to - from) / WIDTH };
         let plot = || Plot::new(steps, axis, &self.count.spans, from..to);
         let mut drawing = Drawing::on_paper(WIDTH);
-        drawing.heading(format!("{source}, {caption}"));
+        drawing.heading(format!("{}, {caption}", shortened(&source)));
         let count = plot().with("Count", Ink::Count, &self.count.spans);
         count
             .with("Capacity", Ink::Capacity, &self.capacity.spans)
