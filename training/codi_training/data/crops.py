@@ -20,6 +20,8 @@ WHOLE = np.array([0, 0, SIDE, SIDE])
 STRETCHED_SHARE = 0.3
 # These crops are the emptiest of several candidates, since no set shows an empty lot.
 VACANT_SHARE, VACANT_TRIES = 0.12, 16
+# The parking set again, turned at random, since no set has sharp cars from straight above.
+TURNED_LOTS = "acpds turned"
 SEEN_FROM_ABOVE = frozenset(
     {
         "aerial-cars",
@@ -31,7 +33,7 @@ SEEN_FROM_ABOVE = frozenset(
         "mars-craters",
     }
     | {"mushrooms", "nanoparticles", "pcb-components", "rebar", "screws-washers", "sticky-trap-insects"}
-    | {"tomatoes-conveyor", "xiangqi-pieces"}
+    | {"tomatoes-conveyor", "xiangqi-pieces", TURNED_LOTS}
 )
 MAX_ENLARGEMENT = 4.0
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from codi_training.arrays import Array, sides
 from codi_training.data.camera import degrade
 from codi_training.data.composites import Compositor
-from codi_training.data.crops import SIDE, Crop, Labels, log_uniform, object_side, varied_crop
+from codi_training.data.crops import SIDE, TURNED_LOTS, Crop, Labels, log_uniform, object_side, varied_crop
 from codi_training.data.sets import COCO_SET, PERSON, VEHICLE, Picture, rectangles
 from codi_training.model.peaks import CELL
 
@@ -24,7 +24,8 @@ DISGUISED_SHARE = 0.25
 # Any other pool weighs DEFAULT_WEIGHT.
 POOL_WEIGHTS = {
     "acpds": 22.0,
-    "aerial-cars": 3.5,
+    TURNED_LOTS: 7.0,
+    "aerial-cars": 6.0,
     COCO_SET: 9.0,
     f"{COCO_SET} {PERSON}": 17.0,
     f"{COCO_SET} {VEHICLE}": 4.0,
@@ -53,8 +54,9 @@ class CropSource:
         crowds = [
             replace(p, boxes={PERSON: p.crowd}, region=rectangles(p.crowd)) for p in pictures if len(p.crowd)
         ]
+        turned = [replace(p, set_name=TURNED_LOTS) for p in pictures if p.set_name == "acpds"]
         self.pools: dict[str, list[Subject]] = defaultdict(list)
-        for picture in pictures + crowds:
+        for picture in pictures + crowds + turned:
             for kind, boxes in picture.boxes.items():
                 is_apart = picture.set_name == COCO_SET and kind in (PERSON, VEHICLE)
                 name = f"{picture.set_name} {kind}" if is_apart else picture.set_name
