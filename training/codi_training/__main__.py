@@ -13,6 +13,7 @@ import cv2
 import torch
 
 from codi_training import export, fine_tune, ground, loop, stages, teacher, train, validate
+from codi_training.average import average
 from codi_training.behaviour import Checks
 from codi_training.benchmark.compare import Task, compare
 from codi_training.data import cache
@@ -88,6 +89,12 @@ def parser() -> argparse.ArgumentParser:
     )
     command.add_argument("weights", type=Path)
     command.add_argument("--trials", type=positive, default=40, help="of each check")
+    command = commands.add_parser("average", parents=[common], help="average heads of one line of training")
+    command.add_argument("output", type=Path)
+    command.add_argument(
+        "weights", type=Path, nargs="+", help="the first gives the finder and the thresholds"
+    )
+    command.add_argument("--shares", type=float, nargs="+", required=True)
     command = commands.add_parser("ground", parents=[common, data], help="fit the probe for bare ground")
     command.add_argument("output", type=Path)
     command = commands.add_parser("stages", parents=[common], help="write tensors for the Rust tests")
@@ -236,6 +243,8 @@ def main() -> None:
             checks = Checks(model, pictures, encoder_of(options, model.head.backbone, dtype))
             for line in checks.report(options.trials, options.seed):
                 print(line, flush=True)
+        case "average":
+            export.export(average(list(map(export.load, options.weights)), options.shares), options.output)
         case "ground":
             labelled = read_sets(options.data, frozenset(options.without))
             print(ground.fit(labelled, export.load(export.BUNDLED).head, options.output, options.seed, dtype))

@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 
 from codi_training import export, hub
 from codi_training.__main__ import main
+from codi_training.average import average
 from codi_training.data import cache
 from codi_training.model.backbone import DINOV2_SMALL, Backbone
 from codi_training.model.counter import CanvasRule
@@ -43,6 +44,14 @@ def test_a_version_1_file_is_exported_as_the_latest_with_the_same_outputs(tmp_pa
         if name.startswith("unet.out.2."):
             tensor = torch.cat([tensor[[*range(8), 8, 8, 8, 8, 9, 9, 9, 9]], 0 * tensor[:8]])
         assert torch.equal(new[name], tensor), name
+
+
+def test_an_average_takes_its_kinds_only_from_heads_that_have_them():
+    new, again, old = map(export.load, [export.BUNDLED, export.BUNDLED, STORED / "codi-small-1.safetensors"])
+    head = average([new, old], [3, 1]).head
+    expected = 0.75 * again.head.projection.weight + 0.25 * old.head.projection.weight
+    torch.testing.assert_close(head.projection.weight, expected)
+    torch.testing.assert_close(head.kind_probes, again.head.kind_probes)
 
 
 @pytest.mark.parametrize(
