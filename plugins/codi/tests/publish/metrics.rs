@@ -4,8 +4,11 @@ use std::{
     process::{Command, Stdio},
 };
 
+use gstcodi::meta::Count;
+
 use crate::{
-    common::start_error, eventually, free_port, report, rig, two_zones, unknown, with_totals,
+    carrying, common::start_error, eventually, free_port, report, rig, two_zones, unknown,
+    with_totals,
 };
 
 const LABEL: &str = r#"{source="lot \"A\"/#1""#;
@@ -60,6 +63,22 @@ fn counts_are_there_only_while_they_are_known() {
     assert_eq!(value(&samples, "known"), Some(0.0));
     // The reports' times are in 1970.
     assert!(value(&samples, "result_age_seconds") > Some(1e9));
+}
+
+#[test]
+fn a_crossing_that_comes_before_a_late_count_is_no_counted_frame() {
+    let port = free_port();
+    let mut rig = rig(&format!("metrics-address={port}"));
+    let values = || {
+        let samples = scrape(port);
+        ["counted_frames_total", "skipped_frames_total", "last_inference_seconds"]
+            .map(|series| value(&samples, series))
+    };
+    rig.publish(report(100));
+    rig.pass(carrying(&Count::new(with_totals(report(115), 1), (1, 1).into())));
+    assert_eq!(values(), [1.0, 100.0, 0.25].map(Some));
+    rig.publish(with_totals(report(110), 1));
+    assert_eq!(values(), [2.0, 109.0, 0.25].map(Some));
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub(super) struct SourceMetrics {
     report: Arc<Report>,
     /// The last report that had totals. A counter that vanished in a gap would lose its rate.
     totals: Option<Arc<Report>>,
-    /// The time of the last result with any known count.
+    /// The time of the last counted frame with any known count.
     time: Option<SystemTime>,
     count_time: Option<ClockTime>,
     next_frame: u64,
@@ -51,15 +51,15 @@ impl SourceMetrics {
         if report.total.is_some() {
             self.totals = Some(report.clone());
         }
-        if report.has_counts() {
+        // A crossing or a reset repeats the last count, and may come before a late one.
+        if let Some(count_time) = count_time.filter(|_| report.has_counts()) {
             // Frame numbers begin again when `codicount` does.
             let skipped = report.frame.checked_sub(self.next_frame).unwrap_or(report.frame);
             self.skipped = self.skipped.saturating_add(skipped);
             self.next_frame = report.frame.saturating_add(1);
             self.counted += 1;
-            self.total_count_time =
-                self.total_count_time.saturating_add(count_time.unwrap_or_default());
-            (self.time, self.count_time) = (report.time, *count_time);
+            self.total_count_time = self.total_count_time.saturating_add(count_time);
+            (self.time, self.count_time) = (report.time, Some(count_time));
         }
     }
 
