@@ -8,10 +8,11 @@ use super::{
     FrameTime, Pose,
     history::Frame,
     patch::{CELL, DISTANCE_PENALTY, Fit, Patch},
+    spot::Spot,
 };
 
 /// Nothing is followed between frames that are farther apart.
-pub(super) const MAX_FRAME_TIME: Duration = Duration::from_millis(1500);
+pub(crate) const MAX_FRAME_TIME: Duration = Duration::from_millis(1500);
 /// A hidden object is taken to go on as it did for this long.
 pub(super) const MAX_COAST_TIME: Duration = Duration::from_secs(3);
 /// A frame that comes again within this time is a repeat, and not a stop.
@@ -85,6 +86,8 @@ pub(crate) struct Follower {
     /// What is looked for. It is renewed as a moving object's look changes, and never at rest, so
     /// that errors do not add up.
     template: Option<Arc<Patch>>,
+    /// From the last frame in which it was looked for, and found at rest.
+    resting_spot: Option<Spot>,
     now: Step,
     /// The earlier steps that a late count may need.
     past: Vec<Step>,
@@ -111,6 +114,7 @@ impl Follower {
         let start = |velocity| Self {
             anchor: anchor.clone(),
             template: anchor.clone(),
+            resting_spot: None,
             now: Step { time, pose, velocity, cruise: velocity, hidden_since: None },
             past: Vec::new(),
             trail: Vec::new(),
@@ -266,6 +270,10 @@ impl Follower {
             }
             return;
         }
+        let spot = (is_at_rest && !last.is_hidden()).then(|| Spot::new(&to.pyramid, last.pose));
+        if spot.as_ref().zip(self.resting_spot.as_ref()).is_some_and(|(a, b)| a.matches(b)) {
+            return;
+        }
         let (seconds, frame_time) = (elapsed.as_secs_f64(), time.at.abs_diff(from.time.at));
         let find_after = |seconds: f64| self.find(to, last.pose.moved(last.velocity * seconds));
         // Repeated frames may have been a short stop after all.
@@ -278,6 +286,7 @@ impl Follower {
         let cells = last.pose.in_sizes(moved).length() / CELL;
         let dead_band = DEAD_BAND + DEAD_BAND_PER_MISMATCH * f64::from(1.0 - fit.similarity);
         if is_at_rest && cells < dead_band {
+            self.resting_spot = spot;
             if last.is_hidden() {
                 self.push(Step { time, hidden_since: None, ..last });
             }

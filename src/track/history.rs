@@ -5,7 +5,6 @@ use std::{sync::Arc, time::Duration};
 use super::{FrameTime, LumaFrame, pyramid::Pyramid};
 
 /// Above this, frames are thinned out.
-const MAX_BYTES: usize = 96 << 20;
 const MAX_FRAMES: usize = 1024;
 
 #[derive(Clone)]
@@ -52,11 +51,12 @@ impl History {
         }
     }
 
-    /// Drops the frames before `start`, but never the last or `awaited`.
-    pub(super) fn trim(&mut self, start: Duration, awaited: Option<FrameTime>) {
+    /// Drops the frames before `start`, and thins the rest out to `max_bytes`. The last and
+    /// `awaited` always stay.
+    pub(super) fn trim(&mut self, start: Duration, max_bytes: usize, awaited: Option<FrameTime>) {
         let old = self.0.partition_point(|frame| frame.time.at < start);
         self.0.drain(..old.min(self.0.len().saturating_sub(1)));
-        while self.0.len() > MAX_FRAMES || self.bytes() > MAX_BYTES {
+        while self.0.len() > MAX_FRAMES || self.bytes() > max_bytes {
             let may_go = |&index: &usize| {
                 awaited.is_none_or(|awaited| awaited.number != self.0[index].time.number)
             };

@@ -14,12 +14,13 @@ mod patch;
 mod pose;
 mod pyramid;
 mod review;
+mod spot;
 mod state;
 
 use std::time::{Duration, SystemTime};
 
-pub(crate) use follower::Step;
-use follower::{Follower, MAX_FRAME_TIME};
+use follower::Follower;
+pub(crate) use follower::{MAX_FRAME_TIME, Step};
 pub(crate) use grid::Grid;
 use history::History;
 use kurbo::{Point, Size, Vec2};
@@ -37,6 +38,9 @@ const MIN_LOOKBACK: Duration = Duration::from_millis(150);
 /// To find where it came from, it is followed back to the count before, within these limits.
 const MIN_TRACE: Duration = Duration::from_secs(2);
 const MAX_TRACE: Duration = Duration::from_secs(10);
+/// Of the frames that are kept. On a large site, every camera may be waiting for its count.
+const MAX_HISTORY_BYTES: usize = 24 << 20;
+const MAX_TRACE_BYTES: usize = 96 << 20;
 
 /// One object in one frame.
 #[derive(Clone, Copy, Debug)]
@@ -176,7 +180,8 @@ impl Tracker {
                 self.common_motion = motion::advance(tracks.collect(), from, to);
             }
         }
-        self.history.trim(self.lookback(awaited.unwrap_or(time)), awaited);
+        let max_bytes = if self.traces_back { MAX_TRACE_BYTES } else { MAX_HISTORY_BYTES };
+        self.history.trim(self.lookback(awaited.unwrap_or(time)), max_bytes, awaited);
         time
     }
 

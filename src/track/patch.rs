@@ -11,7 +11,7 @@ use super::{Pose, pyramid::Pyramid};
 const SIDE: usize = 16;
 const CELLS: usize = SIDE * SIDE;
 /// It is this much larger than the box, so that a plain object has its outline in it.
-const MARGIN: f64 = 1.1;
+pub(super) const MARGIN: f64 = 1.1;
 /// A cell's side, in object sizes.
 pub(super) const CELL: f64 = MARGIN / SIDE as f64;
 /// Added to each variance, in squared levels, so that noise on a plain patch is no difference.

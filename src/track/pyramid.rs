@@ -155,11 +155,8 @@ impl Pyramid {
 
     /// Whether `frame` differs from this by noise at most.
     pub(super) fn shows(&self, frame: &LumaFrame, reduction: usize) -> bool {
-        (self.frame_size, self.reduction) == (frame.size, reduction) && {
-            let probes = frame.probes(reduction);
-            let differences = probes.iter().zip(&self.probes).map(|(a, b)| a.abs_diff(*b));
-            differences.fold(0, u8::max) <= MAX_NOISE
-        }
+        (self.frame_size, self.reduction) == (frame.size, reduction)
+            && is_noise(&frame.probes(reduction), &self.probes)
     }
 
     /// The level for samples that each stand for this share of the frame's area, and the frame's
@@ -174,4 +171,10 @@ impl Pyramid {
     pub(super) fn bytes(&self) -> usize {
         self.levels.iter().map(|level| level.pixels.len()).sum::<usize>() + self.probes.len()
     }
+}
+
+/// Whether the difference between two sets of samples is no more than noise.
+pub(super) fn is_noise(a: &[u8], b: &[u8]) -> bool {
+    let differences = a.iter().zip(b).map(|(a, b)| a.abs_diff(*b));
+    a.len() == b.len() && differences.fold(0, u8::max) <= MAX_NOISE
 }

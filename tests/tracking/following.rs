@@ -48,6 +48,16 @@ fn a_parked_point_does_not_creep_in_noise_or_go_with_what_passes_in_front() {
 }
 
 #[test]
+fn an_object_that_sets_off_too_slowly_to_change_a_frame_is_followed() {
+    let mut camera = camera(LINE);
+    camera.interval = 1000;
+    let at = |frame: f64| vec![ball(100.0 + 0.04 * frame, 100.0), ball(20.0 + frame, 30.0)];
+    let reports = run(&mut camera, 200, at);
+    let moved = reports[199].points[0].x - reports[0].points[0].x;
+    assert!((7.0..9.0).contains(&moved), "{moved}");
+}
+
+#[test]
 fn an_object_keeps_its_id_behind_a_pillar_that_hides_the_line() {
     for (interval, pillar) in [(13, 152..168), (13, 130..190), (1, 130..190), (5, 110..210)] {
         let (mut camera, floor) = (camera(LINE), Frame::floor(SIZE));

@@ -94,6 +94,26 @@ fn totals_outlast_an_unknown_spell_and_a_new_stream_and_report_each_as_a_gap() {
 }
 
 #[test]
+fn video_that_stalls_is_a_gap_for_a_line() {
+    for (seconds, stalls, delay, gaps) in
+        [(1, 1, 0, None), (4, 1, 0, Some(1)), (4, 1, 12, Some(1)), (2, 30, 0, Some(1))]
+    {
+        let (mut camera, parked) = (camera(LINE), |_| vec![ball(100.0, 100.0)]);
+        camera.delay = delay;
+        run(&mut camera, 30, parked);
+        for _ in 0..stalls {
+            camera.stall = Duration::from_secs(seconds);
+            run(&mut camera, 1, parked);
+        }
+        let last = run(&mut camera, 60, parked).pop().unwrap();
+        let downtime = last.downtime.map(|nanoseconds| nanoseconds / 1_000_000_000);
+        assert_eq!((last.gaps, last.total), (gaps, Some(1)));
+        let unseen = seconds * stalls;
+        assert!(downtime.is_none_or(|time| (unseen..=unseen + 2).contains(&time)), "{downtime:?}");
+    }
+}
+
+#[test]
 fn totals_are_reset_and_restored() {
     let there_and_back = [(0., 100.), (30., 220.), (40., 220.), (70., 100.)];
     let from = |start: f64| move |frame| vec![ball(between(&there_and_back, start + frame), 100.0)];

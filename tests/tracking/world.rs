@@ -94,6 +94,8 @@ pub struct Camera {
     pub delay: usize,
     /// Whether detections have the objects' own boxes.
     pub gives_boxes: bool,
+    /// How much later than usual the next frame comes.
+    pub stall: Duration,
     frames: usize,
     awaited: VecDeque<(usize, FrameTime, SceneDetections)>,
     counted: Report,
@@ -111,6 +113,7 @@ impl Camera {
             interval: 13,
             delay: 0,
             gives_boxes: true,
+            stall: Duration::ZERO,
             frames: 0,
             awaited,
             counted,
@@ -122,7 +125,8 @@ impl Camera {
     pub fn show(&mut self, frame: &Frame, found: Result<&[Ball], Unknown>) -> Report {
         let awaited = self.awaited.front().map(|&(_, time, _)| time);
         let pts = Some((FRAME_TIME * self.frames as u32).as_nanos() as u64);
-        let next = NextFrame { luma: frame.luma(), awaited, pts, ..FRAME_TIME.into() };
+        let elapsed = FRAME_TIME + std::mem::take(&mut self.stall);
+        let next = NextFrame { luma: frame.luma(), awaited, pts, ..elapsed.into() };
         let time = self.tracker.predict(next);
         if self.frames.is_multiple_of(self.interval) {
             let detections = self.detections(frame.size, found);

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use crate::{analytics::Counters, track::FrameTime};
+use crate::{
+    analytics::Counters,
+    track::{FrameTime, MAX_FRAME_TIME},
+};
 
 /// Objects are followed through a fault that is briefer than this.
 const MIN_FAULT: Duration = Duration::from_millis(900);
@@ -13,6 +16,8 @@ pub(super) struct Gaps {
     accounted_until: Option<FrameTime>,
     /// The first analysed frame of the fault that is being held.
     fault_start: Option<FrameTime>,
+    /// The first frame after a stall of the video that no count has come after yet.
+    stall_end: Option<FrameTime>,
     state: State,
 }
 
@@ -30,6 +35,13 @@ impl Gaps {
     pub(super) fn interrupt(&mut self) {
         if self.state == State::Observing && self.accounted_until.is_some() {
             self.state = State::Interrupted;
+        }
+    }
+
+    /// The frame at `time` has come. Nothing is followed into it if that took too long.
+    pub(super) fn note_frame(&mut self, time: FrameTime) {
+        if time.elapsed > MAX_FRAME_TIME && self.has_begun() {
+            self.stall_end.get_or_insert(time);
         }
     }
 
@@ -51,10 +63,13 @@ impl Gaps {
 
     /// All of the frame at `time` has been counted.
     pub(super) fn observe(&mut self, time: FrameTime, counters: &mut Counters) {
-        if self.state != State::Observing {
+        let has_stalled = self.stall_end.take_if(|end| end.number <= time.number).is_some();
+        if has_stalled || self.state != State::Observing {
             self.miss(time, counters);
         }
-        *self = Self { accounted_until: Some(time), ..Self::default() };
+        // Video that keeps stalling is one long gap.
+        let state = if has_stalled { State::InGap } else { State::Observing };
+        *self = Self { accounted_until: Some(time), fault_start: None, state, ..*self };
     }
 
     /// The counters have been reset, so a gap that goes on is a new one.

@@ -48,6 +48,9 @@ impl SceneTracker {
     /// line. Returns the frame's time, for [`Self::correct`].
     pub fn predict<'a>(&mut self, frame: impl Into<NextFrame<'a>>) -> FrameTime {
         let time = self.tracker.predict(&frame.into());
+        if !self.scene.lines.is_empty() {
+            self.gaps.note_frame(time);
+        }
         self.count_crossings();
         time
     }
