@@ -1,60 +1,17 @@
 //! Spoilt and moved pictures of the sample lot, through the model to the report.
 
+#[path = "common/lot.rs"]
+mod lot;
 #[path = "common/spoil.rs"]
 mod spoil;
 
-use std::{sync::LazyLock, time::Duration};
-
-use codi::{CountOptions, Model, ModelOptions, Picture, Report, Scene, SceneCounter, Unknown};
-use image::{RgbImage, imageops};
+use codi::{Scene, SceneCounter, Unknown};
+use image::imageops;
+use lot::*;
 use spoil::*;
-
-const EXEMPLARS: &str = "97,34,40,84;329,34,40,84;503,248,40,84";
-const SECOND: Duration = Duration::from_secs(1);
-
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
-static LOT: LazyLock<RgbImage> =
-    LazyLock::new(|| image::open("examples/lot.jpg").unwrap().into_rgb8());
-
-fn picture(image: &RgbImage) -> Picture {
-    Picture::from_rgb(image.width(), image.height(), 3 * image.width() as usize, image).unwrap()
-}
-
-fn counter(scene: Scene) -> SceneCounter {
-    SceneCounter::new(&MODEL, scene, &CountOptions::default()).unwrap()
-}
 
 fn rows() -> SceneCounter {
     counter(Scene::open("examples/lot.toml").unwrap())
-}
-
-/// Twenty single spaces, the north row first.
-fn spaces() -> SceneCounter {
-    let space = |number: u32| {
-        let (left, top) = (30 + 58 * (number % 10), 24 + 214 * (number / 10));
-        let (right, bottom) = (left + 58, top + 104);
-        let points = [[left, top], [right, top], [right, bottom], [left, bottom]];
-        format!("[[zone]]\nname = '{number}'\ncapacity = 1\npoints = {points:?}\n")
-    };
-    let text = format!(
-        "version = 1\n[[class]]\nname = 'car'\nexemplars = '{EXEMPLARS}'\n{}",
-        (0..20).map(space).collect::<String>()
-    );
-    counter(Scene::from_toml(&text, "lot.toml", picture(&LOT)).unwrap())
-}
-
-fn still(counter: &mut SceneCounter, image: &RgbImage) -> Report {
-    counter.restart();
-    counter.count(&picture(image), Duration::ZERO).unwrap()
-}
-
-/// A character for each space: taken, free or unknown.
-fn map_of(report: &Report) -> String {
-    report
-        .zones
-        .iter()
-        .map(|zone| zone.free.map_or('?', |free| ['#', '.'][free as usize]))
-        .collect()
 }
 
 #[test]

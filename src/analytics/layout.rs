@@ -7,6 +7,7 @@ use super::{
     polygon::EDGE_TOLERANCE,
     zones::Areas,
 };
+use crate::track::Detection;
 
 /// Hysteresis: how far past an edge an object must be to change zone, in object sizes.
 const ZONE_MARGIN: f64 = 0.1;
@@ -38,10 +39,10 @@ pub(super) struct Object {
 
 /// A space that is near an object.
 #[derive(Clone, Copy)]
-struct Candidate {
-    space: usize,
+pub(crate) struct Candidate {
+    pub space: usize,
     /// 0 at the space's centre, and 1 at its edge.
-    offset: f64,
+    pub offset: f64,
 }
 
 /// The zones, for objects of known sizes.
@@ -71,13 +72,25 @@ impl<'a> Layout<'a> {
         Self { areas, sizes, is_space, open }
     }
 
-    pub(super) fn is_space(&self, zone: usize) -> bool {
+    pub(crate) fn is_space(&self, zone: usize) -> bool {
         self.is_space.get(zone) == Some(&true)
     }
 
     /// The innermost zone of an object that is alone in the scene.
     pub(crate) fn zone_at(&self, at: Point, class: usize) -> Option<usize> {
         self.place(&[Object { at, class, zone: None }], false).pop().flatten()
+    }
+
+    /// The innermost zone that is no single space.
+    pub(crate) fn open_zone_at(&self, at: Point) -> Option<usize> {
+        self.open.iter().copied().find(|&zone| self.areas.contains(zone, at, EDGE_TOLERANCE))
+    }
+
+    /// For each detection, the spaces that it could take, nearest first.
+    pub(crate) fn spaces_near(&self, detections: &[Detection]) -> Vec<Vec<Candidate>> {
+        let object =
+            |found: &Detection| Object { at: found.position, class: found.class, zone: None };
+        self.candidates(&detections.iter().map(object).collect::<Vec<_>>())
     }
 
     /// The innermost zone of each object. A second point on an object in a space is in none.
@@ -103,8 +116,7 @@ impl<'a> Layout<'a> {
                     return None;
                 }
                 let stays = open_zone.filter(|&zone| steady && self.keeps(zone, object));
-                let holds = |&zone: &usize| self.areas.contains(zone, object.at, EDGE_TOLERANCE);
-                stays.or_else(|| self.open.iter().copied().find(holds))
+                stays.or_else(|| self.open_zone_at(object.at))
             })
         };
         objects.iter().enumerate().map(zone).collect()

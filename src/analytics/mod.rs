@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub(crate) use counters::Counters;
 pub(crate) use faults::ZoneFaults;
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Candidate, Layout};
 pub(crate) use line::Line;
 use occupancy::{Occupancy, Occupant};
 use totals::{Table, Totals};

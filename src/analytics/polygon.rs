@@ -17,7 +17,7 @@ pub(crate) struct Polygon {
     outline: BezPath,
     pub bounds: Rect,
     pub area: f64,
-    centroid: Point,
+    pub centroid: Point,
 }
 
 impl Polygon {
@@ -76,7 +76,7 @@ impl Polygon {
     }
 
     /// How far `at` is from the centroid, where the outline in that direction is at 1.
-    pub(super) fn offset(&self, at: Point) -> f64 {
+    pub(crate) fn offset(&self, at: Point) -> f64 {
         let (centre, direction) = (self.centroid.to_vec2(), at - self.centroid);
         let crossing = |(from, to): (Vec2, Vec2)| {
             let (from, to) = (from - centre, to - centre);

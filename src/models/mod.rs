@@ -11,6 +11,7 @@ mod scores;
 mod signature;
 mod small;
 mod source;
+mod spaces;
 mod survey;
 mod token_layout;
 mod unet;
@@ -27,6 +28,7 @@ pub use sampler::Sampler;
 pub(crate) use sampler::{MAX_STEPS, Sampling};
 pub(crate) use scores::{Maps, Peaks, ScoreMap, check_scores};
 pub(crate) use source::Source;
+pub(crate) use spaces::{Contents, Look, Parallelogram, Tile};
 pub(crate) use survey::{Proposal, Survey, cells_under};
 
 /// The name of the bundled model.

@@ -53,6 +53,11 @@ pub(crate) trait Network: Send + Sync {
     fn survey(&self, _: &Features) -> Result<Survey> {
         candle_core::bail!("this model proposes no exemplars")
     }
+
+    /// If it has the backbone that the classifier was trained on.
+    fn space_classifier(&self) -> Option<super::spaces::SpaceClassifier<'_>> {
+        None
+    }
 }
 
 /// A network with one kind's exemplars encoded, so that it needs their picture only once.

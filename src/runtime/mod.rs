@@ -10,6 +10,7 @@ mod graph;
 mod inference;
 mod outputs;
 mod processor;
+mod spaces;
 
 use std::{fmt, io::Write, path::PathBuf};
 

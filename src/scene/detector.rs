@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::{
     Generation, Scene, SceneDetections,
     coverage::{self, Coverage, region_of_interest},
+    spaces::SpaceInspector,
 };
 use crate::{
     CountOptions, Error, Model, Picture, Point, Result, Unknown,
@@ -22,6 +23,7 @@ pub struct SceneDetector {
     rectifier: Rectifier,
     reuses: bool,
     detector: Detector,
+    spaces: SpaceInspector,
     scene: Scene,
     generation: Generation,
     /// Those that have yet to be reported.
@@ -44,6 +46,7 @@ impl SceneDetector {
             rectifier: Rectifier::default(),
             reuses: options.reuse,
             detector,
+            spaces: SpaceInspector::new(model, options),
             scene,
             generation,
             warnings,
@@ -94,6 +97,7 @@ impl SceneDetector {
                 detections = self.detect_in(picture, verdict, Duration::ZERO)?;
             }
         }
+        self.spaces.inspect(picture, elapsed, &mut detections)?;
         detections.warnings = std::mem::take(&mut self.warnings);
         detections.warnings.append(&mut self.detector.warnings);
         Ok(detections)
@@ -196,6 +200,7 @@ impl SceneDetector {
         self.monitor.forget();
         self.rectifier.forget();
         self.detector.clear_cache();
+        self.spaces.clear_cache();
     }
 
     fn copy_kinds_to_scene(&mut self) {

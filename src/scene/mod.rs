@@ -7,6 +7,7 @@ mod detector;
 mod file;
 mod outlines;
 mod parking;
+mod spaces;
 mod tracker;
 
 use std::{

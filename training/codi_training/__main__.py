@@ -29,6 +29,7 @@ from codi_training.model.counter import CanvasRule
 from codi_training.model.finder import Finder
 from codi_training.model.library import LibraryBackbone
 from codi_training.model.small import Head
+from codi_training.spaces import fit as spaces
 
 HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
 BACKBONE_RECORD, KINDS_RECORD, TEACHER_LABELS = "backbone.json", "kinds.json", "teacher.jsonl"
@@ -96,6 +97,8 @@ def parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--shares", type=float, nargs="+", required=True)
     command = commands.add_parser("ground", parents=[common, data], help="fit the probe for bare ground")
+    command.add_argument("output", type=Path)
+    command = commands.add_parser("spaces", parents=[common, data], help="fit the space classifier")
     command.add_argument("output", type=Path)
     command = commands.add_parser("stages", parents=[common], help="write tensors for the Rust tests")
     command.add_argument("weights", type=Path)
@@ -248,6 +251,9 @@ def main() -> None:
         case "ground":
             labelled = read_sets(options.data, frozenset(options.without))
             print(ground.fit(labelled, export.load(export.BUNDLED).head, options.output, options.seed, dtype))
+        case "spaces":
+            labelled = read_sets(options.data, frozenset(options.without))
+            print(*spaces.fit(labelled, options.output, options.seed, dtype), sep="\n")
         case "stages":
             stages.write(options.weights, options.output, options.seed)
         case "benchmark":

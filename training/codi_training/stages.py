@@ -14,6 +14,7 @@ from codi_training.model.counter import draw_canvas, sample
 from codi_training.model.peaks import CELL, objects_in
 from codi_training.model.small import LATENT, NOMINAL_SIDE, Exemplars, cells_to_map
 from codi_training.model.windows import Neighbourhood
+from codi_training.spaces.stages import stages as space_stages
 
 WIDTH, HEIGHT = 611, 403
 RADIUS = 19
@@ -76,6 +77,7 @@ def write(weights: Path, output: Path, seed: int) -> None:
         "noise": noise,
         "other.points": torch.from_numpy(objects).float(),
     }
+    stages |= space_stages(pinned)
     backbone.vit.neighbourhood = WINDOWS
     pairs["windowed"] = head.standardise(backbone(canvases / 255)).flatten(1, 2)
     for name, pair in pairs.items():

@@ -24,6 +24,7 @@ use crate::{
 const NEIGHBOURHOOD: Neighbourhood = Neighbourhood { whole_up_to: 3600, block: 12, window: 3 };
 /// The SHA-256 of DINOv2-small, whose outliers have been measured.
 const TOLERATES_I8: &str = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1";
+const DEFAULT: (&str, [usize; TAPS], usize) = ("facebook/dinov2-small", [2, 5, 8], 384);
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_WIDTH: usize = 4096;
 
@@ -49,6 +50,11 @@ impl Backbone {
             && (1..=MAX_WIDTH).contains(&self.width)
             && self.width.is_multiple_of(self.heads)
             && vit::are_taps(&self.taps)
+    }
+
+    /// Whether it gives the features that the ground probe and the space classifier were fitted on.
+    pub(super) fn is_default(&self) -> bool {
+        (self.repository.as_str(), self.taps, self.width) == DEFAULT
     }
 
     pub(super) fn tolerates_i8(&self) -> bool {

@@ -11,7 +11,6 @@ use crate::{
 
 /// For features that no head has standardised, so that it serves every head on its backbone.
 const BUNDLED: &[u8] = include_bytes!("../../../weights/ground.safetensors");
-const BACKBONE: (&str, [usize; TAPS], usize) = ("facebook/dinov2-small", [2, 5, 8], 384);
 
 pub(super) struct GroundProbe {
     /// (1, channels) for each tap.
@@ -22,7 +21,7 @@ pub(super) struct GroundProbe {
 impl GroundProbe {
     /// `None` for another backbone than the one that it was fitted on.
     pub(super) fn new(head: &Weights, backbone: &Backbone) -> Result<Option<Self>> {
-        if (backbone.repository.as_str(), backbone.taps, backbone.width) != BACKBONE {
+        if !backbone.is_default() {
             return Ok(None);
         }
         let channels = TAPS * backbone.width;

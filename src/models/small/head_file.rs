@@ -19,6 +19,7 @@ use crate::{
     models::{
         DEFAULT_MODEL, ExemplarUse, MAX_STEPS, ModelInfo, ModelOptions, ModelSpec, Part,
         signature::{self, Signature},
+        spaces::SpaceHeads,
         unet,
     },
     text,
@@ -141,6 +142,7 @@ impl HeadFile {
         Ok(Small {
             backbone: self.description.backbone.load(&self.backbone, local, device, backend)?,
             head,
+            spaces: self.description.backbone.is_default().then(SpaceHeads::bundled).transpose()?,
         })
     }
 

@@ -29,6 +29,7 @@ use similarity::MAPS_PER_TAP;
 use super::{
     Canvas, Features, Maps, Network, Peaks, Sampling, Scale, Scorer, Survey, View,
     sampler::Noise,
+    spaces::{SpaceClassifier, SpaceHeads},
     unet::Unet,
     vit::{self, Vit},
 };
@@ -52,6 +53,7 @@ const NOMINAL_SIDE: f64 = 36.0;
 pub(super) struct Small {
     backbone: Vit,
     head: Head,
+    spaces: Option<SpaceHeads>,
 }
 
 /// All that is trained.
@@ -157,6 +159,10 @@ impl Network for Small {
     fn survey(&self, features: &Features) -> Result<Survey> {
         let finder = self.head.finder.as_ref().context("the model has no finder")?;
         finder.survey(features, self.backbone.patch)
+    }
+
+    fn space_classifier(&self) -> Option<SpaceClassifier<'_>> {
+        self.spaces.as_ref().map(|heads| heads.on(&self.backbone))
     }
 }
 
