@@ -20,10 +20,11 @@ const CLOSE_SIDE: f64 = 0.0165;
 /// which the fine one does.
 const MIN_COARSE_PIXELS: f64 = 130.0;
 const MAX_FINE_PIXELS: f64 = 200.0;
-/// Boxes of the two canvases are one object from this overlap. A weaker box that lies this far
-/// within a large one is a part of it.
+/// Boxes of the two canvases are one object from this overlap. A box that lies this far within a
+/// large one, and scores this much less, is a part of it.
 const MIN_SAME_IOU: f64 = 0.45;
-const MIN_PART_INSIDE: f64 = 0.85;
+const MIN_PART_INSIDE: f64 = 0.7;
+const MIN_PART_DEFICIT: f32 = 0.15;
 /// Fewer objects than this say nothing of the scale.
 const MIN_OBJECTS: usize = 3;
 
@@ -131,7 +132,7 @@ fn merged(fine: Detections, coarse: Detections, side: f64) -> Detections {
         let is_part =
             |other: Rect| confident && other.overlap(rect) >= MIN_PART_INSIDE * other.area();
         small.retain(|(other, rival, _)| {
-            rival.score >= point.score || !(is_same(*other) || is_part(*other))
+            !(is_same(*other) || (is_part(*other) && rival.score + MIN_PART_DEFICIT <= point.score))
         });
         kept.push((rect, point, confident));
     }
