@@ -35,7 +35,7 @@ fn weights() {
         (WEIGHTS[..WEIGHTS.len() - 1].to_vec(), "cut short"),
         (flipped, "checksum"),
         (edited(r#""codi":"#, r#""else":"#), "not a codi-small file"),
-        (edited(r#"version\": 2"#, r#"version\": 7"#), "version 7"),
+        (edited(r#"version\": 3"#, r#"version\": 7"#), "version 7"),
         (edited(r#"head_width\": 32"#, r#"head_width\":  0"#), "\"unet\" in its description"),
         (edited(r#"context_width\": 64"#, r#"context_width\": 32"#), "shape.0.weight"),
         (edited("facebook/dinov2", "../../../dinov2"), "its backbone is invalid"),

@@ -41,8 +41,9 @@ fn counter(exemplars: Exemplars) -> Counter {
 fn assert_are_cars(points: &[Point], count: usize, zoom: f32) {
     assert_eq!(points.len(), count, "{points:?}");
     for point in points {
-        let ratios = [point.width.unwrap() / CAR[0], point.height.unwrap() / CAR[1]];
-        assert!(ratios.iter().all(|ratio| (0.7..1.4).contains(&(ratio / zoom))), "{point:?}");
+        let (width, height) = (point.width.unwrap(), point.height.unwrap());
+        let side = (width * height / (CAR[0] * CAR[1])).sqrt() / zoom;
+        assert!(height > width && (0.7..1.4).contains(&side), "{point:?}");
     }
 }
 

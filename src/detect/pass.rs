@@ -16,6 +16,8 @@ use crate::{
 
 /// The objects' size, as a share of the picture, for a model that was given no boxes.
 const UNKNOWN_SIZE: f64 = 0.05;
+/// A predicted box may be so many times its object's size, and take in the markings around it.
+const MAX_BOX_EXCESS: f32 = 1.4;
 
 /// A kind to pin.
 pub(super) struct Target {
@@ -53,11 +55,13 @@ impl Detections {
         self.points.iter().filter_map(Rect::around).collect()
     }
 
-    /// Of all, each at least of the usual size.
+    /// Of all, in the usual size unless an object is clearly larger.
     pub(super) fn footprints(&self) -> impl Iterator<Item = Rect> {
         self.points.iter().chain(&self.low_confidence).filter_map(|point| {
-            let [width, height] = [(point.width, self.size[0]), (point.height, self.size[1])]
-                .map(|(side, usual)| Some(side.unwrap_or(0.0).max(usual as f32)));
+            let [width, height] =
+                [(point.width, self.size[0]), (point.height, self.size[1])].map(|(side, usual)| {
+                    Some((side.unwrap_or(0.0) / MAX_BOX_EXCESS).max(usual as f32))
+                });
             Rect::around(&Point { width, height, ..Point::new(point.x, point.y, 0.0) })
         })
     }

@@ -7,9 +7,8 @@ pub(super) const FULL_CANVAS_SIDE: f64 = 0.05;
 /// A finer canvas is worth its cost from so many times the area.
 const MIN_AREA_GAIN: f64 = 1.3;
 const MAX_AREA_GAIN: f64 = 4.0;
-/// The far objects are this share of all, and at least so many.
+/// The far objects are this share of all.
 const FAR_SHARE: f64 = 0.1;
-const MIN_FAR_OBJECTS: usize = 3;
 /// They are seen well down to this share of the exemplars' side.
 const MIN_FAR_SIDE: f64 = 0.6;
 
@@ -30,7 +29,7 @@ pub(super) fn for_perspective(
 ) -> Option<Scale> {
     let mut sides: Vec<_> = objects.iter().map(|rect| rect.side()).collect();
     sides.sort_by(f64::total_cmp);
-    let far = sides.get(((FAR_SHARE * sides.len() as f64) as usize).max(MIN_FAR_OBJECTS - 1))?;
+    let far = sides.get((FAR_SHARE * sides.len() as f64) as usize)?;
     let wanted = scale_for_side(model, picture, (far / MIN_FAR_SIDE).max(FULL_CANVAS_SIDE));
     finer(current, wanted.with_area(wanted.area().min(MAX_AREA_GAIN * current.area())))
 }

@@ -196,10 +196,18 @@ impl Trial {
             }
             return Ok(Some(verdict));
         }
+        let relative: Vec<_> = pinned.iter().map(|rect| self.relative(rect)).collect();
+        let first_look = proposals::first_scale(&pinning.model, &self.picture);
+        // One box in the middle of something larger may well be meant as it is.
+        let may_be_parts = fit < MAX_PART_FIT
+            && evidence.scale.area() >= MIN_PART_CANVAS * first_look.area()
+            && (pinned.len() > 1 || relative.iter().all(|&rect| evidence.log_odds(rect) < 0.0));
+        if may_be_parts && let Some(verdict) = self.enlarge(pinned, pinning)? {
+            return Ok(Some(verdict));
+        }
         if let Some(verdict) = self.snap(pinned, evidence, pinning)? {
             return Ok(Some(verdict));
         }
-        let relative: Vec<_> = pinned.iter().map(|rect| self.relative(rect)).collect();
         if let Some((objects, stand_alone)) = misreading::tightened(&evidence.survey, &relative) {
             let meant = self.in_pixels(&objects);
             if stand_alone {
@@ -213,12 +221,7 @@ impl Trial {
             });
             return Ok(Some(verdict));
         }
-        let first_look = proposals::first_scale(&pinning.model, &self.picture);
-        // One box in the middle of something larger may well be meant as it is.
-        let may_be_parts = fit < MAX_PART_FIT
-            && evidence.scale.area() >= MIN_PART_CANVAS * first_look.area()
-            && (pinned.len() > 1 || relative.iter().all(|&rect| evidence.log_odds(rect) < 0.0));
-        if may_be_parts { self.enlarge(pinned, pinning) } else { Ok(None) }
+        Ok(None)
     }
 
     /// The verdict if the boxes are on objects of another size.

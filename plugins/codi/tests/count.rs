@@ -224,7 +224,7 @@ fn bad_settings_stop_the_start_and_are_named() {
         ("exemplars=\"1,2,3,4\" backbone=/absent/folder", "/absent/folder"),
         ("exemplars=\"1,2,3,4\" device=cuda:99", "cuda:99"),
         ("scene-file=/absent/lot.toml", "/absent/lot.toml"),
-        ("scene-file=lot.toml exemplars=\"1,2,3,4\"", "leave exemplars"),
+        ("scene-file=lot.toml exemplars=\"1,2,3,4\"", "leave kind, exemplars"),
         ("exemplars=\"1,2,3,4\" device=abacus", "abacus"),
     ] {
         let error = start_error(&format!("codicount {properties}"));
@@ -292,14 +292,16 @@ fn counting_goes_on_through_any_timestamps_and_dwell_never_falls() {
 }
 
 #[test]
-fn regions_of_interest_have_the_exemplars_size() {
+fn regions_of_interest_have_their_objects_size() {
     let buffer = rig("region-meta=true").pass(frame(&scene(&DISCS), &info(VideoFormat::Rgb)));
     let regions: Vec<_> = buffer
         .iter_meta::<gst_video::VideoRegionOfInterestMeta>()
         .map(|region| region.rect())
         .collect();
     assert!(
-        regions.iter().all(|&(_, _, width, height)| (width, height) == (28, 28)),
+        regions
+            .iter()
+            .all(|&(_, _, width, height)| width.abs_diff(28).max(height.abs_diff(28)) <= 3),
         "{regions:?}"
     );
     let centres: Vec<_> = regions
