@@ -33,7 +33,8 @@ def scaled(*values: float) -> list[float]:
 def gate(road: Image.Image, seconds: float) -> Image.Image:
     frame = road.copy()
     for number, (lane, stops) in enumerate(CARS):
-        y = float(np.interp(seconds, *zip(*stops, strict=True)))
+        times, places = zip(*stops, strict=True)
+        y = float(np.interp(seconds, times, places))
         if -55 < y < HEIGHT + 55:
             place(frame, PAINTS[number], lane, y, 180 if lane < WIDTH / 2 else 0)
     return frame.reduce(OVERSAMPLING)

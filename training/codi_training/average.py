@@ -19,5 +19,6 @@ def average(models: list[Model], shares: list[float]) -> Model:
             for model, share in zip(models, shares, strict=True)
             if model.head.kinds == head.kinds or not name.startswith("kind_")
         ]
-        parameter.copy_(sum(share * term for share, term in terms) / sum(share for share, _ in terms))
+        total = torch.stack([share * term for share, term in terms]).sum(0)
+        parameter.copy_(total / sum(share for share, _ in terms))
     return models[0]

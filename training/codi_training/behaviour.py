@@ -124,7 +124,9 @@ class Checks:
             for zoom, (x, y) in zip([*ZOOMS, 1, 1, 1], places, strict=True):
                 (right if x > SIDE else left).add_object(kind.instance(rng, zoom), np.array([x % SIDE, y]))
             if None not in left.boxes() + right.boxes():
-                boxes = np.insert(np.array(left.boxes()), 5, np.add(right.boxes(), [SIDE, 0, SIDE, 0]), 0)
+                boxes = np.insert(
+                    np.array(left.boxes()), 5, np.array(right.boxes()) + np.tile([SIDE, 0], 2), 0
+                )
                 pixels = (np.hstack([left.image, right.image]).clip(0, 1) * 255).astype(np.uint8)
                 [points] = self.trials.points(pixels, boxes[len(ZOOMS) :][:exemplars].astype(float))
                 yield (_inside(points, boxes[: len(ZOOMS)]).sum(0) == 1).tolist()

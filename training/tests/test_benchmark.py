@@ -20,7 +20,7 @@ def test_the_timed_network_is_the_model():
     boxes = np.array([[10.0, 20, 50, 55], [60, 30, 100, 80]])
     exemplars = Exemplars.from_boxes([0, 0], [boxes], 6, 8)
     condition = head.condition(head.standardise(backbone(canvases / 255)), exemplars)
-    expected = sample(head, condition, exemplars, 1, iter([torch.zeros(1, 6, 8, LATENT)]))[1]
+    expected = sample(head, condition, exemplars, 1, iter([torch.zeros(1, 6, 8, LATENT)]))[0][1]
 
     scores = PinnedNetwork(backbone, head, canvases[:1], boxes)(canvases[1:])
     torch.testing.assert_close(scores.logit(), expected.logit(), atol=1e-3, rtol=0)

@@ -72,7 +72,7 @@ def targets(boxes: Array, known: Array) -> Array:
         columns, rows = centres.astype(int).clip(0, CELLS - 1).T
         occupied[rows, columns] = 1
         width, height = np.log(sizes / NOMINAL_SIDE).T[:, nearest]
-        cells = np.stack(np.mgrid[:CELLS, :CELLS][::-1], -1) + 0.5
+        cells = np.indices((CELLS, CELLS))[::-1].transpose(1, 2, 0) + 0.5
         across, down = ((centres[nearest] - cells) * CELL / sizes[nearest]).clip(-1, 1).transpose(2, 0, 1)
         # A large object covers many cells, but is one object.
         share = np.minimum((NOMINAL_SIGMA / np.sqrt(sigmas.prod(1))) ** 1.4, MAX_WEIGHT)

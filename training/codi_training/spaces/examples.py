@@ -51,7 +51,7 @@ def labelled_spaces(pictures: list[Picture]) -> list[Example]:
 
 def objects(pictures: list[Picture], content: Content, count: int, rng: Generator) -> Iterator[Example]:
     """Boxes of cars or of other things: as many of each set's cars, or of each other kind."""
-    groups = defaultdict(list)
+    groups: dict[str, list[tuple[Picture, Array]]] = defaultdict(list)
     for picture in (picture for picture in pictures if not picture.region):
         for kind, boxes in picture.boxes.items():
             if (kind == VEHICLE) == (content == Content.CAR):
@@ -150,7 +150,7 @@ def redrawn(outline: Array, rng: Generator) -> Array:
     if rng.random() < 0.1:
         upright = rectangles(np.r_[outline.min(0), outline.max(0)][None])[0]
         return np.asarray(centre + (upright - centre) * rng.uniform(0.6, 1.0))
-    return outline
+    return np.asarray(outline)
 
 
 def varied(pixels: Array, example: Example, look: Look, rng: Generator) -> tuple[Array, Array]:

@@ -154,7 +154,7 @@ def scores(looks: list[tuple[Tiles, Tiles]], pictures: list[Picture]) -> Iterato
 
 def write(gathered: list[tuple[Components, Tiles, Tiles]], output: Path) -> None:
     """Trains on all tiles."""
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for look, (components, plain, varied) in zip((GLANCE, CLOSE), gathered, strict=True):
         tiles = plain + varied
         layers = tiles.train(torch.ones(len(tiles.examples))).folded(components)

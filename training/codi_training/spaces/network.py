@@ -24,7 +24,7 @@ class Components:
         self.basis = basis / (standard @ basis).std() / spread[:, None]
 
     def __call__(self, features: Tensor) -> Tensor:
-        return (features - self.mean) @ self.basis
+        return torch.matmul(features - self.mean, self.basis)
 
 
 class Classifier(nn.Module):
