@@ -67,6 +67,16 @@ fn a_kind_is_counted_at_any_scale() {
 }
 
 #[test]
+fn a_zone_does_not_cut_the_car_beside_it() {
+    let text = "version = 1\n[[class]]\nname = 'car'\nkind = 'car'\n\
+        [[zone]]\nname = 'left'\npoints = [[0, 0], [330, 0], [330, 496], [0, 496]]";
+    let close = picture(&part([26, 14, 124, 124], 4.0));
+    let scene = Scene::from_toml(text, "lot.toml", close.clone()).unwrap();
+    let mut counter = SceneCounter::new(&MODEL, scene, &CountOptions::default()).unwrap();
+    assert_are_cars(&counter.count(&close, Duration::ZERO).unwrap().points, 1, 4.0);
+}
+
+#[test]
 fn one_exemplar_finds_each_near_and_far_car_once() {
     let row = |zoom| part([26, 14, 182, 124], zoom);
     let lot = laid_out(

@@ -1,11 +1,11 @@
 //! Counts the built-in kinds, which have no exemplars to set the scale.
 //!
 //! A fine canvas finds the objects of ordinary sizes, and a coarse one those that fill much of the
-//! picture. The fine one grows if its objects are tiny, and never shrinks while a stream lasts: the
-//! next car may park far away.
+//! picture. The fine one grows if its objects are tiny, and shrinks again, but never below its first
+//! size: the next car may park far away.
 
 use super::{
-    pass::{Detections, Pass, Reuse, Target},
+    pass::{Detections, Pass, Reuse, Target, mean_size},
     pinning::Pinning,
     scaling::{FULL_CANVAS_SIDE, finer, scale_for, scale_for_side},
 };
@@ -27,6 +27,8 @@ const MIN_PART_INSIDE: f64 = 0.7;
 const MIN_PART_DEFICIT: f32 = 0.15;
 /// Fewer objects than this say nothing of the scale.
 const MIN_OBJECTS: usize = 3;
+/// The fine canvas shrinks when it has so many times the area that its objects need.
+const MAX_EXCESS: f64 = 2.0;
 
 type Found = Vec<(usize, Detections)>;
 
@@ -93,13 +95,19 @@ impl BuiltInKinds {
         }
         self.is_first_picture = false;
         let objects = boxes(&found);
-        if objects.len() >= MIN_OBJECTS
-            && let Some(wanted) = finer(self.fine.scale, scale_for(&self.model, picture, &objects))
-        {
-            self.fine.scale = wanted;
-            return self.fine.detect(picture, window, reuse);
+        if objects.len() < MIN_OBJECTS {
+            return Ok(found);
         }
-        Ok(found)
+        let (first, wanted) =
+            (first_scale(&self.model, picture), scale_for(&self.model, picture, &objects));
+        let wanted = finer(first, wanted).unwrap_or(first);
+        if finer(self.fine.scale, wanted).is_none()
+            && self.fine.scale.area() < MAX_EXCESS * wanted.area()
+        {
+            return Ok(found);
+        }
+        self.fine.scale = wanted;
+        self.fine.detect(picture, window, reuse)
     }
 }
 
@@ -141,7 +149,7 @@ fn merged(fine: Detections, coarse: Detections, side: f64) -> Detections {
     for (_, point, confident) in kept {
         if confident { &mut result.points } else { &mut result.low_confidence }.push(point);
     }
-    result
+    Detections { size: mean_size(&result.boxes()).unwrap_or(result.size), ..result }
 }
 
 #[cfg(test)]

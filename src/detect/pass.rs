@@ -286,7 +286,7 @@ impl Pass {
     }
 }
 
-fn mean_size(boxes: &[Rect]) -> Option<[f64; 2]> {
+pub(super) fn mean_size(boxes: &[Rect]) -> Option<[f64; 2]> {
     let real = || boxes.iter().filter(|rect| rect.width > 0.0);
     let mean = |side: fn(&Rect) -> f64| real().map(side).sum::<f64>() / real().count() as f64;
     real().next().map(|_| [mean(|rect| rect.width), mean(|rect| rect.height)])

@@ -7,6 +7,8 @@ use crate::{Rect, Unknown, analytics::zones::Zone, health::View};
 
 /// How far past the zones the model looks, in sizes of the largest exemplar.
 const CONTEXT_MARGIN: f64 = 1.0;
+/// Stands in for an exemplar's length with a built-in kind, as a share of the picture's.
+const BUILT_IN_LENGTH: f64 = 0.25;
 /// An object's centre is at least this far inside its zone, in its sizes.
 const CENTRE_MARGIN: f64 = 0.4;
 /// How far towards its corners a single space must be in view.
@@ -97,9 +99,11 @@ pub(super) fn region_of_interest(scene: &Scene, size: [u32; 2]) -> Rect {
     let Some(bounds) = scene.areas.bounds().filter(|_| scene.lines.is_empty()) else {
         return Rect::WHOLE;
     };
-    let margin = CONTEXT_MARGIN
-        * exemplars(scene).map(|rect| rect.width.max(rect.height)).fold(0.0, f64::max);
     let [width, height] = size.map(f64::from);
+    let has_built_in = scene.classes.iter().any(|class| class.kind.exemplars.built_in().is_some());
+    let unknown = if has_built_in { BUILT_IN_LENGTH * width.max(height) } else { 0.0 };
+    let margin = CONTEXT_MARGIN
+        * exemplars(scene).map(|rect| rect.width.max(rect.height)).fold(unknown, f64::max);
     let region =
         bounds.inflate(margin, margin).intersect(kurbo::Rect::new(0.0, 0.0, width, height));
     let region =

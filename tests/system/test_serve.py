@@ -49,12 +49,18 @@ def test_a_site_outlasts_its_bad_cameras(serve, spawn, broker, visit, tmp_path):
     assert (problem["kind"], problem["cameras"]) == ("scene", ["no scene"])
     assert Image.open(io.BytesIO(get(server.url + "snapshots/north.jpg"))).size == (640, 360)
 
+    def last_step():
+        return server.history(ODD, step="10s")[-1]["count"]
+
+    eventually(lambda: last_step() == str(CARS))
     south.process.kill()
     eventually(lambda: broker.last(f"{ODD_TOPIC}/zone/north row/free") == "null")
     assert f'codi_known{{source="{ODD}"}} 0' in get(f"http://127.0.0.1:{metrics}/metrics").decode()
     page = visit(server.url)
     card = page.locator("article", has=page.get_by_role("heading", name=ODD))
     expect(card.locator(".count strong")).to_have_text("?")
+    # The plot has a gap only where a whole step is unknown, so wait until one has ended.
+    eventually(lambda: [row["count"] for row in server.history(ODD, step="10s")[-2:]] == ["", ""])
     south.start()
     expect(card.locator(".count strong")).to_have_text(str(CARS))
     eventually(lambda: card.locator("img").evaluate("image => image.naturalWidth"))

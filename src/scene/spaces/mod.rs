@@ -36,8 +36,8 @@ enum State {
 /// It keeps only caches.
 pub(super) struct SpaceInspector {
     model: Model,
-    /// For a class that has none of its own.
-    threshold: f32,
+    /// The options', for a class that has none of its own.
+    threshold: Option<f32>,
     /// `None` if nothing is reused.
     refresh_period: Option<Duration>,
     cars: CarClasses,
@@ -49,7 +49,7 @@ impl SpaceInspector {
     pub(super) fn new(model: &Model, options: &CountOptions) -> Self {
         Self {
             model: model.clone(),
-            threshold: options.threshold.unwrap_or(model.spec().threshold),
+            threshold: options.threshold,
             refresh_period: options.reuse.then_some(options.refresh_period),
             cars: CarClasses::default(),
             spaces: Vec::new(),
@@ -106,8 +106,10 @@ impl SpaceInspector {
         let state = |(zone, space): (usize, &mut Option<Space>)| {
             let best = claims.best(zone);
             let class = &scene.classes[best.map_or(first_class, |detection| detection.class)];
-            let thresholds =
-                [self.model.spec().threshold, class.kind.threshold.unwrap_or(self.threshold)];
+            let (model, built_in) = (self.model.description(), class.kind.exemplars.built_in());
+            let default =
+                built_in.and_then(|kind| model.threshold_of(kind)).unwrap_or(model.threshold);
+            let thresholds = [default, class.kind.threshold.or(self.threshold).unwrap_or(default)];
             let is_detected = best.is_some_and(|detection| detection.confident);
             let looked_at = space.as_mut().map(|space| space.decide(thresholds, is_detected));
             looked_at.or_else(|| claims.sure_score(zone).map(State::Taken))
