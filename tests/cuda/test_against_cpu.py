@@ -66,7 +66,8 @@ def test_half_precision_and_graphs(compare, corner, on_gpu):
 
 
 def test_several_steps_draw_the_same_noise(compare, corner):
-    compare(corner.source(), f"{corner.properties} steps=3 seed=5", "cuda-graphs=true")
+    # One score lies on the default threshold.
+    compare(corner.source(), f"{corner.properties} steps=3 seed=5 threshold=0.45", "cuda-graphs=true")
 
 
 @pytest.mark.parametrize("on_gpu", ["", "cuda-graphs=true"])
