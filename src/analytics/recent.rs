@@ -17,6 +17,9 @@ const MAX_DELAY: Duration = Duration::from_secs(2);
 /// many of their sizes along their way.
 const MAX_RETRACE_DELAY: Duration = Duration::from_millis(500);
 const MAX_RETRACE_LAG: f64 = 0.4;
+/// An object that grows as it nears may split into two boxes that overlap this much. The second is
+/// first detected past the line, where a true neighbour would have been detected with the first.
+const MIN_SPLIT_OVERLAP: f64 = 1.0 / 3.0;
 /// Longer than a crossing can be reported late.
 const MEMORY: Duration = Duration::from_secs(20);
 
@@ -28,6 +31,8 @@ pub(super) struct Counted {
     pub id: u64,
     /// The first past the line.
     pub step: Step,
+    /// Whether it was first detected only after it had crossed.
+    is_retraced: bool,
     /// The track's boxes about that time, by frame number.
     path: BTreeMap<u64, Pose>,
 }
@@ -35,7 +40,8 @@ pub(super) struct Counted {
 impl Counted {
     pub(super) fn new(line: usize, direction: Direction, track: &Track, step: Step) -> Self {
         let path = [(step.time.number, step.pose)].into();
-        let mut counted = Self { line, direction, id: track.id, step, path };
+        let is_retraced = step.time.number < track.motion.first_frame;
+        let mut counted = Self { line, direction, id: track.id, step, is_retraced, path };
         counted.extend_path(track);
         counted
     }
@@ -63,8 +69,11 @@ impl Counted {
         }
         // Far off, before they came to the line, neighbours overlap.
         let start = a.time.number.min(b.time.number);
-        let together =
-            |(frame, pose): (_, &Pose)| Some(pose.is_on_object_of(*other.path.get(frame)?));
+        let is_split =
+            |a: Pose, b| self.is_retraced != other.is_retraced && a.overlap(b) > MIN_SPLIT_OVERLAP;
+        let together = |(frame, &pose): (_, &Pose)| {
+            other.path.get(frame).map(|&rival| pose.is_on_object_of(rival) || is_split(pose, rival))
+        };
         let votes: Vec<_> = self.path.range(start..).filter_map(together).collect();
         if !votes.is_empty() {
             return 2 * votes.iter().filter(|&&together| together).count() >= votes.len();

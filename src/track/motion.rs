@@ -54,6 +54,8 @@ pub(crate) struct Motion {
     whereabouts: Whereabouts,
     /// It moves, and is on the object of an older track.
     pub is_duplicate: bool,
+    /// The number of the frame of its first detection.
+    pub first_frame: u64,
 }
 
 impl Motion {
@@ -62,7 +64,14 @@ impl Motion {
         let mut at_detection = *follower.at(time);
         at_detection.time = time;
         let (at_count, whereabouts) = (at_detection.pose, Whereabouts::InView);
-        Self { follower, at_detection, at_count, whereabouts, is_duplicate: false }
+        Self {
+            follower,
+            at_detection,
+            at_count,
+            whereabouts,
+            is_duplicate: false,
+            first_frame: time.number,
+        }
     }
 
     /// Its box in the latest frame, if that differs from the last count's.

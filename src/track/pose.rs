@@ -33,9 +33,14 @@ impl Pose {
         Rect::new(0.0, 0.0, 1.0, 1.0).contains(self.centre)
     }
 
-    pub(crate) fn is_on_object_of(self, other: Self) -> bool {
+    /// The share of the smaller box that lies within the other.
+    pub(crate) fn overlap(self, other: Self) -> f64 {
         let [a, b] = [self, other].map(|pose| Rect::from_center_size(pose.centre, pose.size));
-        a.intersect(b).area() > MIN_DUPLICATE_OVERLAP * a.area().min(b.area())
+        a.intersect(b).area() / a.area().min(b.area())
+    }
+
+    pub(crate) fn is_on_object_of(self, other: Self) -> bool {
+        self.overlap(other) > MIN_DUPLICATE_OVERLAP
     }
 }
 

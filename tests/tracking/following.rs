@@ -99,6 +99,19 @@ fn an_object_that_grows_as_it_nears_counts_once_despite_misses_and_second_points
 }
 
 #[test]
+fn an_object_that_splits_in_two_past_a_line_has_crossed_once() {
+    let (mut camera, floor) = (camera(LINE), Frame::floor(SIZE));
+    let show = |frame: u32| {
+        let whole = Ball { x: 40.0 + 4.0 * f64::from(frame), y: 100.0, side: 70.0 };
+        let half = |by: f64| Ball { x: whole.x + by, side: 54.0, ..whole };
+        let found = if frame < 37 { vec![whole] } else { vec![half(14.0), half(-16.0)] };
+        camera.show(&floor.clone().with(&[whole]), Ok(&found))
+    };
+    let reports: Vec<_> = (0..58).map(show).collect();
+    assert_eq!(totals(&reports)[..2], [1, 0]);
+}
+
+#[test]
 fn a_camera_that_pans_there_and_back_counts_each_object_once() {
     let at = |index: u32| ball(20.0 + 17.0 * f64::from(index), f64::from(30 + index * 53 % 140));
     let balls: Vec<_> = (0..40).map(at).collect();
