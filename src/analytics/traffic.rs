@@ -21,6 +21,8 @@ pub(crate) struct Site<'a> {
     pub lines: &'a [Line],
     pub areas: &'a Areas,
     pub projection: Projection,
+    /// How many there are.
+    pub classes: usize,
     pub class_name: &'a dyn Fn(usize) -> Option<&'a str>,
 }
 
@@ -112,6 +114,7 @@ impl Traffic {
         let mut earlier = std::mem::take(&mut self.records);
         in_zones.iter().for_each(|&id| earlier.entry(id).or_default().has_been_in_zone = true);
         let mut credit = std::mem::take(&mut self.credit);
+        credit.follow_renaming(site);
         for track in tracker.all() {
             let Some(mut record) = earlier.remove(&track.id) else { continue };
             if record.has_been_in_zone
@@ -158,6 +161,19 @@ impl Traffic {
 }
 
 impl Credit {
+    /// What is left of the classes that are gone goes to the first that has no credit.
+    fn follow_renaming(&mut self, site: &Site) {
+        let Self::Some(credit) = self else { return };
+        let names = || (0..site.classes).map(|class| (site.class_name)(class).map(String::from));
+        let gone = credit.extract_if(|name, _| !names().any(|kept| kept == *name));
+        let left: u64 = gone.map(|(_, left)| left).sum();
+        if left > 0
+            && let Some(new) = names().find(|name| !credit.contains_key(name))
+        {
+            credit.insert(new, left);
+        }
+    }
+
     fn take(&mut self, class: Option<&str>) -> bool {
         let Self::Some(credit) = self else { return true };
         let left = credit.get_mut(&class.map(Into::into)).filter(|left| **left > 0);

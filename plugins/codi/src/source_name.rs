@@ -26,6 +26,7 @@ const SECRET_WORDS: [&str; 17] = [
     "pas", "pw", "token", "key", "auth", "sig", "secret", "user", "usr", "login", "sess", "cred",
     "account", "expir", "hash", "code", "pin",
 ];
+const PICTURE_EXTENSIONS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
 /// A number of so few digits is an index, whatever its name.
 const MAX_INDEX_DIGITS: usize = 3;
 /// Enough to tell cameras apart, and too few to give a secret away.
@@ -49,9 +50,24 @@ pub fn name_for_uri(uri: &str) -> String {
         return format!("{scheme}{host}:…");
     }
     let (path, parameters) = location.split_at(public_length(location));
+    let path = without_ambiguous_password(path);
     match public_parameters(parameters) {
         query if query.is_empty() => format!("{scheme}{path}"),
         query => format!("{scheme}{path}?{query}"),
+    }
+}
+
+/// `admin:1234/56@camera` is a valid host, port and path, but more likely has a password. A picture
+/// such as `camera:80/view@2x.jpg` is left whole.
+fn without_ambiguous_password(path: &str) -> &str {
+    let has_port = path.split('/').next().is_some_and(|authority| authority.contains(':'));
+    let is_picture = |name: &str| {
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+        extension.is_some_and(|extension| PICTURE_EXTENSIONS.contains(&extension.as_str()))
+    };
+    match path.rsplit_once('@') {
+        Some((_, host)) if has_port && !host.contains('/') && !is_picture(host) => host,
+        _ => path,
     }
 }
 
@@ -116,6 +132,8 @@ mod tests {
             ("rtsp://camera/main;token=abc", "rtsp://camera/main"),
             (" rtsp:/admin:1234@camera/main", "rtsp:/camera/main"),
             ("admin:12/34@camera/main", "camera/main"),
+            ("http://admin:1234/56@camera", "http://camera"),
+            ("http://admin:1234/56@cam.example?channel=2", "http://cam.example?channel=2"),
             ("rtsp://admin:secret.camera/main", "rtsp://admin:…"),
         ] {
             assert_eq!(name_for_uri(uri), name);

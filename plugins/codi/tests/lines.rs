@@ -81,6 +81,28 @@ fn points_move_on_every_frame_in_any_format_but_only_counts_and_events_are_poste
 }
 
 #[test]
+fn a_crossing_that_awaits_a_count_gets_one_at_the_end_of_a_file() {
+    let mut lane = Lane::new(VideoFormat::I420);
+    (0..7).for_each(|number| drop(lane.pass(number)));
+    assert!(lane.rig.harness.push_event(gst::event::Eos::new()));
+    assert_eq!(lane.posted(), [(0, vec![0], 0), (6, vec![1], 1)]);
+    let events: Vec<_> = std::iter::from_fn(|| lane.rig.harness.try_pull_event()).collect();
+    let [.., last, end] = &events[..] else { panic!("{events:?}") };
+    assert!(last.is_serialized() && end.type_() == gst::EventType::Eos);
+    assert_eq!(Count::of_event(last).unwrap().report.lines[0].r#in, 1);
+}
+
+#[test]
+fn renaming_a_class_does_not_add_its_objects_again() {
+    let mut lane = Lane::new(VideoFormat::I420);
+    assert_eq!(lane.pass(0).report.total, Some(3));
+    let renamed = Lane::scene_text(&[("upper", 100)]).replace("'ball'", "'orange'");
+    fs::write(lane.folder.path().join("scene.toml"), renamed).unwrap();
+    let last = (1..9).map(|number| lane.pass(number)).last().unwrap().report;
+    assert_eq!((&*last.classes[0].name, last.total), ("orange", Some(3)));
+}
+
+#[test]
 fn totals_outlast_an_edit_of_the_scene_and_signals_reset_and_restore_them() {
     let mut lane = Lane::new(VideoFormat::I420);
     lane.pass(0);

@@ -171,10 +171,27 @@ impl Driver {
         buffer: &gst::BufferRef,
         running_time: Option<gst::ClockTime>,
     ) -> Result<Attachment, gst::FlowError> {
+        self.await_release(element, Event::Frame { buffer, running_time })
+    }
+
+    /// Call this before the end of the stream goes downstream.
+    pub(super) fn drain(&self, element: &CodiCount) {
+        if let Ok(Attachment { count, .. }) = self.await_release(element, Event::Drain) {
+            // Serialised, so that it does not overtake the results on queued buffers.
+            element.src_pad().push_event(gst::event::CustomDownstream::new(count.to_structure()));
+        }
+        self.send_and_wait(Event::SourceLost);
+    }
+
+    fn await_release(
+        &self,
+        element: &CodiCount,
+        event: Event,
+    ) -> Result<Attachment, gst::FlowError> {
         let mut shared = lock(&self.shared);
         shared.frame_is_waiting = true;
         shared.dispatch_replies();
-        shared.dispatch(Event::Frame { buffer, running_time });
+        shared.dispatch(event);
         let outcome = loop {
             if let Some(outcome) = shared.released.take() {
                 break outcome;

@@ -213,7 +213,7 @@ impl BaseTransformImpl for CodiCount {
             gst::EventType::FlushStop | gst::EventType::StreamStart => {
                 self.driver.send_and_wait(Event::NewStream);
             }
-            gst::EventType::Eos => self.driver.send_and_wait(Event::SourceLost),
+            gst::EventType::Eos => self.driver.drain(&self.obj()),
             _ => {}
         }
         self.parent_sink_event(event)

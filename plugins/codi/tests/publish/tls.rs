@@ -54,6 +54,7 @@ fn a_certificate_is_trusted_if_and_only_if_mosquitto_pub_trusts_it() {
          issue old 127.0.0.1 ca
          issue other elsewhere ca
          issue expired 127.0.0.1 ca -days -1
+         openssl x509 -in ca.pem -key ca.key -days -1 -out lapsed.pem
          issue grandchild 127.0.0.1 leaf
          self modern 127.0.0.1 -CA leaf.pem -CAkey leaf.key -addext basicConstraints=CA:FALSE
          key='-newkey rsa:2048 -nodes'; self rsa ca; issue oldrsa 127.0.0.1 rsa"
@@ -74,6 +75,8 @@ fn a_certificate_is_trusted_if_and_only_if_mosquitto_pub_trusts_it() {
         ("misnamed", "misnamed", Some("not valid for name")),
         ("other", "ca", Some("does not name the host")),
         ("expired", "ca", Some("expired")),
+        ("leaf", "lapsed", Some("expired")),
+        ("old", "lapsed", Some("expired")),
         ("client", "ca", Some("Purpose")),
     ];
     let ports = crate::free_ports(cases.len());

@@ -43,6 +43,10 @@ impl ResultCache {
         self.current.as_ref()?.analysed
     }
 
+    pub(super) fn has_lines(&self) -> bool {
+        self.current.as_ref().is_some_and(|result| !result.count.report.lines.is_empty())
+    }
+
     /// Whether no report of the tracker's stands.
     pub(super) fn has_expired(&self) -> bool {
         self.valid_at().is_none()

@@ -136,6 +136,7 @@ impl Machine {
             Event::Frame { buffer, running_time } => {
                 self.on_frame(buffer, Timing { running_time, arrival: now });
             }
+            Event::Drain => self.drain(),
             _ if self.phase == Phase::Stopped => {}
             Event::Play => (self.phase, self.cache.last_activity) = (Phase::Playing, Some(now)),
             Event::Pause => {
@@ -221,9 +222,15 @@ impl Machine {
         if !(live && self.phase == Phase::Paused) {
             self.cache.last_activity = Some(timing.arrival);
         }
+        let is_corrupted = buffer.flags().contains(gst::BufferFlags::CORRUPTED);
         match self.reason_to_skip(&frame) {
-            Some(reason) => log!(trace, self, "Skipping frame {}: {reason}", frame.number),
-            None if buffer.flags().contains(gst::BufferFlags::CORRUPTED) => {
+            Some(reason) => {
+                log!(trace, self, "Skipping frame {}: {reason}", frame.number);
+                let may_be_needed = !live && !is_corrupted && self.cache.has_lines();
+                self.scheduler.last_skipped = may_be_needed.then(|| (frame, buffer.copy(), info));
+            }
+            None if is_corrupted => {
+                self.scheduler.last_skipped = None;
                 self.on_corrupted_frame(frame);
             }
             None => {
@@ -240,6 +247,16 @@ impl Machine {
             self.expire(timing.arrival);
         }
         self.release(frame);
+    }
+
+    /// A crossing may be waiting for a count, so with lines the last frame of a file gets one.
+    fn drain(&mut self) {
+        let Some((frame, buffer, info)) = self.scheduler.last_skipped.take() else {
+            return self.actions.push(Action::Release(Err(FlowError::Eos)));
+        };
+        log!(debug, self, "Counting frame {}, which is the last", frame.number);
+        self.scheduler.enqueue(frame, buffer, info);
+        self.blocked = Some(frame);
     }
 
     fn follow_objects(

@@ -31,6 +31,9 @@ pub(in crate::count) enum Event<'a> {
         buffer: &'a gst::BufferRef,
         running_time: Option<gst::ClockTime>,
     },
+    /// The stream is about to end. Answered as a frame is: with the result of a last count, or else
+    /// with `FlowError::Eos`.
+    Drain,
     FlushStart,
     /// A flush has ended, or another stream begins.
     NewStream,

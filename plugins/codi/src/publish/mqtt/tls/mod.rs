@@ -153,7 +153,7 @@ pub(super) fn describe(error: &Error) -> String {
             "its certificate is not trusted: put it, or the one that signed it, in mqtt-ca-file"
         }
         Error::InvalidCertificate(Fault::Expired | Fault::ExpiredContext { .. }) => {
-            "its certificate has expired"
+            "its certificate, or the one that signed it, has expired"
         }
         Error::InvalidCertificate(Fault::NotValidYet | Fault::NotValidYetContext { .. }) => {
             "its certificate is not valid yet: check this machine's clock"

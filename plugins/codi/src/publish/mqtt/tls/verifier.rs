@@ -22,7 +22,8 @@ use super::certificate::Certificate;
 
 #[derive(Debug)]
 pub(super) struct Verifier {
-    roots: RootCertStore,
+    /// Empty if there are private certificates.
+    system_roots: RootCertStore,
     /// Those of `mqtt-ca-file`.
     private: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
@@ -34,23 +35,29 @@ impl Verifier {
         private: Option<Vec<CertificateDer<'static>>>,
         provider: &Arc<CryptoProvider>,
     ) -> Result<Self, String> {
-        let mut roots = RootCertStore::empty();
+        let mut system_roots = RootCertStore::empty();
         if let Some(private) = &private {
             if private.iter().all(|der| parse(der).is_err()) {
                 return Err("The certificates in mqtt-ca-file are damaged".into());
             }
-            // rustls lets any root issue certificates. A server's own vouches only for itself.
-            let is_authority =
-                |der: &&CertificateDer| parse(der).is_ok_and(|one| one.is_authority());
-            roots.add_parsable_certificates(private.iter().filter(is_authority).cloned());
         } else {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            if roots.is_empty() {
+            system_roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            if system_roots.is_empty() {
                 return Err("The system has no certificates to trust: set mqtt-ca-file".into());
             }
         }
         let algorithms = provider.signature_verification_algorithms;
-        Ok(Self { roots, private: private.unwrap_or_default(), algorithms })
+        Ok(Self { system_roots, private: private.unwrap_or_default(), algorithms })
+    }
+
+    /// rustls lets any root issue certificates, and for ever. A server's own vouches only for itself.
+    fn roots(&self, now: UnixTime) -> RootCertStore {
+        let may_issue = |der: &&CertificateDer| {
+            parse(der).is_ok_and(|one| one.is_authority() && one.check_dates(now).is_ok())
+        };
+        let mut roots = self.system_roots.clone();
+        roots.add_parsable_certificates(self.private.iter().filter(may_issue).cloned());
+        roots
     }
 
     /// It must be in `mqtt-ca-file`, or be signed by an authority that is.
@@ -59,12 +66,12 @@ impl Verifier {
             trusted.signed == server.signed
                 || (trusted.is_authority()
                     && !trusted.limits_names()
-                    && trusted.check_dates(now).is_ok()
                     && trusted.has_issued(server, self.algorithms.all))
         };
-        if !self.private.iter().filter_map(|der| Certificate::parse(der)).any(|one| vouches(&one)) {
-            return Err(CertificateError::UnknownIssuer.into());
-        }
+        let vouchers =
+            self.private.iter().filter_map(|der| Certificate::parse(der)).filter(vouches);
+        let in_date = vouchers.map(|voucher| voucher.check_dates(now)).reduce(Result::or);
+        in_date.unwrap_or(Err(CertificateError::UnknownIssuer))?;
         Ok(server.check_dates(now).and_then(|()| server.check_purpose())?)
     }
 
@@ -90,7 +97,7 @@ impl ServerCertVerifier for Verifier {
             let algorithms = self.algorithms.all;
             verify_server_cert_signed_by_trust_anchor(
                 parsed,
-                &self.roots,
+                &self.roots(now),
                 intermediates,
                 now,
                 algorithms,
