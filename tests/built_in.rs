@@ -1,20 +1,16 @@
 //! Built-in kinds, boxes, and objects of very different sizes, on the project's drawn lot.
 
-use std::{sync::LazyLock, time::Duration};
+#[path = "common/lot.rs"]
+mod lot;
 
-use codi::{
-    CountOptions, Counter, Exemplars, Model, ModelOptions, Picture, Point, Scene, SceneCounter,
-};
+use std::time::Duration;
+
+use codi::{CountOptions, Counter, Exemplars, ModelOptions, Picture, Point, Scene, SceneCounter};
 use image::{RgbImage, imageops};
+use lot::{LOT, MODEL, picture};
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
-static LOT: LazyLock<RgbImage> = LazyLock::new(|| image::open("examples/lot.jpg").unwrap().into());
 const CARS: usize = 14;
 const CAR: [f32; 2] = [40.0, 84.0];
-
-fn picture(image: &RgbImage) -> Picture {
-    Picture::from_rgb(image.width(), image.height(), 3 * image.width() as usize, image).unwrap()
-}
 
 /// A part of the lot, at `zoom` times its size.
 fn part([x, y, width, height]: [u32; 4], zoom: f32) -> RgbImage {
@@ -90,6 +86,25 @@ fn one_exemplar_finds_each_near_and_far_car_once() {
     assert_are_cars(&near, 3, 3.5);
     assert_are_cars(&middle, 3, 1.0);
     assert_are_cars(&far, 3, 0.4);
+}
+
+#[test]
+fn a_car_is_counted_once_as_it_nears_and_is_gone_when_it_leaves() {
+    let view = |zoom: Option<f32>| {
+        let near = zoom.map(|zoom| (part([26, 14, 66, 124], zoom), [330, 10]));
+        let parts: Vec<_> =
+            [(part([26, 14, 182, 124], 1.0), [26, 14])].into_iter().chain(near).collect();
+        laid_out([800, 760], &parts)
+    };
+    let exemplars = Exemplars::on("39,34,40,84".parse().unwrap(), view(None)).unwrap();
+    let mut camera = lot::counter(exemplars.into());
+    for zoom in [Some(1.0), Some(2.0), Some(3.0), Some(4.0), Some(5.0), Some(6.0), None] {
+        let points = camera.count(&view(zoom), Duration::from_secs(60)).unwrap().points;
+        let (near, parked): (Vec<_>, Vec<_>) =
+            points.into_iter().partition(|point| point.x > 300.0);
+        assert_are_cars(&near, zoom.iter().len(), zoom.unwrap_or(1.0));
+        assert_are_cars(&parked, 3, 1.0);
+    }
 }
 
 #[test]

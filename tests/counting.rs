@@ -1,20 +1,15 @@
 //! The library as a program uses it.
 
 mod common;
+#[path = "common/lot.rs"]
+mod lot;
 
-use std::sync::LazyLock;
-
-use codi::{CountOptions, Counter, Device, ExemplarMode, Exemplars, Model, ModelOptions, Picture};
+use codi::{CountOptions, Counter, Device, ExemplarMode, Exemplars, Picture};
 use common::{DISCS, EXEMPLARS, HEIGHT, RADIUS, WIDTH, assert_finds, scene};
 use image::{RgbImage, imageops};
+use lot::{MODEL, picture};
 
-/// On the GPU if this build and this machine have one.
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
 const SIZE: (u32, u32) = (WIDTH, HEIGHT);
-
-fn picture(image: &RgbImage) -> Picture {
-    Picture::from_rgb(image.width(), image.height(), 3 * image.width() as usize, image).unwrap()
-}
 
 fn counter(boxes: &str, configure: impl FnOnce(&mut CountOptions)) -> Counter {
     let mut options = CountOptions::default();

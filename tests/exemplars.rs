@@ -1,26 +1,23 @@
 //! Exemplar boxes that hold no object, or that were meant otherwise. The pictures are made from
 //! `examples/lot.jpg`, which has 14 cars.
 
-use std::{io::Write, path::PathBuf, sync::LazyLock, time::Duration};
+#[path = "common/lot.rs"]
+mod lot;
+
+use std::{io::Write, path::PathBuf, time::Duration};
 
 use codi::{
-    CountOptions, Counter, ExemplarMode, Exemplars, Interrupt, Model, ModelOptions, Picture, Scene,
+    CountOptions, Counter, ExemplarMode, Exemplars, Interrupt, Model, ModelOptions, Scene,
     SceneCounter, Unknown,
 };
 use image::{Rgb, RgbImage, imageops};
+use lot::{LOT, MODEL, picture};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
-static LOT: LazyLock<RgbImage> =
-    LazyLock::new(|| image::open(format!("{ROOT}/examples/lot.jpg")).unwrap().into_rgb8());
 /// The cars in spaces 1 and 5 of the north row.
 const FIRST: &str = "97,34,40,84";
 const SECOND: &str = "329,34,40,84";
 const BOTH: &str = "97,34,40,84;329,34,40,84";
-
-fn picture(image: &RgbImage) -> Picture {
-    Picture::from_rgb(image.width(), image.height(), 3 * image.width() as usize, image).unwrap()
-}
 
 /// The lot after the cars have left these spaces: 0 to 9 in the north row, and then the south.
 fn lot_without(spaces: impl IntoIterator<Item = i64>) -> RgbImage {

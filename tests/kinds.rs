@@ -1,22 +1,17 @@
 //! What decides the kind that is counted: exemplars, negative exemplars, or the model alone.
 
 mod common;
+#[path = "common/lot.rs"]
+mod lot;
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
-use codi::{
-    CountOptions, Counter, ExemplarMode, Exemplars, Model, ModelOptions, Picture, Point,
-    SceneCounter,
-};
+use codi::{CountOptions, Counter, ExemplarMode, Exemplars, Picture, Point, SceneCounter};
 use common::{DISCS, EXEMPLARS, HEIGHT, TILES, WIDTH, assert_finds, scene, with_tiles};
 use image::{Rgb, RgbImage};
+use lot::{MODEL, picture};
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
 const SIZE: (u32, u32) = (WIDTH, HEIGHT);
-
-fn picture(image: &RgbImage) -> Picture {
-    Picture::from_rgb(image.width(), image.height(), 3 * image.width() as usize, image).unwrap()
-}
 
 fn both(discs: &[(f32, f32)], tiles: &[(f32, f32)]) -> Picture {
     picture(&with_tiles(scene(discs), tiles))

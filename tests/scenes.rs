@@ -1,16 +1,15 @@
 //! Scene files, read and counted.
 
 mod common;
+#[path = "common/lot.rs"]
+mod lot;
 
-use std::{fs, sync::LazyLock, time::Duration};
+use std::{fs, time::Duration};
 
-use codi::{
-    CountOptions, Error, Interrupt, Model, ModelOptions, Picture, Report, Scene, SceneCounter,
-};
+use codi::{CountOptions, Error, Interrupt, Report, Scene, SceneCounter};
 use common::{DISCS, HEIGHT, WIDTH, assert_finds, scene};
 use image::{Rgb, RgbImage};
-
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
+use lot::{MODEL, picture};
 
 const BALLS: &str = r#"version = 1
 exemplar-image = "pictures/first.png"
@@ -42,10 +41,6 @@ fn open_with(text: impl AsRef<[u8]>, first: &RgbImage, json: &str) -> codi::Resu
 
 fn open(text: impl AsRef<[u8]>) -> codi::Result<Scene> {
     open_with(text, &scene(&DISCS), "[]")
-}
-
-fn picture(image: &RgbImage) -> Picture {
-    Picture::from_rgb(image.width(), image.height(), 3 * image.width() as usize, image).unwrap()
 }
 
 fn count(scene: Scene, image: &RgbImage) -> Report {

@@ -60,7 +60,8 @@ impl Checker {
                     false,
                 ),
             };
-            let trial = Trial::new(index, kind, picture, size, is_retry)?;
+            let trial =
+                Trial::new(index, kind, picture, size, is_retry, pinning.threshold_of(kind))?;
             let is_as_before = |refusal: &Refusal| {
                 !trial
                     .swatches

@@ -6,7 +6,7 @@ use super::{
     Exemplars,
     changes::{ChangeDetector, thumbnail},
     kind::{Choice, Kind},
-    pass::Reuse,
+    level::Reuse,
     proposals::{self, Group},
 };
 use crate::{Boxes, Error, Model, Picture, Rect, Result, models::View};

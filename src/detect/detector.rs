@@ -1,14 +1,16 @@
 //! Finds several kinds of object in one picture, with as few passes of the backbone as can be.
 
-use std::time::Duration;
+use std::{iter::zip, time::Duration};
 
 use super::{
     CountOptions, ExemplarMode,
     built_in::BuiltInKinds,
     check::Checker,
     choice::Chooser,
+    detections::Detections,
     kind::{Choice, Kind},
-    pass::{Detections, Pass, Reuse, Target},
+    level::{Input, Reuse},
+    pass::{Pass, Target},
     pinning::Pinning,
 };
 use crate::{
@@ -24,8 +26,6 @@ pub(crate) struct Detector {
     is_pinned: bool,
     pub kinds: Vec<Kind>,
     mode: ExemplarMode,
-    /// The options', which replaces a built-in kind's own.
-    threshold: Option<f32>,
     /// `None` if nothing is reused.
     refresh_period: Option<Duration>,
     source: Source,
@@ -56,9 +56,8 @@ impl Detector {
         let steps = options.steps.unwrap_or(spec.steps);
         let sampling = Sampling { steps, sampler: options.sampler, seed: options.seed };
         Ok(Self {
-            pinning: Pinning::new(model, sampling, options.threshold.unwrap_or(spec.threshold)),
+            pinning: Pinning::new(model, sampling, options.threshold),
             built_in: None,
-            threshold: options.threshold,
             is_pinned: false,
             kinds,
             mode: options.exemplar_mode,
@@ -95,22 +94,22 @@ impl Detector {
             self.built_in = BuiltInKinds::pin(&self.pinning, &built_in)?;
             self.is_pinned = true;
         }
-        let (window, reuse) = match self.mode {
-            ExemplarMode::Pinned => (window, reuse),
-            ExemplarMode::EveryFrame => (Rect::WHOLE, None),
+        let input = match self.mode {
+            ExemplarMode::Pinned => Input { picture, window, reuse },
+            ExemplarMode::EveryFrame => Input::whole(picture),
         };
         let mut found = Vec::new();
         for pass in &mut self.pinning.passes {
-            found.extend(pass.detect(picture, window, reuse)?);
+            found.extend(zip(pass.detect(input)?, pass.kinds()));
         }
         if let Some(kinds) = &mut self.built_in {
             if elapsed.is_none() {
                 kinds.restart();
             }
-            found.extend(kinds.detect(picture, window, reuse)?);
+            found.extend(zip(kinds.detect(input)?, kinds.pass.kinds()));
         }
-        found.sort_by_key(|&(kind, _)| kind);
-        Ok(Some(found.into_iter().map(|(_, found)| found).collect()))
+        found.sort_by_key(|&(_, kind)| kind);
+        Ok(Some(found.into_iter().map(|(found, _)| found).collect()))
     }
 
     /// Why given exemplars could not be used, after `find` has returned `None`.
@@ -123,7 +122,7 @@ impl Detector {
 
     /// The boxes of the objects in `picture`, in fractions of its sides, if pinning has found them.
     pub(crate) fn objects_in(&self, picture: &Picture) -> Vec<Rect> {
-        let built_in = self.built_in.iter().flat_map(|kinds| [&kinds.fine, &kinds.coarse]);
+        let built_in = self.built_in.iter().map(|kinds| &kinds.pass);
         let passes = self.pinning.passes.iter().chain(built_in);
         let passes = passes.filter(|pass| pass.objects.0.is_same_as(picture));
         passes.flat_map(|pass| &pass.objects.1).flat_map(Detections::footprints).collect()
@@ -187,18 +186,15 @@ impl Detector {
             let drawn_on = exemplars.picture().unwrap_or(frame);
             let picture = if self.mode == ExemplarMode::Pinned { drawn_on } else { frame };
             let model = self.pinning.model.description();
-            let (cue, threshold) =
-                match exemplars.built_in().map(|name| model.kind_named(name)).transpose()? {
-                    Some(place) => {
-                        (Cue::BuiltIn(place), self.threshold.or(Some(model.kind_thresholds[place])))
-                    }
-                    None => (Cue::Boxes(exemplars.relative_to(drawn_on.size())?), None),
-                };
+            let cue = match exemplars.built_in() {
+                Some(name) => Cue::BuiltIn(model.kind_named(name)?),
+                None => Cue::Boxes(exemplars.relative_to(drawn_on.size())?),
+            };
             Ok(Target {
                 kind: index,
                 picture: picture.clone(),
                 cue,
-                threshold: kind.threshold.or(threshold),
+                threshold: self.pinning.threshold_of(kind),
             })
         };
         self.kinds.iter().enumerate().map(target).collect()

@@ -1,6 +1,7 @@
 //! One kind of object to count.
 
 use super::Exemplars;
+use crate::ModelInfo;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Kind {
@@ -14,6 +15,19 @@ pub(crate) struct Kind {
 impl Kind {
     pub(crate) fn new(exemplars: Exemplars, threshold: Option<f32>) -> Self {
         Self { exemplars, threshold, choice: Choice::Untried }
+    }
+
+    /// The model's threshold for this kind.
+    pub(crate) fn default_threshold(&self, model: &ModelInfo) -> f32 {
+        self.exemplars
+            .built_in()
+            .and_then(|name| model.threshold_of(name))
+            .unwrap_or(model.threshold)
+    }
+
+    /// Its own, or else that of the options, or else the model's.
+    pub(crate) fn threshold_in_use(&self, of_options: Option<f32>, model: &ModelInfo) -> f32 {
+        self.threshold.or(of_options).unwrap_or_else(|| self.default_threshold(model))
     }
 
     /// Those that were checked or chosen, or else the given ones.

@@ -4,27 +4,31 @@ mod built_in;
 mod changes;
 mod check;
 mod choice;
+mod detections;
 mod detector;
 mod evidence;
 mod exemplars;
 mod fault;
 mod grouping;
 mod kind;
+mod level;
+mod merging;
 mod misreading;
 mod options;
 mod pass;
 mod pinning;
 mod proposals;
 mod scaling;
+mod scoring;
 mod snapping;
 mod swatch;
 mod trial;
 
+pub(crate) use detections::Detections;
 pub(crate) use detector::Detector;
 pub use exemplars::{ExemplarMode, Exemplars};
 pub(crate) use kind::Kind;
 pub use options::CountOptions;
-pub(crate) use pass::Detections;
 
 use crate::{Model, Picture, Rect, Result, Tally};
 

@@ -3,6 +3,7 @@
 use super::{
     evidence::Evidence,
     grouping,
+    kind::Kind,
     pass::{Pass, Target},
     scaling,
 };
@@ -18,13 +19,17 @@ pub(super) struct Pinning {
     targets: Vec<Target>,
     pub model: Model,
     sampling: Sampling,
-    /// For a kind that has none of its own.
-    threshold: f32,
+    /// The options'.
+    threshold: Option<f32>,
 }
 
 impl Pinning {
-    pub(super) fn new(model: &Model, sampling: Sampling, threshold: f32) -> Self {
+    pub(super) fn new(model: &Model, sampling: Sampling, threshold: Option<f32>) -> Self {
         Self { passes: Vec::new(), targets: Vec::new(), model: model.clone(), sampling, threshold }
+    }
+
+    pub(super) fn threshold_of(&self, kind: &Kind) -> f32 {
+        kind.threshold_in_use(self.threshold, self.model.description())
     }
 
     /// Reuses the passes of the last examination, if that was of the same targets.
@@ -50,7 +55,7 @@ impl Pinning {
     fn for_perspective(&self, pass: &Pass) -> Result<Option<Pass>> {
         let (picture, found) = &pass.objects;
         let scales = found.iter().filter_map(|found| {
-            scaling::for_perspective(&self.model, picture, pass.scale, &found.boxes())
+            scaling::for_perspective(&self.model, picture, pass.fine.scale, &found.boxes())
         });
         let target = |kind| self.targets.iter().find(|target| target.kind == kind);
         let members: Vec<_> = pass.kinds().filter_map(target).collect();
@@ -60,7 +65,7 @@ impl Pinning {
 
     /// Of targets that share a picture.
     pub(super) fn pass(&self, scale: Scale, targets: &[&Target], surveys: bool) -> Result<Pass> {
-        Pass::pin(&self.model, self.sampling, self.threshold, scale, targets, surveys)
+        Pass::pin(&self.model, self.sampling, scale, targets, surveys)
     }
 
     /// Pins the targets, and gives the evidence on each. The model must be able to survey.

@@ -10,7 +10,10 @@ const MAX_AREA_GAIN: f64 = 4.0;
 /// The far objects are this share of all.
 const FAR_SHARE: f64 = 0.1;
 /// They are seen well down to this share of the exemplars' side.
-const MIN_FAR_SIDE: f64 = 0.6;
+const MIN_FAR_SIDE: f64 = 0.75;
+/// A coarse canvas has this share of the fine one's area, and at least so many tiles.
+const COARSE_AREA: f64 = 1.0 / 16.0;
+const MIN_COARSE_TILES: f64 = 25.0;
 
 pub(super) fn scale_for(model: &Model, picture: &Picture, boxes: &[Rect]) -> Scale {
     model.network().scale(boxes, picture.area())
@@ -32,6 +35,11 @@ pub(super) fn for_perspective(
     let far = sides.get((FAR_SHARE * sides.len() as f64) as usize)?;
     let wanted = scale_for_side(model, picture, (far / MIN_FAR_SIDE).max(FULL_CANVAS_SIDE));
     finer(current, wanted.with_area(wanted.area().min(MAX_AREA_GAIN * current.area())))
+}
+
+/// For objects that are too large for `fine`.
+pub(super) fn coarse(fine: Scale) -> Scale {
+    fine.with_area((COARSE_AREA * fine.area()).max(MIN_COARSE_TILES))
 }
 
 /// `wanted`, if it is enough finer than `current`.

@@ -45,7 +45,7 @@ pub(super) struct Trial {
     pub swatches: Vec<Swatch>,
     given: Vec<Rect>,
     negatives: Vec<Rect>,
-    threshold: Option<f32>,
+    threshold: f32,
 }
 
 pub(super) struct Verdict {
@@ -72,6 +72,7 @@ impl Trial {
         picture: Picture,
         size: [u32; 2],
         is_retry: bool,
+        threshold: f32,
     ) -> Result<Self> {
         let ([relative, _], given) = (kind.exemplars.relative_to(size)?, kind.exemplars.boxes());
         let swatches = relative.iter().take(given.len()).map(|&rect| Swatch::new(&picture, rect));
@@ -79,7 +80,6 @@ impl Trial {
         let is_blank =
             swatches.iter().all(Swatch::is_flat) && Swatch::new(&picture, Rect::WHOLE)?.is_flat();
         let (given, negatives) = (given.to_vec(), kind.exemplars.negatives().to_vec());
-        let threshold = kind.threshold;
         Ok(Self {
             kind: index,
             picture,

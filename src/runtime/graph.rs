@@ -30,7 +30,7 @@ pub(super) struct Graph {
     launches: CudaGraph,
     _constants: Vec<Constant>,
     frame: Frame,
-    view: View,
+    pub view: View,
     /// Those of the latest picture.
     pub outputs: Outputs,
 }
@@ -59,10 +59,10 @@ impl Graph {
         Ok(Self { launches, _constants: constants, frame, view: view.clone(), outputs })
     }
 
-    /// Runs on `picture`. False if it was recorded for another view, size or format.
-    pub(super) fn replay(&self, picture: &Picture, view: &View) -> Result<bool> {
+    /// Runs on `picture`. False if it was recorded for another size or format.
+    pub(super) fn replay(&self, picture: &Picture) -> Result<bool> {
         let Frame::Gpu(frame) = &self.frame else { return Ok(false) };
-        let fits = self.view == *view && frame.overwrite(picture)?;
+        let fits = frame.overwrite(picture)?;
         if fits {
             self.launches.launch().w()?;
         }

@@ -17,9 +17,9 @@ use crate::{
 pub(crate) struct Scorers(Arc<Resident<ScorerSet>>);
 
 struct ScorerSet {
-    /// Dropped before the scorers, whose tensors it reads.
+    /// The last used first. They are dropped before the scorers, whose tensors they read.
     #[cfg(feature = "cuda")]
-    graph: std::sync::Mutex<Option<super::graph::Graph>>,
+    graphs: std::sync::Mutex<Vec<super::graph::Graph>>,
     scorers: Vec<Box<dyn Scorer>>,
 }
 
@@ -96,7 +96,7 @@ impl Model {
             let (scorers, maps) = encode_exemplars(network, features, kinds, sampling)?;
             let set = ScorerSet {
                 #[cfg(feature = "cuda")]
-                graph: Default::default(),
+                graphs: Default::default(),
                 scorers,
             };
             Ok((Scorers(Resident::new(set, &self.loaded.processor).into()), maps, survey))
@@ -171,18 +171,25 @@ impl Model {
         picture: &Picture,
         view: &View,
     ) -> Result<Vec<Maps>> {
+        /// For a fine canvas and a coarse one.
+        const MAX_GRAPHS: usize = 2;
         let processor = &self.loaded.processor;
         processor.run(self.threads, || {
-            let mut slot = set.graph.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            let graph = match slot.take() {
-                Some(graph) if graph.replay(picture, view)? => graph,
+            let mut graphs = set.graphs.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            let recorded = graphs.iter().position(|graph| graph.view == *view);
+            let recorded = recorded.map(|index| graphs.remove(index));
+            graphs.truncate(MAX_GRAPHS - 1);
+            let graph = match recorded {
+                Some(graph) if graph.replay(picture)? => graph,
                 outdated => {
                     drop(outdated);
                     let forward = |frame: &Frame| set.forward(&self.features(frame, view)?);
                     super::graph::Graph::record(processor, picture, view, forward)?
                 }
             };
-            slot.insert(graph).outputs.score_maps(&set.scorers)
+            let maps = graph.outputs.score_maps(&set.scorers);
+            graphs.insert(0, graph);
+            maps
         })
     }
 }

@@ -10,7 +10,9 @@ use image::RgbImage;
 pub const EXEMPLARS: &str = "97,34,40,84;329,34,40,84;503,248,40,84";
 pub const SECOND: Duration = Duration::from_secs(1);
 
-static MODEL: LazyLock<Model> = LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
+/// On the GPU if this build and this machine have one.
+pub static MODEL: LazyLock<Model> =
+    LazyLock::new(|| Model::load(&ModelOptions::default()).unwrap());
 pub static LOT: LazyLock<RgbImage> =
     LazyLock::new(|| image::open("examples/lot.jpg").unwrap().into_rgb8());
 

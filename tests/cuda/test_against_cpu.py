@@ -65,6 +65,11 @@ def test_half_precision_and_graphs(compare, corner, on_gpu):
     compare(corner.source("format=NV12"), corner.properties, on_gpu)
 
 
+def test_a_kind_has_a_graph_for_each_of_its_canvases(compare, corner):
+    small = corner.source("width=320,height=180")
+    compare(small, "kind=car precision=full", "cuda-graphs=true", EXACT)
+
+
 def test_several_steps_draw_the_same_noise(compare, corner):
     # One score lies on the default threshold.
     compare(corner.source(), f"{corner.properties} steps=3 seed=5 threshold=0.45", "cuda-graphs=true")

@@ -30,6 +30,7 @@ from codi_training.model.finder import Finder
 from codi_training.model.library import LibraryBackbone
 from codi_training.model.small import Head
 from codi_training.spaces import fit as spaces
+from codi_training.trials import Trials
 
 HEAD_CHECKPOINT, FINDER_CHECKPOINT = "head.pt", "finder.pt"
 BACKBONE_RECORD, KINDS_RECORD, TEACHER_LABELS = "backbone.json", "kinds.json", "teacher.jsonl"
@@ -86,9 +87,10 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--kind-thresholds", type=float, nargs="+", default=[], help="in `validate`'s order")
     command.add_argument("output", type=Path)
     command = commands.add_parser(
-        "check", parents=[common, data, encoder], help="test that the exemplars select the kind"
+        "check", parents=[common, data], help="test that the exemplars select the kind"
     )
     command.add_argument("weights", type=Path)
+    command.add_argument("--codi", type=Path, default=Path("target/release/codi"), help="the command")
     command.add_argument("--trials", type=positive, default=40, help="of each check")
     command = commands.add_parser("average", parents=[common], help="average heads of one line of training")
     command.add_argument("output", type=Path)
@@ -239,11 +241,8 @@ def main() -> None:
             )
             export.export(model, options.output)
         case "check":
-            model, pictures = (
-                export.load(options.weights),
-                read_sets(options.data, frozenset(options.without)),
-            )
-            checks = Checks(model, pictures, encoder_of(options, model.head.backbone, dtype))
+            trials = Trials(options.codi, options.weights, options.threads)
+            checks = Checks(trials, read_sets(options.data, frozenset(options.without)))
             for line in checks.report(options.trials, options.seed):
                 print(line, flush=True)
         case "average":

@@ -20,3 +20,8 @@ def overlaps(boxes: Array, others: Array) -> Array:
     shared = extent.clip(0).prod(2)
     result: Array = shared / (sides(boxes)[:, None] ** 2 + sides(others) ** 2 - shared).clip(1e-9)
     return result
+
+
+def inside(points: Array, boxes: Array) -> Array:
+    """(points, boxes): whether the box holds the point, whose row begins with x and y."""
+    return np.asarray(((points[:, None, :2] >= boxes[:, :2]) & (points[:, None, :2] <= boxes[:, 2:])).all(2))

@@ -4,71 +4,31 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
-from torch import Tensor
 
-from codi_training import export
-from codi_training.arrays import Array
-from codi_training.data.camera import at_dusk, in_infrared, in_rain
+from codi_training.arrays import Array, inside, overlaps, sides
 from codi_training.data.composites import Compositor
 from codi_training.data.crops import SIDE
+from codi_training.data.layouts import USUAL_SIDE
 from codi_training.data.sets import VEHICLE, Picture
 from codi_training.data.stage import Stage
-from codi_training.model.backbone import Encoder
-from codi_training.model.counter import draw_canvas, locate
-from codi_training.validate import MIN_OBJECTS, held_out, in_region, quartiles
+from codi_training.model.counter import CanvasRule
+from codi_training.trials import CONDITIONS, Trials
+from codi_training.validate import MIN_OBJECTS, held_out
 
-CONDITIONS = {"dusk": at_dusk, "rain": in_rain, "infrared": in_infrared}
 ZOOMS = (1 / 3, 0.5, 1.0, 2.0, 3.0, 5.0)
-# A swap passes when each kind's exemplars find at least this share of it, and at most that of the other.
-MIN_RECALL, MAX_CONFUSION = 0.5, 0.2
-
-
-class Trials:
-    """Single trials of a model, on the pictures that the caller gives."""
-
-    def __init__(self, model: export.Model, backbone: Encoder) -> None:
-        self.model, self.backbone = model, backbone
-
-    def swaps(self, pixels: Array, kinds: list[Array]) -> bool:
-        """Whether the exemplars of each of two kinds, given by their boxes, find that kind only."""
-        for wanted, other in (kinds, kinds[::-1]):
-            [points] = self.points(pixels, quartiles(wanted))
-            found = _inside(points, wanted)
-            strays = _inside(points[~found.any(1)], other)
-            if found.any(0).mean() < MIN_RECALL or strays.any(0).mean() > MAX_CONFUSION:
-                return False
-        return True
-
-    def finds_nothing(self, picture: Picture, boxes: Array, lacking: Picture) -> bool:
-        """Whether exemplars from `boxes` on `picture` give no point in `lacking`."""
-        return not len(self.points(picture.pixels(), quartiles(boxes), lacking.pixels())[1])
-
-    def errors_in_conditions(self, picture: Picture, boxes: Array, rng: Generator) -> list[int]:
-        """The count's error on the picture with the exemplars, and on it in each of CONDITIONS."""
-        changed = [change(picture.pixels(), rng) for change in CONDITIONS.values()]
-        found = self.points(picture.pixels(), quartiles(boxes), *changed)
-        counts = [sum(in_region(point, picture.region) for point in points) for points in found]
-        return [abs(count - len(boxes)) for count in counts]
-
-    @torch.no_grad()
-    def points(self, pixels: Array, boxes: Array, *others: Array) -> list[Array]:
-        """In `pixels`, and in each of `others` at the same size."""
-        head, (height, width, _) = self.model.head, pixels.shape
-        size = self.model.rule.size(width, height, boxes)
-        canvases: list[Tensor] = [draw_canvas(image, size) for image in (pixels, *others)]
-        features = head.standardise(self.backbone(torch.cat(canvases)))
-        found = locate(head, features, boxes, np.array(size) / [width, height], 1, self.model.threshold)
-        return [points[:, :2] for points in found]
+# A real object is zoomed in a frame of this width and height. It needs so many pixels of its own.
+FRAME = np.array([672, 448])
+MIN_REAL_SIDE = 48
 
 
 class Checks:
     """Each yields one outcome for each trial, on pictures and cut-outs that were held out."""
 
-    def __init__(self, model: export.Model, pictures: list[Picture], backbone: Encoder) -> None:
-        self.model, self.trials = model, Trials(model, backbone)
+    def __init__(self, trials: Trials, pictures: list[Picture]) -> None:
+        self.trials = trials
         self.pictures = [picture for picture in pictures if picture.held_out]
         self.compositor = Compositor(self.pictures, held_out=True)
 
@@ -80,7 +40,7 @@ class Checks:
 
     def composite_swaps(self, rng: Generator) -> Iterator[bool]:
         while True:
-            crop = self.compositor.compose(rng, self.compositor.kinds(rng, self.model.rule.exemplar_side, 2))
+            crop = self.compositor.compose(rng, self.compositor.kinds(rng, CanvasRule.exemplar_side, 2))
             if min(map(len, kinds := list(crop.labels.boxes.values()))) >= MIN_OBJECTS:
                 yield self.trials.swaps(crop.pixels, kinds)
 
@@ -128,8 +88,27 @@ class Checks:
                     np.array(left.boxes()), 5, np.array(right.boxes()) + np.tile([SIDE, 0], 2), 0
                 )
                 pixels = (np.hstack([left.image, right.image]).clip(0, 1) * 255).astype(np.uint8)
-                [points] = self.trials.points(pixels, boxes[len(ZOOMS) :][:exemplars].astype(float))
-                yield (_inside(points, boxes[: len(ZOOMS)]).sum(0) == 1).tolist()
+                [points] = self.trials.points(pixels, boxes[len(ZOOMS) :][:exemplars], [pixels])
+                yield (inside(points, boxes[: len(ZOOMS)]).sum(0) == 1).tolist()
+
+    def real_sizes(self, rng: Generator) -> Iterator[list[bool]]:
+        """The same for an object that stands alone in a photograph. Another is the one exemplar."""
+        pictures = list(held_out(self.pictures))
+        for picture, boxes in (pictures[index] for index in rng.permutation(len(pictures))):
+            pixels = picture.pixels()
+            is_alone = (overlaps(boxes, boxes) > 0).sum(1) == 1
+            is_whole = (boxes[:, :2] > 2).all(1) & (boxes[:, 2:] < np.array(picture.size()) - 2).all(1)
+            candidates = boxes[is_alone & is_whole & (sides(boxes) >= MIN_REAL_SIDE)]
+            if len(candidates) < 2:
+                continue
+            exemplar, box = rng.permutation(candidates)[:2]
+            reference, warp = _zoomed(pixels, exemplar, USUAL_SIDE)
+            frames, warps = zip(*(_zoomed(pixels, box, zoom * USUAL_SIDE) for zoom in ZOOMS), strict=True)
+            found = self.trials.points(reference, _moved(exemplar[None], warp), list(frames))
+            yield [
+                inside(points, _moved(box[None], warp)).sum() == 1
+                for points, warp in zip(found, warps, strict=True)
+            ]
 
     def report(self, trials: int, seed: int) -> Iterator[str]:
         rng = np.random.default_rng(seed)
@@ -139,6 +118,7 @@ class Checks:
             ("no point where the kind is absent", self.absences(rng)),
             (f"one point at sizes {np.round(ZOOMS, 2)}", self.sizes(rng, 3)),
             ("the same, from one exemplar", self.sizes(rng, 1)),
+            ("the same, in photographs", self.real_sizes(rng)),
         ]:
             results = np.array(list(islice(outcomes, trials)))
             yield f"{name}: {results.sum(0)} of {len(results)}"
@@ -147,6 +127,15 @@ class Checks:
             yield f"MAE on {len(errors)} pictures: " + ", ".join(f"{name} {mean:.2f}" for name, mean in means)
 
 
-def _inside(points: Array, boxes: Array) -> Array:
-    """(points, boxes)."""
-    return np.asarray(((points[:, None] >= boxes[:, :2]) & (points[:, None] <= boxes[:, 2:])).all(2))
+def _zoomed(pixels: Array, box: Array, side: float) -> tuple[Array, Array]:
+    """A frame with `box` in its middle and at `side`, and the matrix that takes points there."""
+    gain = side / sides(box[None])[0]
+    shift = FRAME / 2 - gain * box.reshape(2, 2).mean(0)
+    warp = np.column_stack([gain * np.eye(2), shift])
+    smooth = cv2.GaussianBlur(pixels, (0, 0), 0.4 / gain) if gain < 1 else pixels
+    return cv2.warpAffine(smooth, warp, FRAME.tolist(), borderMode=cv2.BORDER_REFLECT), warp
+
+
+def _moved(boxes: Array, warp: Array) -> Array:
+    moved: Array = boxes * warp[0, 0] + np.tile(warp[:, 2], 2)
+    return moved

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from codi_training.arrays import Array, overlaps, sides
+from codi_training.arrays import Array, inside, overlaps, sides
 from codi_training.data.sets import BUILT_IN_KINDS, Picture
 from codi_training.model.backbone import Backbone, Encoder
 from codi_training.model.counter import CanvasRule, draw_canvas, locate
@@ -105,11 +105,11 @@ def in_region(point: Array, region: list[Array] | None) -> bool:
 
 def matches(points: Array, boxes: Array) -> list[tuple[int, int]]:
     """Pairs each point with at most one box that holds it, nearest centres first."""
-    inside = ((points[:, None, :2] >= boxes[:, :2]) & (points[:, None, :2] <= boxes[:, 2:])).all(2)
+    held = inside(points, boxes)
     distances = np.linalg.norm(points[:, None, :2] - (boxes[:, :2] + boxes[:, 2:]) / 2, axis=2)
     box_of: dict[int, int] = {}
     taken = set()
-    for point, box in np.argwhere(inside)[np.argsort(distances[inside], kind="stable")].tolist():
+    for point, box in np.argwhere(held)[np.argsort(distances[held], kind="stable")].tolist():
         if point not in box_of and box not in taken:
             box_of[point] = box
             taken.add(box)

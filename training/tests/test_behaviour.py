@@ -12,13 +12,13 @@ import pytest
 from conftest import path_from
 
 from codi_training import export
-from codi_training.behaviour import Checks, Trials
+from codi_training.behaviour import Checks
 from codi_training.data import sprites
 from codi_training.data.crops import SIDE
 from codi_training.data.kinds import Kind
 from codi_training.data.sets import VEHICLE, read_set
 from codi_training.data.stage import Stage
-from codi_training.model.backbone import DINOV2_SMALL, Backbone
+from codi_training.trials import Trials
 
 CONFUSED = pytest.mark.xfail(reason="one kind's exemplars find a quarter to a third of the other")
 
@@ -35,8 +35,8 @@ def named(name):
 
 
 @pytest.fixture(scope="module")
-def trials():
-    return Trials(export.load(export.BUNDLED), Backbone(DINOV2_SMALL))
+def trials(codi):
+    return Trials(codi, export.BUNDLED, threads=1)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,6 @@ def test_exemplars_hold_in_other_light(trials):
 
 def test_the_check_command_reports_every_kind_of_trial(trials):
     names = ["screws-washers/0008.webp", "acpds/GOPR0025.webp"]
-    report = list(Checks(trials.model, list(map(named, names)), trials.backbone).report(trials=1, seed=0))
-    assert len(report) == 6 and report[0] == "swaps in real pictures: 1 of 1"
-    assert all(line.endswith(" of 1") for line in report[:5]) and report[5].startswith("MAE on 1 pictures")
+    report = list(Checks(trials, list(map(named, names))).report(trials=1, seed=0))
+    assert len(report) == 7 and report[0] == "swaps in real pictures: 1 of 1"
+    assert all(line.endswith(" of 1") for line in report[:5]) and report[6].startswith("MAE on 1 pictures")

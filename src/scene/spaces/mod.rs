@@ -106,10 +106,9 @@ impl SpaceInspector {
         let state = |(zone, space): (usize, &mut Option<Space>)| {
             let best = claims.best(zone);
             let class = &scene.classes[best.map_or(first_class, |detection| detection.class)];
-            let (model, built_in) = (self.model.description(), class.kind.exemplars.built_in());
-            let default =
-                built_in.and_then(|kind| model.threshold_of(kind)).unwrap_or(model.threshold);
-            let thresholds = [default, class.kind.threshold.or(self.threshold).unwrap_or(default)];
+            let (kind, model) = (&class.kind, self.model.description());
+            let thresholds =
+                [kind.default_threshold(model), kind.threshold_in_use(self.threshold, model)];
             let is_detected = best.is_some_and(|detection| detection.confident);
             let looked_at = space.as_mut().map(|space| space.decide(thresholds, is_detected));
             looked_at.or_else(|| claims.sure_score(zone).map(State::Taken))

@@ -13,7 +13,8 @@ from torch import Tensor
 from codi_training.arrays import Array, sides
 from codi_training.data.cache import Cache
 from codi_training.data.composites import ORIGIN
-from codi_training.data.crops import CELLS, NO_BOXES, SEEN_FROM_ABOVE, SIDE, log_uniform
+from codi_training.data.crops import CELLS, NO_BOXES, SEEN_FROM_ABOVE, SIDE, Labels, log_uniform
+from codi_training.data.layouts import USUAL_SIDE
 from codi_training.data.sets import COCO_SET, PERSON, VEHICLE
 from codi_training.data.targets import Targets, grounded
 from codi_training.data.vacate import MIN_BACKGROUND, background_of, vacate
@@ -24,7 +25,7 @@ from codi_training.model.small import EXEMPLARS, Exemplars
 
 # The rows of a batch. Anchors are counted with exemplars from the same crop.
 BATCH = 16
-BORROWED_EXEMPLARS = 2
+BORROWED_EXEMPLARS = 3
 VACATED = 1
 LACKING_THE_KIND = 2
 FOLLOWERS = BORROWED_EXEMPLARS + VACATED + LACKING_THE_KIND
@@ -38,6 +39,10 @@ ANY_SIZE_SHARE = 0.35
 LOOKALIKE_TRIES = 4
 PURE_NOISE_SHARE = 0.85
 NUMEROUS = 0.4
+# A crop with objects of the usual size and of so many times that is drawn so many times more.
+LARGE_ZOOM, MIXED_SIZE_REPEATS = 2.5, 1
+# A canvas is scaled to its exemplars, so most are chosen within this factor of the usual side.
+USUAL_SHARE, USUAL_SPREAD = 0.65, 1.5
 
 
 @dataclass
@@ -60,6 +65,11 @@ class Batches:
         self.labels = cache.labels
         self.anchors = [i for i, row in enumerate(self.labels) if any(map(len, row.boxes.values()))]
         self.anchors += [i for i in self.anchors if self.labels[i].origin != ORIGIN] * (real_weight - 1)
+        # Only a crop of several kinds teaches telling them apart.
+        self.anchors += [i for i in self.anchors if sum(map(np.any, self.labels[i].boxes.values())) > 1]
+        self.anchors += [
+            i for i in set(self.anchors) if _is_near_and_far(self.labels[i])
+        ] * MIXED_SIZE_REPEATS
         self.real = [i for i, row in enumerate(self.labels) if row.origin != ORIGIN]
         self.cluttered = [i for i in self.real if self.labels[i].origin == COCO_SET]
         # Excludes composites whose background has unlabelled vehicles.
@@ -201,6 +211,17 @@ class Batches:
         return self.appearances[crop, kind]
 
 
+def _is_near_and_far(labels: Labels) -> bool:
+    return any(
+        _is_usual(boxes).any() and (sides(boxes) > LARGE_ZOOM * USUAL_SIDE).any()
+        for boxes in labels.boxes.values()
+    )
+
+
+def _is_usual(boxes: Array) -> Array:
+    return np.asarray(abs(np.log(sides(boxes) / USUAL_SIDE)) < np.log(USUAL_SPREAD))
+
+
 def _pick(rng: Generator, crops: list[int]) -> int:
     return crops[rng.integers(len(crops))]
 
@@ -209,6 +230,9 @@ def exemplars_of(rng: Generator, boxes: Array, kind: str) -> Array:
     """One to three boxes as a user would draw them, repeated up to EXEMPLARS."""
     whole = ((boxes > 0) & (boxes < SIDE)).all(1) | (rng.random() < 0.15)
     whole &= sides(boxes) > (0.5 if rng.random() < 0.7 else 0.2) * np.median(sides(boxes))
+    usual = whole & _is_usual(boxes)
+    if usual.any() and rng.random() < USUAL_SHARE:
+        whole = usual
     count = rng.choice([1, 2, 3], p=[0.25, 0.1, 0.65])
     chosen = rng.permutation(boxes[whole] if whole.any() else boxes)[:count]
     # Most are careful and a few far off. Round a car, many draw its space.

@@ -15,6 +15,7 @@ from codi_training.data.stage import Stage
 ORIGIN = "composite"
 BACKGROUND_SETS = frozenset({CUT_OUT_SET, "acpds", "aerial-cars", "coco-multi"})
 MAX_EXTRUDED = 120
+LAYOUTS = {layouts.grid: 0.28, layouts.heap: 0.35, layouts.scatter: 0.17, layouts.near_and_far: 0.2}
 
 
 class Compositor:
@@ -57,7 +58,7 @@ class Compositor:
 
     def compose(self, rng: Generator, kinds: list[Kind]) -> Crop:
         image, shown = self._background(rng, kinds)
-        layout = [layouts.grid, layouts.heap, layouts.scatter][rng.choice(3, p=[0.32, 0.42, 0.26])]
+        layout = list(LAYOUTS)[rng.choice(len(LAYOUTS), p=list(LAYOUTS.values()))]
         places, main = layout(rng, kinds[0]), kinds[0]
         is_deep = layout is layouts.heap and len(places) > 30 and rng.random() < 0.6
         if is_deep or rng.random() < 0.06:

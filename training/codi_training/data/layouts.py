@@ -8,6 +8,8 @@ from codi_training.data.crops import SIDE, log_uniform
 from codi_training.data.kinds import Kind
 
 MAX_OBJECTS = 520
+# In pixels: from a third to over five times the side that exemplars have on a canvas.
+MIN_SIDE, USUAL_SIDE, MAX_SIDE = 11, 38, 225
 
 
 def grid(rng: Generator, kind: Kind) -> Array:
@@ -38,6 +40,18 @@ def grid(rng: Generator, kind: Kind) -> Array:
 
 def scatter(rng: Generator, kind: Kind) -> Array:
     return _apart(_candidates(rng, kind, int(log_uniform(rng, 4, 200))), kind.side * rng.uniform(0.7, 1.3))
+
+
+def near_and_far(rng: Generator, kind: Kind) -> Array:
+    """One large object, and others of every size."""
+    count = int(log_uniform(rng, 10, 150))
+    usual = USUAL_SIDE * np.exp(rng.normal(0, 0.2, count))
+    sides = np.where(rng.random(count) < 0.4, usual, MIN_SIDE * 12 ** rng.random(count))
+    points = rng.uniform(0.03, 0.97, (count, 2)) * SIDE
+    sides[0], points[0] = log_uniform(rng, 2 * USUAL_SIDE, MAX_SIDE), rng.uniform(0.2, 0.8, 2) * SIDE
+    places = _apart(np.column_stack([points, sides / kind.side]), kind.side * rng.uniform(0.85, 1.4))
+    ordered: Array = places[np.argsort(places[:, 2])]
+    return ordered
 
 
 def heap(rng: Generator, kind: Kind) -> Array:

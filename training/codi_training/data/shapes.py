@@ -10,6 +10,7 @@ from codi_training.data.crops import log_uniform
 
 SIDE = 72
 LOOKS = 6
+CAPPED_SHARE = 0.15
 PATTERNS = ("plain", "plain", "core", "core", "rim", "hole", "half", "seam", "spots", "rings", "spokes")
 
 
@@ -29,7 +30,27 @@ def patch_of(rng: Generator, photo: Array, side: int, least_share: float) -> Arr
 
 
 def invent_kind(rng: Generator, photo: Array | None) -> list[Array]:
-    """Several looks of one new kind, as sprites. Some kinds are printed with parts of `photo`."""
+    """Several looks of one new kind, as sprites. Some have two parts, as a bottle and its cap."""
+    bodies = _solids(rng, photo)
+    if rng.random() >= CAPPED_SHARE:
+        return bodies
+    body, cap = (SIDE * rng.uniform([[0.5, 0.55], [0.3, 0.35]], [[0.9, 1.1], [0.7, 0.9]])).astype(int)
+    return [_stacked(*parts, body, cap) for parts in zip(bodies, _solids(rng, None), strict=True)]
+
+
+def _stacked(body: Array, cap: Array, body_size: Array, cap_size: Array) -> Array:
+    """Sizes are a width and a height."""
+    width, top = max(body_size[0], cap_size[0]), int(0.85 * cap_size[1])
+    whole = np.zeros((top + body_size[1], width, 4), np.float32)
+    for part, size, y in [(body, body_size, top), (cap, cap_size, 0)]:
+        part, x = cv2.resize(part, size.tolist()), (width - size[0]) // 2
+        under = whole[y : y + size[1], x : x + size[0]]
+        under[:] = np.where(part[..., 3:] > under[..., 3:] / 2, part, under)
+    return whole
+
+
+def _solids(rng: Generator, photo: Array | None) -> list[Array]:
+    """Some are printed with parts of `photo`."""
     y, x = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
     squareness = rng.choice([2.0, 2.0, 2.0, 2.0, 2.6, 4.0, 12.0, 30.0])
     taper = rng.uniform(0, 0.35) * (rng.random() < 0.3)

@@ -11,12 +11,13 @@ from codi_training.arrays import Array, sides
 from codi_training.data.camera import degrade
 from codi_training.data.composites import Compositor
 from codi_training.data.crops import SIDE, TURNED_LOTS, Crop, Labels, log_uniform, object_side, varied_crop
+from codi_training.data.layouts import MAX_SIDE, MIN_SIDE
 from codi_training.data.sets import COCO_SET, PERSON, VEHICLE, Picture, rectangles
 from codi_training.model.peaks import CELL
 
-COMPOSITE_SHARE = 0.3
+COMPOSITE_SHARE = 0.35
 # A mosaic's parts have their own scales, so that sizes vary as they do under a low camera.
-MOSAIC_SHARE, MOSAIC_ZOOMS = 0.15, (0.4, 3.5)
+MOSAIC_SHARE, MOSAIC_ZOOMS = 0.15, (0.4, 5.5)
 # A picture that would have to be enlarged by more than this to fill a crop goes into a mosaic.
 MAX_FILLING_ZOOM = 1.3
 # Few sets have many objects, so their colours are changed to stand in for other kinds.
@@ -26,11 +27,11 @@ POOL_WEIGHTS = {
     "acpds": 22.0,
     TURNED_LOTS: 7.0,
     "aerial-cars": 6.0,
-    COCO_SET: 9.0,
-    f"{COCO_SET} {PERSON}": 17.0,
+    COCO_SET: 13.0,
+    f"{COCO_SET} {PERSON}": 15.0,
     f"{COCO_SET} {VEHICLE}": 4.0,
     "bumblebees": 0.7,
-    "facade-windows": 2.0,
+    "facade-windows": 3.0,
     "motorbikes-cctv": 0.7,
     "mushrooms": 2.5,
     "nanoparticles": 2.2,
@@ -105,7 +106,9 @@ def _mosaic(pictures: list[Picture], kind: str, side: float, rng: Generator) -> 
         windows = windows[:, [1, 0, 3, 2]]
     zooms = [log_uniform(rng, *MOSAIC_ZOOMS) if side < 55 else 1, *np.exp(rng.normal(0, 0.25, 2))]
     parts = [
-        varied_crop(pictures[rng.integers(len(pictures))], kind, rng, max(side * zoom, 13), window)
+        varied_crop(
+            pictures[rng.integers(len(pictures))], kind, rng, np.clip(side * zoom, MIN_SIDE, MAX_SIDE), window
+        )
         for zoom, window in zip(zooms, windows, strict=True)
     ]
     labels = [part.labels for part in parts]

@@ -6,7 +6,7 @@ import numpy as np
 from codi_training.arrays import Array
 from codi_training.data.crops import MIN_VISIBLE, SIDE
 
-MIN_UNCOVERED = 0.3
+MIN_UNCOVERED = 0.22
 SOLID = 0.15
 
 
