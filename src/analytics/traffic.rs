@@ -21,8 +21,7 @@ pub(crate) struct Site<'a> {
     pub lines: &'a [Line],
     pub areas: &'a Areas,
     pub projection: Projection,
-    /// How many there are.
-    pub classes: usize,
+    pub class_count: usize,
     pub class_name: &'a dyn Fn(usize) -> Option<&'a str>,
 }
 
@@ -164,7 +163,8 @@ impl Credit {
     /// What is left of the classes that are gone goes to the first that has no credit.
     fn follow_renaming(&mut self, site: &Site) {
         let Self::Some(credit) = self else { return };
-        let names = || (0..site.classes).map(|class| (site.class_name)(class).map(String::from));
+        let names =
+            || (0..site.class_count).map(|class| (site.class_name)(class).map(String::from));
         let gone = credit.extract_if(|name, _| !names().any(|kept| kept == *name));
         let left: u64 = gone.map(|(_, left)| left).sum();
         if left > 0

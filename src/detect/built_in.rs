@@ -20,7 +20,7 @@ const MIN_OBJECT_PIXELS: f64 = 26.0;
 const COARSE_SIDE: f64 = 0.15;
 const CLOSE_SIDE: f64 = 0.0165;
 /// The coarse canvas reports objects from so many pixels of the fine one.
-const MIN_LARGE_PIXELS: f64 = 130.0;
+const MIN_COARSE_PIXELS: f64 = 130.0;
 /// Fewer objects than this say nothing of the scale.
 const MIN_OBJECTS: usize = 3;
 /// The fine canvas shrinks when it has so many times the area that its objects need.
@@ -60,7 +60,7 @@ impl BuiltInKinds {
     fn add_coarse(&mut self, fine: Vec<Detections>, input: Input) -> Result<Vec<Detections>> {
         let pass = &mut self.pass;
         let coarse = pass.coarse.detect(&pass.scoring, input)?;
-        let min_side = MIN_LARGE_PIXELS / pass.fine.scale.side();
+        let min_side = MIN_COARSE_PIXELS / pass.fine.scale.side();
         let kinds = fine.into_iter().zip(coarse).zip(&mut pass.scoring.members);
         let merged = kinds.map(|((fine, coarse), member)| {
             let found = merged(fine, &coarse, min_side);

@@ -23,7 +23,7 @@ impl Detections {
         self.points.iter().filter_map(Rect::around).collect()
     }
 
-    /// Whether any, however unsure, has a box of at least this side.
+    /// Whether any, at any confidence, has a box of at least this side.
     pub(super) fn has_side(&self, side: f64) -> bool {
         self.all().filter_map(Rect::around).any(|rect| rect.side() >= side)
     }

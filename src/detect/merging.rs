@@ -3,19 +3,19 @@
 use super::detections::Detections;
 use crate::{Point, Rect};
 
-/// The fine canvas's boxes are unsure from so many times the side at which the coarse one starts.
+/// The fine canvas's boxes are oversized from so many times the side at which the coarse one starts.
 const MAX_FINE_SIDE: f64 = 1.55;
 /// Boxes of the two canvases are one object from this overlap. A box that lies this far within a
-/// large one, and is unsure or scores this much less, is a part of it.
+/// large one, and is oversized or scores this much less, is a part of it.
 const MIN_SAME_IOU: f64 = 0.45;
 const MIN_PART_INSIDE: f64 = 0.7;
-const MIN_PART_DEFICIT: f32 = 0.05;
+const MIN_PART_DEFICIT: f32 = 0.15;
 
 /// The coarse canvas reports objects from `min_side` on, as a share of the picture's.
 pub(super) fn merged(fine: Detections, coarse: &Detections, min_side: f64) -> Detections {
     let large = boxed(coarse).filter(|(rect, ..)| rect.side() >= min_side);
     let mut small: Vec<_> = boxed(&fine).collect();
-    let is_unsure = |rect: Rect| rect.side() > MAX_FINE_SIDE * min_side;
+    let is_oversized = |rect: Rect| rect.side() > MAX_FINE_SIDE * min_side;
     let mut kept = Vec::new();
     for (rect, point, confident) in large {
         let is_same = |other: Rect| other.iou(rect) >= MIN_SAME_IOU;
@@ -25,7 +25,7 @@ pub(super) fn merged(fine: Detections, coarse: &Detections, min_side: f64) -> De
         let is_part =
             |other: Rect| confident && other.overlap(rect) >= MIN_PART_INSIDE * other.area();
         small.retain(|&(other, rival, _)| {
-            let yields = is_unsure(other) || rival.score + MIN_PART_DEFICIT <= point.score;
+            let yields = is_oversized(other) || rival.score + MIN_PART_DEFICIT <= point.score;
             !(is_same(other) || (is_part(other) && yields))
         });
         kept.push((rect, point, confident));

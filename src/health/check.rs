@@ -23,6 +23,8 @@ const MAX_SPOILT_SHARES: [(Unknown, f32); 2] = [(Unknown::Damaged, 0.12), (Unkno
 const MAX_HIDDEN_OBJECTS: f32 = 0.08;
 /// The side of a passing lorry hides objects too, and up to this share of the view.
 const MAX_PASSING_SHARE: f32 = 0.05;
+/// Flat parts that take more of the view than this are not worth a count, to see if they are objects.
+const MAX_NEAR_OBJECT_SHARE: f32 = 0.25;
 
 /// How many times brighter or darker a plain ground may be in other light, and in the same light.
 const MAX_EXPOSURE_RATIO: f32 = 1.7;
@@ -83,12 +85,12 @@ impl<'a> Frame<'a> {
             is_smeared || corrupt.iter().any(|mask| mask.at(point) == Some(true))
         });
         let sound = visible.zip(&is_corrupt, |is_visible, is_corrupt| is_visible && !is_corrupt);
+        let covered = cover::covered(reference, &detail, &visible, &blocks);
         let blind = [
-            cover::covered(reference, &detail, &visible, &blocks),
             blind::veiled(reference, &detail, &visible, &sound),
             strands::crossed(reference, &rectified, &sound, || blank::is_grey(self.picture)),
         ];
-        let certain = Grid::from_fn(cells.size(), |at| {
+        let others = Grid::from_fn(cells.size(), |at| {
             if is_corrupt[at] {
                 Some(Unknown::Damaged)
             } else if blind.iter().any(|mask| mask[at]) {
@@ -99,8 +101,15 @@ impl<'a> Frame<'a> {
                     .and_then(|mask| mask.at(cells.centre(at))?.then_some(Unknown::Damaged))
             }
         });
+        let certain = Grid::from_fn(cells.size(), |at| match covered[at] && !is_corrupt[at] {
+            true => Some(Unknown::Blind),
+            false => others[at],
+        });
+        let may_be_objects = covered.share() <= MAX_NEAR_OBJECT_SHARE;
+        let flat = covered
+            .zip(&others, |is_covered, other| is_covered && may_be_objects && other.is_none());
         let unfamiliar = found.map(|found| foreign::unfamiliar(found, reference, &detail));
-        Ok(Faults { certain, unfamiliar })
+        Ok(Faults { certain, flat, unfamiliar })
     }
 }
 

@@ -31,7 +31,7 @@ use once_cell::unsync::OnceCell;
 pub(crate) use rectify::Rectifier;
 use reference::Reference;
 use signature::Signature;
-pub(crate) use verdict::{Verdict, View};
+pub(crate) use verdict::{Footprint, Verdict, View};
 
 use crate::{Picture, Rect, Result};
 

@@ -165,8 +165,11 @@ fn a_patterned_cover_is_blind_unless_it_turns_out_to_be_objects() {
     let lot = lot();
     let leaves = map(&lot, |x, y, _| [110.0 + 100.0 * noise((x + y) / 23, (x + 999 - y) / 23); 3]);
     let view = check(&mut lot_monitor(SameView), &joined(&lot, 187, &leaves)).unwrap();
-    let crowd: Vec<_> =
-        (0..20).map(|index| ((0.05 * f64::from(index), 0.8).into(), 0.015)).collect();
+    let object = |index: u8| Footprint {
+        bounds: kurbo::Rect::from_center_size((0.05 * f64::from(index), 0.8), (0.1, 0.15)),
+        usual_area: 0.015,
+    };
+    let crowd: Vec<_> = (0..20).map(object).collect();
     for (objects, fault) in [(&crowd[..2], Some(Blind)), (&crowd[..], None)] {
         let view = view.clone().given(objects, kurbo::Rect::new(0.0, 0.0, 1.0, 1.0));
         assert_eq!([0.2, 0.8].map(|y| view.fault_at((0.35, y).into())), [None, fault]);

@@ -4,6 +4,7 @@ use super::Scene;
 use crate::{
     Unknown,
     detect::Detections,
+    health::Footprint,
     track::{Detection, Grid},
 };
 
@@ -91,14 +92,14 @@ impl SceneDetections {
         merged
     }
 
-    /// Each confident detection's centre and area, in fractions of the scene's picture.
-    pub(super) fn footprints(&self) -> Vec<(kurbo::Point, f64)> {
+    /// Of each confident detection.
+    pub(super) fn footprints(&self) -> Vec<Footprint> {
         let [width, height] = self.scene.size().unwrap_or(self.frame_size).map(f64::from);
-        let footprint = |&Detection { class, position, .. }: &Detection| {
-            (
-                (position.x / width, position.y / height).into(),
-                self.classes[class].size.iter().product(),
-            )
+        let footprint = |&Detection { class, position, size, .. }: &Detection| {
+            let bounds = kurbo::Rect::from_center_size(position, size.unwrap_or_default());
+            let to_fractions = kurbo::Affine::scale_non_uniform(width.recip(), height.recip());
+            let usual_area = self.classes[class].size.iter().product();
+            Footprint { bounds: to_fractions.transform_rect_bbox(bounds), usual_area }
         };
         self.objects
             .iter()

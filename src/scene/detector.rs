@@ -103,7 +103,7 @@ impl SceneDetector {
         Ok(detections)
     }
 
-    /// The model runs only if some zone can be seen.
+    /// The model runs only if some zone may be seen.
     fn detect_in(
         &mut self,
         picture: &Picture,
@@ -121,7 +121,9 @@ impl SceneDetector {
         let has_areas = !(self.scene.areas.zones.is_empty() && self.scene.areas.ignored.is_empty());
         self.scene.alignment = if has_areas { view.alignment } else { Homography::IDENTITY };
         let zone_faults = self.zone_faults(&view, size);
-        if let Some(&Some(reason)) = zone_faults.first().filter(|_| !zone_faults.contains(&None)) {
+        let of_all =
+            |faults: &[Option<Unknown>]| faults.first()?.filter(|_| !faults.contains(&None));
+        if let Some(reason) = of_all(&zone_faults).filter(|_| !view.has_flat_cover()) {
             return Ok(unknown(self, reason));
         }
 
@@ -134,7 +136,11 @@ impl SceneDetector {
             return Ok(detections);
         }
         let view = view.given(&detections.footprints(), coverage::bounds(&self.scene, size));
-        Ok(SceneDetections { zone_faults: self.zone_faults(&view, size), ..detections })
+        let zone_faults = self.zone_faults(&view, size);
+        Ok(match of_all(&zone_faults) {
+            Some(reason) => unknown(self, reason),
+            None => SceneDetections { zone_faults, ..detections },
+        })
     }
 
     /// In fractions of the frame's sides. With zones, the model sees a camera that has moved as if

@@ -112,3 +112,22 @@ def test_a_full_lot_is_followed_although_its_cars_hide_most_landmarks(count, tmp
     known = [(before, after) for before, after in pairs if after is not None]
     assert len(known) >= 90
     assert abs(sum(before - after for before, after in known)) <= 1
+
+
+@pytest.mark.parametrize("subject", ["exemplars = '230,129,54,43'", "kind = 'car'"])
+def test_a_near_car_is_one_object_and_no_cover(count, tmp_path, subject):
+    clips = Path(os.environ["CODI_SHARED"], "data/clips")
+    frames = [
+        "-vf",
+        r"select=eq(n\,40)+eq(n\,144)+eq(n\,206)",
+        "-fps_mode",
+        "passthrough",
+        tmp_path / "%d.png",
+    ]
+    subprocess.run(["ffmpeg", "-v", "error", "-i", clips / "street.mp4", *frames], check=True)
+    (tmp_path / "road.toml").write_text(
+        f"version = 1\nexemplar-image = '{clips}/street.jpg'\n[[class]]\nname = 'car'\n{subject}\n"
+        "[[zone]]\nname = 'near'\npoints = [[300, 180], [640, 180], [640, 352], [300, 352]]"
+    )
+    results, _ = count(tmp_path, "1.png 2.png 3.png --scene-file road.toml")
+    assert [result["count"] for result in results] == [1, 1, 1]

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -37,9 +38,9 @@ class Trials:
         return True
 
     def finds_nothing(self, picture: Picture, boxes: Array, lacking: Picture) -> bool:
-        """Whether exemplars from `boxes` on `picture` give no point in `lacking`."""
-        [points] = self.points(picture.pixels(), quartiles(boxes), [lacking.pixels()])
-        return not len(points)
+        """Whether exemplars from `boxes` on `picture` give a count of 0 in `lacking`."""
+        [result] = self.results(picture.pixels(), quartiles(boxes), [lacking.pixels()])
+        return bool(result["count"] == 0)
 
     def errors_in_conditions(self, picture: Picture, boxes: Array, rng: Generator) -> list[int]:
         """The count's error on the picture with the exemplars, and on it in each of CONDITIONS."""
@@ -51,6 +52,10 @@ class Trials:
 
     def points(self, reference: Array, boxes: Array, pictures: list[Array]) -> list[Array]:
         """(x, y) in each of `pictures`, for exemplars on `reference`. An unknown count has none."""
+        found = [result.get("points", []) for result in self.results(reference, boxes, pictures)]
+        return [np.array([[point["x"], point["y"]] for point in points]).reshape(-1, 2) for points in found]
+
+    def results(self, reference: Array, boxes: Array, pictures: list[Array]) -> list[dict[str, Any]]:
         boxes = boxes.clip(0, np.tile(reference.shape[1::-1], 2))
         exemplars = ";".join(f"{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f}" for x1, y1, x2, y2 in boxes)
         with tempfile.TemporaryDirectory() as folder:
@@ -66,4 +71,4 @@ class Trials:
         results = [json.loads(line) for line in done.stdout.splitlines()]
         if len(results) != len(pictures):
             raise SystemExit(f"{self.command} failed: {done.stderr.strip()}")
-        return [np.array([[p["x"], p["y"]] for p in r.get("points", [])]).reshape(-1, 2) for r in results]
+        return results

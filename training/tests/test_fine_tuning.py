@@ -164,3 +164,20 @@ def test_the_command_writes_a_model_that_codi_counts_with(labelled, codi, tmp_pa
     centres = np.reshape(boxes(labelled[0])[0], (-1, 2, 2)).mean(1)
     assert len(points) == len(centres)
     assert all(np.hypot(*(centres - [point["x"], point["y"]]).T).min() < 6 for point in points)
+
+
+def test_a_named_kind_is_trained_and_the_others_are_dropped(labelled, codi, tmp_path, monkeypatch):
+    output = tmp_path / "mine.safetensors"
+    monkeypatch.setattr(cache, "SHARD_CROPS", 6)
+    monkeypatch.setattr(
+        sys, "argv", ["", "fine-tune", str(labelled[0]), str(output), "--steps=2", "--kind= Car"]
+    )
+    command.main()
+
+    before, after = export.load(export.BUNDLED), export.load(output)
+    assert after.head.kinds == list(after.kind_thresholds) == ["car"]
+    assert not torch.equal(before.head.kind_probes[0], after.head.kind_probes[0])
+    line = [codi, "count", labelled[0] / "images/0.png", f"--model={output}", "--kind"]
+    subprocess.run([*line, "car"], check=True)
+    refused = subprocess.run([*line, "person"], check=False, capture_output=True, text=True)
+    assert refused.returncode and "kinds are car" in refused.stderr

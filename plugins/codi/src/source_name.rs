@@ -57,17 +57,19 @@ pub fn name_for_uri(uri: &str) -> String {
     }
 }
 
-/// `admin:1234/56@camera` is a valid host, port and path, but more likely has a password. A picture
-/// such as `camera:80/view@2x.jpg` is left whole.
-fn without_ambiguous_password(path: &str) -> &str {
+/// `admin:1234/56@camera` is a valid host, port and path, but more likely has a password, so what
+/// precedes the `@` becomes a digest. A picture such as `camera:80/view@2x.jpg` is left whole.
+fn without_ambiguous_password(path: &str) -> String {
     let has_port = path.split('/').next().is_some_and(|authority| authority.contains(':'));
     let is_picture = |name: &str| {
         let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
         extension.is_some_and(|extension| PICTURE_EXTENSIONS.contains(&extension.as_str()))
     };
     match path.rsplit_once('@') {
-        Some((_, host)) if has_port && !host.contains('/') && !is_picture(host) => host,
-        _ => path,
+        Some((start, host)) if has_port && !host.contains('/') && !is_picture(host) => {
+            format!("{}@{host}", digest(start))
+        }
+        _ => path.into(),
     }
 }
 
@@ -108,10 +110,14 @@ fn public_parameters(text: &str) -> String {
             others.push(parameter);
         }
     }
-    let digest = glib::compute_checksum_for_string(glib::ChecksumType::Sha256, others.join("&"));
-    let digest = digest.filter(|_| !others.is_empty());
-    kept.extend(digest.as_ref().map(|digest| &digest[..DIGEST_DIGITS]));
+    let digest = (!others.is_empty()).then(|| digest(&others.join("&")));
+    kept.extend(digest.as_deref());
     kept.join("&")
+}
+
+fn digest(text: &str) -> String {
+    let whole = glib::compute_checksum_for_string(glib::ChecksumType::Sha256, text);
+    whole.unwrap_or_default().chars().take(DIGEST_DIGITS).collect()
 }
 
 #[cfg(test)]
@@ -132,12 +138,17 @@ mod tests {
             ("rtsp://camera/main;token=abc", "rtsp://camera/main"),
             (" rtsp:/admin:1234@camera/main", "rtsp:/camera/main"),
             ("admin:12/34@camera/main", "camera/main"),
-            ("http://admin:1234/56@camera", "http://camera"),
-            ("http://admin:1234/56@cam.example?channel=2", "http://cam.example?channel=2"),
             ("rtsp://admin:secret.camera/main", "rtsp://admin:…"),
         ] {
             assert_eq!(name_for_uri(uri), name);
         }
+    }
+
+    #[test]
+    fn a_password_that_reads_as_a_port_and_a_path_becomes_a_digest() {
+        let [one, other] =
+            ["1234/56", "1234/78"].map(|word| name_for_uri(&format!("http://admin:{word}@camera")));
+        assert!(one != other && one.ends_with("@camera") && !one.contains(":1234"), "{one}");
     }
 
     #[test]

@@ -93,6 +93,22 @@ fn a_crossing_that_awaits_a_count_gets_one_at_the_end_of_a_file() {
 }
 
 #[test]
+fn a_file_that_ends_in_a_fault_ends_with_a_gap() {
+    // The last frame is skipped, or else counted and held.
+    for last in [7, 8] {
+        let mut lane = Lane::new(VideoFormat::I420);
+        (0..last).for_each(|number| drop(lane.pass(number)));
+        let mut black = frame(&image::RgbImage::new(WIDTH, HEIGHT), &info(lane.format));
+        black.make_mut().set_pts(ClockTime::from_mseconds(FRAME_MILLISECONDS * last));
+        lane.rig.pass(black);
+        assert!(lane.rig.harness.push_event(gst::event::Eos::new()));
+        let results = lane.rig.bus.iter().filter_map(|message| Count::of_message(&message));
+        let report = results.last().unwrap().report;
+        assert_eq!((report.unknown, report.gaps), (Some(codi::Unknown::Blind), Some(1)));
+    }
+}
+
+#[test]
 fn renaming_a_class_does_not_add_its_objects_again() {
     let mut lane = Lane::new(VideoFormat::I420);
     assert_eq!(lane.pass(0).report.total, Some(3));

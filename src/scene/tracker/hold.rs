@@ -58,11 +58,14 @@ pub(super) struct Hold {
     clear_for: Duration,
     /// How many more counts it takes to be sure of what has gone during a fault.
     counts_to_recover: u32,
+    /// Whether the next frame is the last, so that no fault in it can prove brief.
+    pub is_ending: bool,
 }
 
 impl Hold {
     /// `None` if the last result stands in place of this frame's.
     pub(super) fn admit(&mut self, time: FrameTime, view: &View) -> Option<Admitted> {
+        let is_ending = std::mem::take(&mut self.is_ending);
         let step = self.last_analysed.replace(time).map(|last| time.since(last));
         let (step, elapsed) = match step.filter(|step| !step.is_zero()) {
             Some(step) => (step, time.elapsed.min(step)),
@@ -74,7 +77,7 @@ impl Hold {
             if self.held_for.is_none() {
                 self.clear_for = step - elapsed;
             }
-            if lasted < MAX_HOLD {
+            if lasted < MAX_HOLD && !is_ending {
                 self.held_for = Some(lasted);
                 return None;
             }

@@ -181,6 +181,11 @@ impl SceneTracker {
             || (self.hold.is_recovering() && self.tracker.tracks().iter().any(Track::is_missed))
     }
 
+    /// The next count is the last of its stream, so a fault in it is reported at once.
+    pub fn mark_end(&mut self) {
+        self.hold.is_ending = true;
+    }
+
     /// The last report no longer stands. This keeps the tracks, but lets the next count alone
     /// confirm or delete them.
     pub fn mark_gap(&mut self) {

@@ -51,7 +51,7 @@ impl SceneTracker {
             lines: &scene.lines,
             areas: &scene.areas,
             projection: scene.projection(self.frame_size),
-            classes: scene.classes.len(),
+            class_count: scene.classes.len(),
             class_name: &|class| scene.classes.get(class)?.name.as_deref(),
         };
         update(&mut self.traffic, &self.tracker, &site);

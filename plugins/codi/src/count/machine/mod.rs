@@ -222,17 +222,11 @@ impl Machine {
         if !(live && self.phase == Phase::Paused) {
             self.cache.last_activity = Some(timing.arrival);
         }
-        let is_corrupted = buffer.flags().contains(gst::BufferFlags::CORRUPTED);
+        self.scheduler.latest =
+            (!live && self.cache.has_lines()).then(|| (frame, buffer.copy(), info.clone()));
         match self.reason_to_skip(&frame) {
-            Some(reason) => {
-                log!(trace, self, "Skipping frame {}: {reason}", frame.number);
-                let may_be_needed = !live && !is_corrupted && self.cache.has_lines();
-                self.scheduler.last_skipped = may_be_needed.then(|| (frame, buffer.copy(), info));
-            }
-            None if is_corrupted => {
-                self.scheduler.last_skipped = None;
-                self.on_corrupted_frame(frame);
-            }
+            Some(reason) => log!(trace, self, "Skipping frame {}: {reason}", frame.number),
+            None if is_corrupted(buffer) => self.on_corrupted_frame(frame),
             None => {
                 log!(trace, self, "Queueing frame {}", frame.number);
                 // The copy shares the pixels, so a writer downstream gets its own.
@@ -249,12 +243,22 @@ impl Machine {
         self.release(frame);
     }
 
-    /// A crossing may be waiting for a count, so with lines the last frame of a file gets one.
+    /// A crossing may be waiting for a count, so with lines the last frame of a file gets one. If
+    /// that has a fault, the totals end with a gap.
     fn drain(&mut self) {
-        let Some((frame, buffer, info)) = self.scheduler.last_skipped.take() else {
+        let counted = self.cache.analysed().map(|frame| frame.number);
+        let latest = self.scheduler.latest.take();
+        let Some((frame, buffer, info)) =
+            latest.filter(|(frame, ..)| counted != Some(frame.number))
+        else {
             return self.actions.push(Action::Release(Err(FlowError::Eos)));
         };
         log!(debug, self, "Counting frame {}, which is the last", frame.number);
+        self.tracker.mark_end();
+        if is_corrupted(&buffer) {
+            self.on_corrupted_frame(frame);
+            return self.release(frame);
+        }
         self.scheduler.enqueue(frame, buffer, info);
         self.blocked = Some(frame);
     }
@@ -269,7 +273,7 @@ impl Machine {
         let elapsed = self.stream.last_frame.map(|last| self.time_between(last.timing, timing));
         // The worker reports a buffer that cannot be read.
         let pixels = Some(buffer)
-            .filter(|buffer| !buffer.flags().contains(gst::BufferFlags::CORRUPTED))
+            .filter(|buffer| !is_corrupted(buffer))
             .and_then(|buffer| VideoFrameRef::from_buffer_ref_readable(buffer, info).ok());
         let mut copy = Vec::new();
         self.tracker.predict(NextFrame {
@@ -392,4 +396,8 @@ impl Machine {
     fn warn(&mut self, text: impl Into<String>) {
         self.actions.push(Action::Post(Message::Warning(text.into())));
     }
+}
+
+fn is_corrupted(buffer: &gst::BufferRef) -> bool {
+    buffer.flags().contains(gst::BufferFlags::CORRUPTED)
 }

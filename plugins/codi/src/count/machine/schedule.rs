@@ -64,8 +64,8 @@ pub(super) struct Scheduler {
     worker: WorkerState,
     /// The newest frame that is due.
     queued: Option<(Frame, gst::Buffer, VideoInfo)>,
-    /// The latest frame, if it was skipped and is to be counted should the stream end with it.
-    pub last_skipped: Option<(Frame, gst::Buffer, VideoInfo)>,
+    /// The latest frame, if it may have to be counted should the stream end with it.
+    pub latest: Option<(Frame, gst::Buffer, VideoInfo)>,
     /// `None` at the start and after a flush.
     last_submitted: Option<Frame>,
     /// The next frame is due whatever the interval and the period.
@@ -95,7 +95,7 @@ impl Scheduler {
 
     /// Replaces any frame that is still queued.
     pub(super) fn enqueue(&mut self, frame: Frame, buffer: gst::Buffer, info: VideoInfo) {
-        (self.queued, self.last_skipped) = (Some((frame, buffer, info)), None);
+        self.queued = Some((frame, buffer, info));
     }
 
     /// The job to submit now, if the worker is idle and a frame is queued.
@@ -122,7 +122,7 @@ impl Scheduler {
 
     /// Drops the queued frame. Returns whether a job is running, which must be interrupted.
     pub(super) fn cancel(&mut self) -> bool {
-        (self.queued, self.last_skipped) = (None, None);
+        (self.queued, self.latest) = (None, None);
         let is_busy = matches!(self.worker, WorkerState::Busy(_));
         if is_busy {
             self.worker = WorkerState::Cancelled;
