@@ -21,10 +21,10 @@ use crate::{
 /// The objects' size, as a share of the picture, for a model that was given no boxes.
 const UNKNOWN_SIZE: f64 = 0.05;
 /// An object is large from so many pixels of the fine canvas, and so many times the exemplars' side.
-const MIN_LARGE_PIXELS: f64 = 95.0;
-const MIN_LARGE_ZOOM: f64 = 2.4;
+const MIN_LARGE_PIXELS: f64 = 80.0;
+const MIN_LARGE_ZOOM: f64 = 2.0;
 /// The fine canvas sees only a part of a large object, so a box of this share of one is a sign.
-const MIN_SIGN: f64 = 0.75;
+const MIN_SIGN: f64 = 0.9;
 
 /// A kind to pin.
 pub(super) struct Target {
