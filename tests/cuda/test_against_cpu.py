@@ -104,7 +104,9 @@ def test_reuse_when_nothing_changes_and_when_one_or_two_places_do(compare, lot, 
     still = replace(lot, video=ffmpeg(lot.video, frames, tmp_path / "still.y4m"))
     run = compare(still.source(), lot.properties)
     if IS_SIMULATED:
-        _self_test, *_pinning, whole, one_place, two_places = run.counters
+        # The near cars add passes on a coarse canvas, with a sixteenth of the work.
+        least = max(count.get("tf32_flops", 0) for count in run.counters) / 10
+        *_pinning, whole, one_place, two_places = (c for c in run.counters if c.get("tf32_flops", 0) > least)
         assert one_place["tf32_flops"] < whole["tf32_flops"] / 2
         assert two_places["tf32_flops"] == whole["tf32_flops"]
         assert all(count["calls"] <= 2000 for count in (whole, one_place, two_places))

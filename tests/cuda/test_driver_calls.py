@@ -11,7 +11,8 @@ def steady_state(launch, lot, properties):
         lot.source(), f"exemplar-image={lot.reference} {properties} inference-interval=70", capability=90
     )
     assert len(run.results) == 2
-    return run.counters[-1]
+    # The last pass on the fine canvas, which one on the coarse canvas may follow.
+    return max(reversed(run.counters[-2:]), key=lambda count: count["downloaded_bytes"])
 
 
 def test_a_720p_count_with_default_settings(launch, lot):
