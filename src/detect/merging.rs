@@ -10,6 +10,10 @@ const MAX_FINE_SIDE: f64 = 1.55;
 const MIN_SAME_IOU: f64 = 0.45;
 const MIN_PART_INSIDE: f64 = 0.7;
 const MIN_PART_DEFICIT: f32 = 0.15;
+/// The coarse canvas takes close neighbours for one object. A box is such a group if objects that
+/// lie this far within it, and are not its parts, cover this share of it.
+const MIN_MEMBER_INSIDE: f64 = 0.5;
+const MIN_GROUP_COVER: f64 = 0.25;
 
 /// The coarse canvas reports objects from `min_side` on, as a share of the picture's.
 pub(super) fn merged(fine: Detections, coarse: &Detections, min_side: f64) -> Detections {
@@ -22,13 +26,18 @@ pub(super) fn merged(fine: Detections, coarse: &Detections, min_side: f64) -> De
         if small.iter().any(|(other, rival, _)| is_same(*other) && rival.score >= point.score) {
             continue;
         }
-        let is_part =
-            |other: Rect| confident && other.overlap(rect) >= MIN_PART_INSIDE * other.area();
-        small.retain(|&(other, rival, _)| {
+        let inside = |other: Rect, share: f64| other.overlap(rect) >= share * other.area();
+        let stays = |&(other, rival, _): &(Rect, &Point, bool)| {
             let yields = is_oversized(other) || rival.score + MIN_PART_DEFICIT <= point.score;
-            !(is_same(other) || (is_part(other) && yields))
-        });
-        kept.push((rect, point, confident));
+            !(is_same(other) || (confident && inside(other, MIN_PART_INSIDE) && yields))
+        };
+        let members =
+            small.iter().filter(|it| it.2 && inside(it.0, MIN_MEMBER_INSIDE) && stays(it));
+        let covered: f64 = members.map(|(other, ..)| other.overlap(rect)).sum();
+        if covered < MIN_GROUP_COVER * rect.area() {
+            small.retain(stays);
+            kept.push((rect, point, confident));
+        }
     }
     kept.append(&mut small);
     kept.sort_by(|a, b| b.1.score.total_cmp(&a.1.score));
@@ -70,5 +79,15 @@ mod tests {
         let all = merged(found(&[far, middling, wheel]), &coarse, 0.13);
         let expected = found(&[far, near, middling, faint]);
         assert_eq!((all.points, all.low_confidence), (expected.points, expected.low_confidence));
+    }
+
+    #[test]
+    fn neighbours_are_no_large_object_but_one_behind_it_does_not_hide_it() {
+        let large = [0.5, 0.5, 0.24, 0.7];
+        let pair = [[0.45, 0.45, 0.1, 0.8], [0.55, 0.55, 0.1, 0.65]];
+        assert_eq!(merged(found(&pair), &found(&[large]), 0.2).points, found(&pair).points);
+        let behind = [0.42, 0.42, 0.08, 0.8];
+        let both = merged(found(&[behind]), &found(&[large]), 0.2);
+        assert_eq!(both.points, found(&[behind, large]).points);
     }
 }
