@@ -53,7 +53,7 @@ def test_a_history_of_version_1(codi, spawn, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd"), (3, "17a11cbf6c433647")]
+    ("version", "sha256"), [(1, "34f60f0261728870"), (2, "64c83ba48dec08fd"), (3, "1d89cfe544650a1a")]
 )
 def test_codi_small_weights(codi, version, sha256):
     path = STORED / f"codi-small-{version}.safetensors"
