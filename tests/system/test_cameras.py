@@ -197,8 +197,10 @@ def test_the_manuals_pipeline_takes_the_video_when_sound_comes_first(spawn):
     line = manual[manual.index("rtspsrc location") :].split("videoconvert")[0].replace("\\\n", "")
     line = line.replace("rtsp://camera/stream", Camera(spawn, "--audio-first").start().uri + " latency=0")
     for _ in range(5):
-        command = ["gst-launch-1.0", "-q", *line.split(), "videoconvert", "!", "fakesink", "num-buffers=3"]
-        subprocess.run(command, check=True, timeout=PATIENCE)
+        command = f"gst-launch-1.0 -v {line} videoconvert ! fakesink silent=false num-buffers=3"
+        # Not by its status: rtspsrc may fail to send PAUSE as the pipeline closes.
+        done = subprocess.run(command.split(), check=False, capture_output=True, text=True, timeout=PATIENCE)
+        assert "Got EOS" in done.stdout and done.stdout.count("last-message = chain") == 3, done.stderr
 
 
 def test_serve_counts_every_kind_of_camera(codi, spawn, tmp_path):
@@ -217,7 +219,9 @@ def test_serve_counts_every_kind_of_camera(codi, spawn, tmp_path):
     server = Server(spawn, codi, tmp_path)
     eventually(lambda: all(server.count(name) == CARS for name in list(cameras)[:-1]))
     assert "tls-ca-file" in eventually(lambda: server.cameras()["untrusted"]["problem"])
-    assert "udp" not in server.log.read_text()
+    # The test's camera answers 503 while it closes the stream that was refused over TCP.
+    about_udp = [line for line in server.log.read_text().splitlines() if "udp" in line]
+    assert all(line.endswith(("status 503", "counting again")) for line in about_udp)
 
     fewer = LOT.copy()
     fewer.paste(LOT.crop((204, 24, 262, 128)), (146, 24))
